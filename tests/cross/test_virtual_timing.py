@@ -29,6 +29,13 @@ RULES = {
     "it folds into a 16-bit instruction": ("cmp r0, r0; it eq; moveq r2, r3", 2),
     "a load that fails its condition": ("cmp r0, r0; it ne; ldrne r2, [r0]", 2),
     "a taken branch": ("b 1f; nop; 1:", 2),
+    "independent float arithmetic": ("vadd.f32 s0, s1, s2; vmul.f32 s3, s1, s2", 2),
+    "a float result takes one cycle more": ("vadd.f32 s0, s1, s2; vmul.f32 s3, s0, s2", 3),
+    "a double register is two single ones": ("vadd.f32 s1, s2, s2; vmov r2, r3, d0", 4),
+    "an addend is ready in time": ("vfma.f32 s0, s1, s2; vfma.f32 s0, s1, s2; vmov r2, s3", 7),
+    "a float division holds the FPU": ("vdiv.f32 s0, s1, s2; vmov r2, s0", 16),
+    "integer instructions go on meanwhile": ("vdiv.f32 s0, s1, s2; .rept 9; adds r2, r3; .endr; vmov r2, s0", 16),
+    "a float store waits for its value": ("vmul.f32 s0, s1, s2; vstr s0, [r0]", 4),
 }
 
 

@@ -16,6 +16,7 @@ _BITS = {getattr(cs, f"ARM_REG_{name}"): 1 << number for number, name in enumera
 _IN_UNICORN = {getattr(cs, f"ARM_REG_{name}"): getattr(uc, f"UC_ARM_REG_{name}") for name in _NAMES}
 _FUSED = ("vmla", "vmls", "vnmla", "vnmls", "vfma", "vfms", "vfnma", "vfnms")
 _SLOW = {"sdiv": 7, "udiv": 7, "vdiv": 14, "vsqrt": 14} | dict.fromkeys(_FUSED, 3)
+_FLOAT_ARITHMETIC = ("vadd", "vsub", "vmul", "vnmul", "vdiv", "vsqrt", "vcvt", *_FUSED)
 
 _disassembler = capstone.Cs(
     capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8
@@ -54,6 +55,8 @@ def describe(code: bytes) -> Fields:
         fields |= _single_transfer(decoded, name, memory)
         if re.search(r"\][!,]", decoded.op_str):
             written |= _mask(memory.mem.base)
+    if name.startswith("v"):
+        fields |= _float_registers(decoded, name)
     return fields | {
         "written_regs": written,
         "refill": _refill(name, written, fields["kind"] != c.PLAIN),
@@ -63,6 +66,28 @@ def describe(code: bytes) -> Fields:
 
 def _mask(*registers: int) -> int:
     return sum({_BITS.get(register, 0) for register in registers})
+
+
+def _float_registers(decoded: capstone.CsInsn, name: str) -> Fields:
+    operands = decoded.operands
+    if name.startswith(("vld", "vpop")):
+        sources = []
+    elif name.startswith(("vst", "vpush", "vcmp")):
+        sources = operands
+    else:
+        sources = operands[1:]
+    results = operands[:1] if name.startswith(_FLOAT_ARITHMETIC) else []
+    return {"float_reads": _float_mask(decoded, sources), "float_result": _float_mask(decoded, results)}
+
+
+def _float_mask(decoded: capstone.CsInsn, operands: list[cs.ArmOp]) -> int:
+    """The mask has a bit for each of s0 to s31. Each of d0 to d15 is two of them."""
+    mask = 0
+    for operand in operands:
+        if operand.type == cs.ARM_OP_REG and (found := re.fullmatch(r"([sd])(\d+)", decoded.reg_name(operand.reg))):
+            number = int(found[2])
+            mask |= 1 << number if found[1] == "s" else 0b11 << 2 * number
+    return mask & 0xFFFF_FFFF  # Capstone also decodes d16 to d31, which no Cortex-M has
 
 
 def _multiple_transfer(decoded: capstone.CsInsn, name: str) -> Fields:

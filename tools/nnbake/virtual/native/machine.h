@@ -14,6 +14,8 @@ typedef struct {
     uint8_t base, index, shift;       /* Unicorn's register numbers, 0 for none */
     uint16_t address_regs, written_regs;
     uint8_t width, count;             /* bytes in each access, and accesses */
+    uint32_t float_reads;             /* a bit for each of s0 to s31; an addend in the destination does not count */
+    uint32_t float_result;            /* likewise; 0 unless it is float arithmetic */
     uint64_t spent;                   /* cycles so far, for profiles */
 } Instruction;
 
@@ -73,6 +75,8 @@ typedef struct {
     uint32_t trap, fault, fault_pc; /* Unicorn's exception number, and CFSR bits found by the hook */
     Instruction *current;
     uint32_t previous_kind, previous_size, previous_cycles, previous_written, unaligned_run, accessed_flash;
+    uint32_t float_result; /* of the last FPU instruction */
+    uint64_t fpu_free_at;  /* in cycles without flash stalls */
     Flash flash;
     Nvic nvic;
     SysTick tick;

@@ -76,6 +76,18 @@ static inline uint32_t access_cycles(State *s, const Instruction *insn, uint32_t
     return cycles + (s->previous_kind == PLAIN && depends);
 }
 
+/* Float arithmetic takes the pipeline for one cycle and finishes in the FPU, while integer instructions go on.
+ * The next FPU instruction waits for it, and one cycle longer if it needs the result. */
+static uint32_t float_cycles(State *s, const Instruction *insn, uint32_t cycles) {
+    uint64_t now = s->cycles - s->flash.stalls;
+    uint64_t ready = s->fpu_free_at + ((insn->float_reads & s->float_result) != 0);
+    uint32_t wait = ready > now ? ready - now : 0;
+    s->float_result = insn->float_result;
+    if (!insn->float_result) return wait + cycles;
+    s->fpu_free_at = now + wait + cycles;
+    return wait + 1;
+}
+
 static inline void charge_instruction(State *s, Instruction *insn, uint32_t pc, uint32_t address) {
     uint64_t started = s->cycles;
     uint32_t cycles = insn->cycles;
@@ -83,6 +95,7 @@ static inline void charge_instruction(State *s, Instruction *insn, uint32_t pc, 
     fetch(s, pc + insn->size - 1);
     if (insn->width) cycles = access_cycles(s, insn, pc, address);
     else if (insn->kind == IF_THEN) cycles = s->previous_size != 2; /* folds into a 16-bit instruction */
+    if (insn->traits & USES_FPU) cycles = float_cycles(s, insn, cycles);
     s->unaligned_run = insn->size == 4 && pc % 4 ? s->unaligned_run + 1 : 0;
     s->cycles += cycles + (s->unaligned_run == 3);
     s->previous_kind = insn->kind;
