@@ -12,8 +12,8 @@ from nnbake import paths
 from nnbake.data.synthetic import shots
 from nnbake.device.replay import Wearable
 from nnbake.files import write_files
-from nnbake.synthetic import Builder
 from nnbake.tflite import write_model
+from synthetic import Builder
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import click
 import psutil
-from command_inputs import SIZES, Size, write_inputs, write_keras_model
 
+from command_inputs import SIZES, Size, write_inputs, write_keras_model
 from nnbake import paths
 
 Jobs = Iterator[tuple[str, Callable[[], object]]]

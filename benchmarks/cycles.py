@@ -14,9 +14,9 @@ from nnbake.build.toolchain import find_toolchain
 from nnbake.cli import _options
 from nnbake.compiler import Compiled, Options, compile_model
 from nnbake.files import write_files
-from nnbake.synthetic import FAMILIES, random_network
 from nnbake.tflite import read_model, write_model
 from nnbake.virtual import BareMachine
+from synthetic import FAMILIES, random_network
 
 HERE = Path(__file__).resolve().parent
 BASELINE = HERE / "baseline.json"

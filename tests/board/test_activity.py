@@ -19,13 +19,13 @@ from nnbake.device.link import Link
 from nnbake.device.replay import REPLAY, SAMPLES, Wearable
 from nnbake.errors import BadInput
 from nnbake.frontend import Constants, FrontEnd, Layout, Signal, cost, to_counts
-from nnbake.graph.labels import LABELS_KEY
+from nnbake.ir.labels import LABELS_KEY
 from nnbake.paths import MODELS
-from nnbake.synthetic import Builder
 from nnbake.tflite import write_model
 from nnbake.virtual import VirtualBoard
 from nnbake.virtual.parts.lsm6dsl import Lsm6dsl
 from nnbake.virtual.parts.wearer import wear
+from synthetic import Builder
 
 SENSOR_BOARDS = ["cloudjam", "cloudjam_f401", "iot01a"]  # bit-banged and the two designs of controller
 PPG = Signal(channels=["pulse"], sensor="ppg", range=100, normalize="standardize", lowpass=8)

@@ -21,7 +21,7 @@ from nnbake.device import open_port
 from nnbake.device.cage import BEGIN, CAPTURE, CLASSIFY, READ_ROW, WRITE_ROW, CageMonitor
 from nnbake.device.failures import Refused
 from nnbake.errors import BadInput, CheckFailed
-from nnbake.graph.labels import LABELS_KEY
+from nnbake.ir.labels import LABELS_KEY
 from nnbake.tflite import read_model, write_model
 from nnbake.virtual.parts import ov7725
 from nnbake.virtual.parts.dcmi import attach_camera

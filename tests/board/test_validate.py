@@ -13,8 +13,8 @@ from nnbake.boards import board_names
 from nnbake.cli import main
 from nnbake.compiler import compile_model
 from nnbake.device import failures, validate
-from nnbake.synthetic import Builder
 from nnbake.tflite import read_model, write_model
+from synthetic import Builder
 
 LSTM, CNN = paths.MODELS / "har_tiny.tflite", paths.MODELS / "ucagenet.tflite"
 

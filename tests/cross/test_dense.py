@@ -1,10 +1,10 @@
 """FULLY_CONNECTED on both code paths, at sizes around each tile, loop and piece."""
 
 from nnbake.compiler import Options, Target
-from nnbake.graph import Quantization
-from nnbake.synthetic import Builder
+from nnbake.ir import Quantization
 from support.any_plan import choose_at_random
 from support.harness import check
+from synthetic import Builder
 
 SHAPES = [(1, 1), (2, 3), (3, 2), (4, 4), (7, 5), (8, 6), (9, 7), (18, 8), (33, 9), (67, 13), (130, 24), (259, 3)]
 

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from nnbake.graph import Quantization
-from nnbake.synthetic import Builder
+from nnbake.ir import Quantization
 from support.harness import check
 from support.sweeps import between, pick, side_by_side, sweep
+from synthetic import Builder
 
 SIZES = (1, 3, 4, 5, 8, 15, 16, 17, 35)
 ACTIVATIONS = ("none", "relu", "relu6", "relu_n1_to_1")

@@ -7,13 +7,13 @@ import pytest
 
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.errors import BadInput
-from nnbake.graph import ABSENT, Quantization
-from nnbake.synthetic import Builder
+from nnbake.ir import ABSENT, Quantization
 from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.m7_estimate import m7_cycles_a_mac
 from support.platforms import DSP
+from synthetic import Builder
 
 SIZES = [(1, 1, 1), (2, 2, 3), (5, 3, 2), (7, 4, 9), (9, 13, 6), (4, 70, 5), (3, 6, 67)]  # steps, features, units
 FOR_M7 = Options(target=Target("cortex-m7"))

@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from nnbake.synthetic import Builder
 from support.harness import check
 from support.sweeps import between, pick, side_by_side, sweep
+from synthetic import Builder
 
 
 def source(b, rank=None, dtypes=("int8", "int8", "int16", "float32")):

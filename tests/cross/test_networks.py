@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from nnbake.compiler import Options
-from nnbake.graph import Quantization
-from nnbake.synthetic import FAMILIES, Builder, random_network
+from nnbake.ir import Quantization
 from support.harness import check
 from support.mutations import sound_models
 from support.platforms import CORTEX_M0, DSP, HOST, M4_FLAGS
 from support.sweeps import MODES
+from synthetic import FAMILIES, Builder, random_network
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from nnbake.compiler import Options, Target, compile_model
-from nnbake.synthetic import Builder
 from nnbake.tflite import write_model
 from support.harness import check
+from synthetic import Builder
 
 LAYERS = {
     "dense": lambda b: b.dense(b.input((1, 503)), 38, per_channel=False),

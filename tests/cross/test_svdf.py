@@ -1,8 +1,8 @@
 """SVDF on both code paths, over enough runs to fill its memory."""
 
-from nnbake.synthetic import Builder
 from support.harness import check
 from support.sweeps import side_by_side
+from synthetic import Builder
 
 # batches, inputs, units, memory, rank
 SIZES = [(1, 1, 1, 1, 1), (1, 5, 3, 2, 2), (2, 16, 8, 7, 1), (1, 35, 5, 9, 3), (3, 6, 2, 16, 2), (1, 90, 16, 51, 1)]

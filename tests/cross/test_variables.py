@@ -6,10 +6,10 @@ import pytest
 
 from nnbake.compiler import Options, compile_model
 from nnbake.errors import BadInput
-from nnbake.graph import Graph, Op, Tensor
-from nnbake.synthetic import Builder
+from nnbake.ir import Graph, Op, Tensor
 from nnbake.tflite import options_for, write_model
 from support.harness import check
+from synthetic import Builder
 
 
 class Stateful(Builder):

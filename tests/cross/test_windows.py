@@ -10,15 +10,15 @@ import pytest
 
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.files import write_files
-from nnbake.graph import Quantization
+from nnbake.ir import Quantization
 from nnbake.kernels.conv import Conv
-from nnbake.synthetic import Builder
 from nnbake.tflite import write_model
 from nnbake.tflite.names import TYPE_CODES
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.m7_estimate import m7_cycles_a_mac
 from support.platforms import DSP, M4_FLAGS
+from synthetic import Builder
 
 DEPTHS = (1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 27, 32, 50)
 ACTIVATIONS = ("none", "relu", "relu", "relu6", "relu_n1_to_1")

@@ -13,7 +13,7 @@ from nnbake.data.image_export import write_csv as write_samples
 from nnbake.data.images import read_images
 from nnbake.data.pixels import Crop
 from nnbake.frontend import FrontEnd
-from nnbake.graph.labels import stored_classes
+from nnbake.ir.labels import stored_classes
 from nnbake.paths import MODELS
 from nnbake.reference import run_reference
 from nnbake.tflite import read_model

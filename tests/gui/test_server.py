@@ -12,9 +12,9 @@ from click.testing import CliRunner
 from PIL import Image
 
 from nnbake.cli import main
-from nnbake.graph import Quantization
-from nnbake.synthetic import Builder
+from nnbake.ir import Quantization
 from nnbake.tflite import write_model
+from synthetic import Builder
 
 pytest.importorskip("flask", reason="needs the gui extra")
 from nnbake.gui import job, uploads

@@ -10,14 +10,14 @@ from nnbake.boards import board_names, load_board
 from nnbake.cli import main
 from nnbake.compiler import compile_model
 from nnbake.frontend import FrontEnd, cost
-from nnbake.graph.labels import LABELS_KEY
+from nnbake.ir.labels import LABELS_KEY
 from nnbake.paths import MODELS
 from nnbake.reference import run_reference
 from nnbake.report import analysis
 from nnbake.report.kernels import spans
-from nnbake.synthetic import Builder
 from nnbake.tflite import read_model, write_model
 from support.pages import Page
+from synthetic import Builder
 
 CLASSES = ["<script>cat</script>", "[bold]dog", "gnu"]
 

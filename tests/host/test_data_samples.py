@@ -13,7 +13,7 @@ from nnbake.data.samples import Samples, read_for_model, save_run
 from nnbake.data.scores import Confusion, predictions, score
 from nnbake.data.values import to_stored
 from nnbake.errors import BadInput
-from nnbake.graph import Graph, Op, Quantization, Tensor
+from nnbake.ir import Graph, Op, Quantization, Tensor
 
 STORED = np.random.default_rng(0).integers(-100, 100, (6, 1, 2, 3)).astype(np.int8)
 REAL = (STORED[:, 0].astype(np.float32) - 3) / 8

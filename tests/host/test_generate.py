@@ -12,12 +12,12 @@ from nnbake.cli import main
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.errors import CheckFailed
 from nnbake.files import write_files
-from nnbake.graph import Quantization
-from nnbake.graph.labels import LABELS_KEY
-from nnbake.synthetic import Builder
+from nnbake.ir import Quantization
+from nnbake.ir.labels import LABELS_KEY
 from nnbake.tflite import read_model, write_model
 from support.harness import check
 from support.platforms import HOST
+from synthetic import Builder
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 from nnbake.cli import main
 from nnbake.errors import BadInput
-from nnbake.graph import ABSENT, Graph, Op, Quantization, Tensor
+from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor
 from nnbake.reference import run_reference, sample_inputs
-from nnbake.synthetic import FAMILIES, Builder, random_network
 from nnbake.tflite import limits, read_model, write_model
+from synthetic import FAMILIES, Builder, random_network
 
 
 def small():

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from nnbake.errors import BadInput
-from nnbake.graph.steps import Probe, Step
+from nnbake.ir.steps import Probe, Step
 from nnbake.reference import NAME, Run, layer_mismatch, output_mismatch, run_reference, sample_inputs
-from nnbake.synthetic import FAMILIES, Builder, random_network
 from nnbake.tflite import read_model, write_model
+from synthetic import FAMILIES, Builder, random_network
 
 
 def test_the_pinned_release_is_the_one_installed():

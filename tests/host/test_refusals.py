@@ -7,13 +7,13 @@ import pytest
 
 from nnbake.compiler import compile_model
 from nnbake.errors import BadInput
-from nnbake.graph import Graph, Op, Quantization, Tensor
+from nnbake.ir import Graph, Op, Quantization, Tensor
 from nnbake.ops.registry import OPERATORS
 from nnbake.report.operators import page
-from nnbake.synthetic import Builder
 from nnbake.tflite import options_for, write_model
 from nnbake.tflite.movement import MOVEMENTS
 from nnbake.tflite.shapes import SHAPE_RULES
+from synthetic import Builder
 
 
 def refusal(model):

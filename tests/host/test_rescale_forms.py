@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nnbake.kernels.rescale import Rescale, Rounding
+from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 from nnbake.kernels.rescale_forms import cheapest_form
 
 

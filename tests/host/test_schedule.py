@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 
-from nnbake import passes
-from nnbake.codegen.calls import Argument, FunctionCall
-from nnbake.codegen.loops import find_loops
-from nnbake.memory.liveness import Liveness
-from nnbake.memory.placement import Move
-from nnbake.memory.storage import Storage
+from nnbake.compiler import passes
+from nnbake.compiler.codegen.calls import Argument, FunctionCall
+from nnbake.compiler.codegen.loops import find_loops
+from nnbake.compiler.memory.liveness import Liveness
+from nnbake.compiler.memory.placement import Move
+from nnbake.compiler.memory.storage import Storage
+from nnbake.compiler.schedule.order import depth_first
+from nnbake.compiler.schedule.search import plans
+from nnbake.compiler.schedule.timeline import unroll
 from nnbake.ops import lower
-from nnbake.schedule.order import depth_first
-from nnbake.schedule.search import plans
-from nnbake.schedule.timeline import unroll
-from nnbake.synthetic import random_network
 from nnbake.tflite import read_model, write_model
+from synthetic import random_network
 
 GARBAGE = -1
 

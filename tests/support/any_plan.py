@@ -3,7 +3,7 @@
 import random
 from dataclasses import replace
 
-from nnbake.schedule.groups import Grouper
+from nnbake.compiler.schedule.groups import Grouper
 
 
 def choose_at_random(monkeypatch, seed):

@@ -17,7 +17,7 @@ from nnbake import reference
 from nnbake.compiler import Options, compile_model
 from nnbake.compiler.result import Compiled
 from nnbake.files import write_files
-from nnbake.graph import Graph
+from nnbake.ir import Graph
 from nnbake.tflite import read_model, write_model
 from support.platforms import DRIVER, DSP, HOST, WARNINGS
 

@@ -4,8 +4,8 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from nnbake.synthetic import Builder
 from nnbake.tflite import write_model
+from synthetic import Builder
 
 AWKWARD = (0, 1, -1, 2, 3, 5, 9, 127, 255, 1000, 2**15, 2**31 - 1, -(2**31))
 SCALES = (0, np.nan, np.inf, -1, 1e-45, 1e-20, 1e-7, 1e-3, 0.5, 40, 1e9, 3e38)

@@ -1,7 +1,7 @@
 """A model that compiles and runs in no time, for tests of what surrounds the compiler."""
 
-from nnbake.synthetic import Builder
 from nnbake.tflite import write_model
+from synthetic import Builder
 
 
 def save_small_cnn(path, seed=0):

@@ -1,7 +1,7 @@
 """Making many small synthetic models from one description."""
 
 from nnbake.compiler import Options
-from nnbake.synthetic import Builder
+from synthetic import Builder
 
 MODES = ("speed", "ram", "flash")
 

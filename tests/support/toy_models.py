@@ -2,7 +2,7 @@
 
 from nnbake.apps.runner import Description, runner_app
 from nnbake.compiler.result import Compiled
-from nnbake.graph import Quantization, Tensor
+from nnbake.ir import Quantization, Tensor
 
 HEADER = """
 void NAME_reset(void *arena);

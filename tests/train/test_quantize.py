@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nnbake.errors import BadInput, CheckFailed
-from nnbake.graph import Quantization
+from nnbake.ir import Quantization
 from nnbake.quantize import converter, quantize
 from nnbake.tflite import read_model
 from support.keras_models import keras, layers, noise, relative_error, run_int8, sequential, unsettled

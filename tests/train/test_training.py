@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from nnbake.cli import main
 from nnbake.errors import BadInput
 from nnbake.frontend import FrontEnd, cost
-from nnbake.graph.labels import stored_heads
+from nnbake.ir.labels import stored_heads
 from nnbake.paths import MODELS
 from nnbake.tflite import read_model
 from support.signals import RECIPE, write_folder

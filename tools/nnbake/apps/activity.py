@@ -9,13 +9,13 @@ from nnbake import paths
 from nnbake.boards import Board
 from nnbake.build import App
 from nnbake.build.rendering import templates
-from nnbake.codegen.files import c_string
 from nnbake.compiler import Options, Target, compile_model
+from nnbake.compiler.codegen.files import c_string
 from nnbake.errors import BadInput
 from nnbake.frontend import FrontEnd, Layout, Signal, c_files, cost
 from nnbake.frontend.description import FULL_SCALE, UNITS_PER_G
-from nnbake.graph import Graph
-from nnbake.graph.labels import stored_classes
+from nnbake.ir import Graph
+from nnbake.ir.labels import stored_classes
 from nnbake.tflite import read_model
 
 DEFAULT_MODEL = paths.MODELS / "har_tiny.tflite"

@@ -12,8 +12,8 @@ from nnbake.build import App
 from nnbake.build.rendering import templates
 from nnbake.compiler import Compiled, Options, compile_model
 from nnbake.errors import BadInput
-from nnbake.graph import Quantization, Tensor
-from nnbake.graph.labels import stored_classes
+from nnbake.ir import Quantization, Tensor
+from nnbake.ir.labels import stored_classes
 from nnbake.tflite import read_model
 
 SOURCES = [f"apps/runner/{name}.c" for name in ("main", "commands", "observe", "measure")]

@@ -3,19 +3,19 @@
 import math
 from pathlib import Path
 
-from nnbake import passes
-from nnbake.codegen.files import Interface, c_files, check_name
+from nnbake.compiler import passes
+from nnbake.compiler.codegen.files import Interface, c_files, check_name
+from nnbake.compiler.memory.liveness import Liveness
+from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage
 from nnbake.compiler.result import Compiled, Options, Target
+from nnbake.compiler.schedule.choice import Chooser, Room
+from nnbake.compiler.schedule.order import depth_first
+from nnbake.compiler.schedule.timeline import unroll
 from nnbake.compiler.state import clears_state
 from nnbake.compiler.summary import blocks, steps
-from nnbake.graph.labels import stored_heads
-from nnbake.memory.liveness import Liveness
-from nnbake.memory.storage import ARENA_ALIGNMENT, Storage
+from nnbake.ir.labels import stored_heads
 from nnbake.ops import lower
 from nnbake.ops.support import check_support
-from nnbake.schedule.choice import Chooser, Room
-from nnbake.schedule.order import depth_first
-from nnbake.schedule.timeline import unroll
 from nnbake.tflite import Model, read_model
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from nnbake.graph import Tensor
-from nnbake.graph.steps import Step
+from nnbake.ir import Tensor
+from nnbake.ir.steps import Step
 
 
 @dataclass(frozen=True)

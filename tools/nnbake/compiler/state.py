@@ -1,7 +1,7 @@
 """Whether recurrent state lasts from one run to the next."""
 
 from nnbake.errors import BadInput
-from nnbake.graph import STATE_KEY, Graph, Op
+from nnbake.ir import STATE_KEY, Graph, Op
 
 
 def clears_state(graph: Graph, state: str) -> bool:

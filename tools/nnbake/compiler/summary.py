@@ -3,11 +3,11 @@
 import numpy as np
 
 from nnbake.compiler.result import Block
-from nnbake.graph import Tensor
-from nnbake.graph.steps import Probe, Step
-from nnbake.schedule.groups import slide_cycles
-from nnbake.schedule.search import Plan
-from nnbake.schedule.timeline import Timeline
+from nnbake.compiler.schedule.groups import slide_cycles
+from nnbake.compiler.schedule.search import Plan
+from nnbake.compiler.schedule.timeline import Timeline
+from nnbake.ir import Tensor
+from nnbake.ir.steps import Probe, Step
 
 
 def steps(plan: Plan, step_flash: list[int]) -> list[Step]:

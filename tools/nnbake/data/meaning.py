@@ -5,7 +5,7 @@ import numpy as np
 from nnbake.data.sample_files import fits
 from nnbake.data.values import real_range, to_stored
 from nnbake.errors import BadInput
-from nnbake.graph import Graph, Tensor
+from nnbake.ir import Graph, Tensor
 
 _PIXEL_RANGES = ((0, 1), (0, 255), (-0.5, 0.5), (-1, 1), (-128, 127))  # what networks are trained on
 _MOST_CLIPPED = 0.25

@@ -15,8 +15,8 @@ from nnbake.data.sample_files import read_arrays, read_rows
 from nnbake.data.shapes import Shape
 from nnbake.errors import BadInput
 from nnbake.files import replacing
-from nnbake.graph import Graph
-from nnbake.graph.labels import stored_heads
+from nnbake.ir import Graph
+from nnbake.ir.labels import stored_heads
 
 _PICTURE_SUFFIXES = (".zip", ".jpg", ".jpeg", ".png")
 _OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers", ".mat", ".h5", ".pkl", ".json", ".parquet", ".tflite", ".keras")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 
 
 def to_real(stored: np.ndarray, tensor: Tensor) -> np.ndarray:

@@ -20,7 +20,7 @@ from nnbake.device.link import Link
 from nnbake.device.ports import VIRTUAL, Connection, open_port, open_serial
 from nnbake.device.runner import Record, Runner
 from nnbake.errors import BadInput
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 
 MAX_RESTARTS = 2  # in one call
 

@@ -19,8 +19,8 @@ from nnbake.device.api import Device, Model
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
 from nnbake.errors import BadInput, CheckFailed
-from nnbake.graph.labels import stored_classes
-from nnbake.graph.steps import Step
+from nnbake.ir.labels import stored_classes
+from nnbake.ir.steps import Step
 from nnbake.progress import track, waiting
 from nnbake.reference import Mismatch
 from nnbake.tflite import read_model

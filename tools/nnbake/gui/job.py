@@ -10,11 +10,11 @@ from werkzeug.datastructures import FileStorage
 from nnbake import device
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range
-from nnbake.graph import Tensor
 from nnbake.gui.network import Network
 from nnbake.gui.results import Exhibit, Result
 from nnbake.gui.sources import Batch, Hints, Reader, truths
 from nnbake.gui.uploads import unpacked
+from nnbake.ir import Tensor
 from nnbake.reference import Run as ReferenceRun
 from nnbake.reference import output_mismatch, run_reference
 

@@ -8,9 +8,9 @@ from nnbake.data.pixels import Crop
 from nnbake.data.scores import MAX_CLASSES
 from nnbake.errors import BadInput
 from nnbake.frontend import FrontEnd
-from nnbake.graph import Graph, Tensor
-from nnbake.graph.labels import LABELS_KEY, stored_heads
 from nnbake.gui.results import Results
+from nnbake.ir import Graph, Tensor
+from nnbake.ir.labels import LABELS_KEY, stored_heads
 
 _SMALLEST_PICTURE = 8
 

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
+from nnbake.ir.arithmetic.fixed_point import multiplier_words, multiply_rounding_twice
 from nnbake.kernels.binary import Formula
-from nnbake.kernels.fixed_point import multiplier_words, multiply_rounding_twice
 
 _VALUES = np.arange(-128, 128)
 # A relative gain for both weights, which pushes ties away from zero, and a step for each.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 from nnbake.kernels.kernel import Code, Kernel, elementwise, row_count, whole
 
 _LONGEST_REPEAT = 128  # elements

@@ -7,13 +7,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
+from nnbake.ir.arithmetic.rescale import Rescale
+from nnbake.ir.sliding import Axis, bands, rows_of
 from nnbake.kernels.conv_loops import Loop, Reduction, reductions
 from nnbake.kernels.conv_tiles import Tiles, Walk
 from nnbake.kernels.kernel import CACHE_BYTES, GREATEST_OFFSET, Code, Kernel, Variant, call_cycles, row_count
-from nnbake.kernels.rescale import Rescale
 from nnbake.kernels.rescale_forms import Form, cheapest_form
-from nnbake.kernels.sliding import Axis, bands, rows_of
 from nnbake.kernels.staging import Staging
 
 _COPY_CHUNK = 32

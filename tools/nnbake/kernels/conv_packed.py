@@ -6,12 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from nnbake.ir.sliding import bands
 from nnbake.kernels.conv import Conv, Method
 from nnbake.kernels.conv_loops import Reduction
 from nnbake.kernels.conv_tiles import Tiles
 from nnbake.kernels.kernel import COLD_CYCLES_PER_BYTE, Code, Variant
 from nnbake.kernels.packing import UNPACK_BYTES, Packing, has_few_values
-from nnbake.kernels.sliding import bands
 
 _DRIVER_BYTES = 130 + UNPACK_BYTES
 _GROUP_CYCLES = 130  # two calls, and copying the biases and rescaling words

@@ -1,6 +1,6 @@
 """Copying a tensor, for the cases that no view can serve."""
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 from nnbake.kernels.kernel import Code, Kernel, whole
 
 COPY_CYCLES_PER_BYTE = 0.8

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
+from nnbake.ir.arithmetic.rescale import Rescale
+from nnbake.ir.sliding import Axis, bands, rows_of
 from nnbake.kernels.depthwise_taps import Taps, plan_taps
 from nnbake.kernels.kernel import CACHE_BYTES, DATA_CACHE_BYTES, GREATEST_OFFSET, Code, Kernel, Variant, call_cycles
-from nnbake.kernels.rescale import Rescale
 from nnbake.kernels.rescale_forms import Form, cheapest_form
-from nnbake.kernels.sliding import Axis, bands, rows_of
 from nnbake.kernels.staging import Staging
 
 _WIDEST_TILE = 8

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnbake.graph import Op
-from nnbake.kernels.rescale import Rescale, Rounding
+from nnbake.ir import Op
+from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 
 
 def filters_of(op: Op) -> np.ndarray:

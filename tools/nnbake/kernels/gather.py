@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 from nnbake.kernels.copy import run_cycles
 from nnbake.kernels.kernel import Code, Kernel, Rows, Window, row_count, whole
 from nnbake.tflite.movement import PADDING

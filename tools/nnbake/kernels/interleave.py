@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 from nnbake.kernels.copy import run_cycles
 from nnbake.kernels.kernel import Code, Kernel, Rows, Window, row_count, whole
 

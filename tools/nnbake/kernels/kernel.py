@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 
 CALL_CYCLES = 60  # dispatch, prologue and epilogue
 COLD_CYCLES_PER_BYTE = 0.35  # code that has left the instruction cache comes back at the speed of flash

@@ -11,12 +11,12 @@ from itertools import product
 
 import numpy as np
 
-from nnbake.graph import Tensor
-from nnbake.kernels import lstm_curves
+from nnbake.ir import Tensor
+from nnbake.ir.arithmetic import lstm_curves
+from nnbake.ir.sliding import bands
 from nnbake.kernels.copy import COPY_CYCLES_PER_BYTE
 from nnbake.kernels.kernel import CACHE_BYTES, COLD_CYCLES_PER_BYTE, Code, Kernel, Rows, Variant, Window, call_cycles
 from nnbake.kernels.projection import Method, Projection, scaling_words
-from nnbake.kernels.sliding import bands
 from nnbake.kernels.tiles import FLASH_CYCLES_PER_BYTE, WIDEN_BYTES, widen_cycles
 
 _CHUNKS = (2, 4, 6, 8, 10, 14, 18, 26)

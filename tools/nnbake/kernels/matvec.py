@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
+from nnbake.ir.arithmetic.rescale import Rescale
 from nnbake.kernels.kernel import CACHE_BYTES, Code, Kernel, Variant, call_cycles
 from nnbake.kernels.packing import UNPACK_BYTES, Packing, has_few_values
-from nnbake.kernels.rescale import Rescale
 from nnbake.kernels.rescale_forms import Form, cheapest_form
 from nnbake.kernels.tiles import FLASH_CYCLES_PER_BYTE, PAIRED_LIMIT, WIDEN_BYTES, Tile, can_pair, grouped, widen_cycles
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
+from nnbake.ir.sliding import Axis, rows_of
 from nnbake.kernels.kernel import GREATEST_OFFSET, Code, Kernel, Variant, call_cycles
-from nnbake.kernels.sliding import Axis, rows_of
 
 _LARGEST_SUMMED_WINDOW = 256  # int8 values that a 16-bit lane can total
 _LARGEST_UNROLLED_WINDOW = 9

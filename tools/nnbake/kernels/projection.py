@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnbake.kernels.fixed_point import quantize_multiplier
+from nnbake.ir.arithmetic.fixed_point import quantize_multiplier
 from nnbake.kernels.kernel import CACHE_BYTES, DATA_CACHE_BYTES
 from nnbake.kernels.packing import UNPACK_BYTES, Packing, has_few_values
 from nnbake.kernels.tiles import FLASH_CYCLES_PER_BYTE, PAIRED_LIMIT, Tile, can_pair

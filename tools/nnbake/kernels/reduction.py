@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 from nnbake.kernels.kernel import Code, Kernel, whole
 
 _CYCLES = {"sum": (3, 24), "extreme": (4.3, 8), "position": (6, 8)}  # for each input, and each output

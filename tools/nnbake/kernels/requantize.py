@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nnbake.graph import Tensor
-from nnbake.kernels.fixed_point import multiplier_words
+from nnbake.ir import Tensor
+from nnbake.ir.arithmetic.fixed_point import multiplier_words
 from nnbake.kernels.kernel import Code, Kernel, elementwise, row_count
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnbake.kernels.rescale import Rescale, Rounding
+from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 
 _WORD = 1 << 32
 _OFFSET_CHUNK, _OFFSET_LIMIT = 1 << 11, 1 << 17

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
+from nnbake.ir.arithmetic.rescale import Rescale
+from nnbake.ir.sliding import Axis, rows_of
 from nnbake.kernels.conv import Conv
 from nnbake.kernels.kernel import GREATEST_OFFSET, Code, Kernel, Variant, call_cycles
-from nnbake.kernels.rescale import Rescale
 from nnbake.kernels.rescale_forms import Form, cheapest_form
-from nnbake.kernels.sliding import Axis, rows_of
 
 LARGEST_WINDOW = 16
 _MOST_TABLED_CHANNELS = 64

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnbake.graph import Tensor
-from nnbake.kernels.sliding import Axis
+from nnbake.ir import Tensor
+from nnbake.ir.sliding import Axis
 
 
 def shuffle(weights: np.ndarray) -> np.ndarray:

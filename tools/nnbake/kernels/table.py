@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnbake.errors import BadInput
-from nnbake.graph import Graph, Op, Tensor
+from nnbake.ir import Graph, Op, Tensor
 from nnbake.kernels.kernel import Code, Lowered, View, elementwise, row_count
 from nnbake.reference import run_reference
 from nnbake.tflite import write_model

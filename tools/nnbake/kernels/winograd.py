@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from nnbake.ir.sliding import bands
 from nnbake.kernels.conv import Conv
 from nnbake.kernels.kernel import Code, Variant, call_cycles
-from nnbake.kernels.sliding import bands
 from nnbake.kernels.staging import Staging, shuffle
 
 _LONGEST_BODY = 8  # pairs of input channels, unrolled beside the output transform in the instruction cache

@@ -5,7 +5,7 @@ import pkgutil
 from collections import Counter
 from collections.abc import Hashable
 
-from nnbake.graph import Graph, Op
+from nnbake.ir import Graph, Op
 from nnbake.kernels import Join, Kernel, View
 from nnbake.ops.registry import OPERATORS
 

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from nnbake.graph import Op, Quantization, Tensor
+from nnbake.ir import Op, Quantization, Tensor
+from nnbake.ir.arithmetic.fixed_point import activation_range, is_power_of_two
 from nnbake.kernels import Code, Kernel, Lowered, elementwise
-from nnbake.kernels.fixed_point import activation_range, is_power_of_two
 from nnbake.kernels.kernel import row_count
 from nnbake.kernels.requantize import requantize
 from nnbake.kernels.table import evaluate, lookup

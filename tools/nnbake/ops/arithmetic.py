@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from nnbake.graph import Op, Tensor
+from nnbake.ir import Op, Tensor
+from nnbake.ir.arithmetic.fixed_point import activation_range, is_power_of_two, multiplier_words
 from nnbake.kernels import Lowered
 from nnbake.kernels.addition import addition
 from nnbake.kernels.binary import Formula, binary
-from nnbake.kernels.fixed_point import activation_range, is_power_of_two, multiplier_words
 from nnbake.kernels.table import lookup, table_input
 from nnbake.ops.checks import all_bytes, all_bytes_or_int16, known_activation
 from nnbake.ops.registry import operator

@@ -1,7 +1,7 @@
 """Rules that several operators share. Each docstring is the user's message."""
 
-from nnbake.graph import Op, Tensor
-from nnbake.kernels.fixed_point import ACTIVATION_LIMITS
+from nnbake.ir import Op, Tensor
+from nnbake.ir.arithmetic.fixed_point import ACTIVATION_LIMITS
 
 
 def is_quantized(tensor: Tensor, *dtypes: str) -> bool:

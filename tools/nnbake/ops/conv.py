@@ -4,15 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from nnbake.graph import Op
+from nnbake.ir import Op
+from nnbake.ir.arithmetic.rescale import Rescale
+from nnbake.ir.sliding import Axis, sliding_fits
 from nnbake.kernels import Kernel, Lowered
 from nnbake.kernels.conv import Conv
 from nnbake.kernels.conv_packed import packed_variants
 from nnbake.kernels.depthwise import depthwise_kernel
 from nnbake.kernels.filters import filters_of, rescale_of, tame_constants
 from nnbake.kernels.matvec import matvec_kernel
-from nnbake.kernels.rescale import Rescale
-from nnbake.kernels.sliding import Axis, sliding_fits
 from nnbake.kernels.spread import spread_variants
 from nnbake.kernels.winograd import winograd_variants
 from nnbake.ops.checks import channel_bias, int8_or_int16, known_activation, symmetric_weights

@@ -1,6 +1,6 @@
 """FULLY_CONNECTED."""
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 from nnbake.kernels import Lowered
 from nnbake.kernels.conv import pointwise_conv
 from nnbake.kernels.conv_packed import packed_variants

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnbake.graph import ABSENT, Op, Tensor
+from nnbake.ir import ABSENT, Op, Tensor
+from nnbake.ir.arithmetic.fixed_point import is_power_of_two
 from nnbake.kernels import Lowered
-from nnbake.kernels.fixed_point import is_power_of_two
 from nnbake.kernels.lstm import Lstm
 from nnbake.kernels.projection import Projection
 from nnbake.ops.checks import is_quantized

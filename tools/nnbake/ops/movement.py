@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 from nnbake.kernels import Join, Lowered, View
 from nnbake.kernels.gather import gather
 from nnbake.kernels.interleave import interleave

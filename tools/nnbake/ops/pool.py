@@ -1,10 +1,10 @@
 """MAX_POOL_2D and AVERAGE_POOL_2D."""
 
-from nnbake.graph import Op
+from nnbake.ir import Op
+from nnbake.ir.arithmetic.fixed_point import activation_range
+from nnbake.ir.sliding import sliding_fits
 from nnbake.kernels import Lowered
-from nnbake.kernels.fixed_point import activation_range
 from nnbake.kernels.pool import pool_kernel
-from nnbake.kernels.sliding import sliding_fits
 from nnbake.ops.checks import int8_or_int16, known_activation
 from nnbake.ops.registry import operator
 

@@ -1,6 +1,6 @@
 """What passes/pooled_spread.py makes of a 1x1 convolution from one channel and the max pooling after it."""
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 from nnbake.kernels import Lowered
 from nnbake.kernels.filters import rescale_of
 from nnbake.kernels.spread import spread_kernel

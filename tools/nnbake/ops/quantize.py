@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 from nnbake.kernels import Code, Lowered, elementwise
 from nnbake.kernels.kernel import row_count
 from nnbake.kernels.requantize import requantize

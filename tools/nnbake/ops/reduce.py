@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnbake.graph import Op
+from nnbake.ir import Op
+from nnbake.ir.arithmetic.fixed_point import multiplier_words
 from nnbake.kernels import Lowered
-from nnbake.kernels.fixed_point import multiplier_words
 from nnbake.kernels.reduction import reduction
 from nnbake.ops.checks import is_quantized, moderate_gain
 from nnbake.ops.registry import operator

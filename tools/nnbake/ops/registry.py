@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 from nnbake.kernels import Lowered
 
 Check = Callable[[Op], bool]  # its docstring states the rule, and is what the user reads when it fails

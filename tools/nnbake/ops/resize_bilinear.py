@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 from nnbake.kernels import Code, Lowered, whole
 from nnbake.ops.checks import int8_or_int16
 from nnbake.ops.registry import operator

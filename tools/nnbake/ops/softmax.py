@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnbake.graph import Op
+from nnbake.ir import Op
+from nnbake.ir.arithmetic.fixed_point import exp_of_negative, multiplier_words, multiply_rounding_twice, round_half_away
 from nnbake.kernels import Code, Lowered, elementwise
-from nnbake.kernels.fixed_point import exp_of_negative, multiplier_words, multiply_rounding_twice, round_half_away
 from nnbake.kernels.kernel import row_count
 from nnbake.ops.checks import is_quantized
 from nnbake.ops.registry import operator

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from nnbake.errors import BadInput
-from nnbake.graph import ABSENT, Graph, Op
+from nnbake.ir import ABSENT, Graph, Op
 from nnbake.ops.movement import MOVABLE_TYPES
 from nnbake.ops.registry import OPERATORS, Check
 from nnbake.tflite.movement import JOINS

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnbake.graph import Op, Tensor
+from nnbake.ir import Op, Tensor
+from nnbake.ir.arithmetic.fixed_point import multiplier_words
 from nnbake.kernels import Code, Kernel, Lowered, Variant
-from nnbake.kernels.fixed_point import multiplier_words
 from nnbake.kernels.kernel import call_cycles
 from nnbake.kernels.projection import Projection
 from nnbake.kernels.tiles import WIDEN_BYTES, grouped, widen_cycles

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbake.graph import ABSENT, Op, Tensor
+from nnbake.ir import ABSENT, Op, Tensor
+from nnbake.ir.sliding import Axis, Sliding
 from nnbake.kernels import Join, Kernel, Lowered, View
 from nnbake.kernels.gather import gather
-from nnbake.kernels.sliding import Axis, Sliding
 from nnbake.ops.checks import channel_bias, int8_or_int16, known_activation, symmetric_weights
 from nnbake.ops.conv import filters_fit, lower_conv, sane_scales
 from nnbake.ops.registry import Check, operator

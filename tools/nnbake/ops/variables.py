@@ -1,6 +1,6 @@
 """Resource variables. The passes turn them into these copies and views of state."""
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 from nnbake.kernels import Code, Lowered, View, whole
 from nnbake.kernels.copy import copy_kernel, run_cycles
 from nnbake.ops.movement import MOVABLE_TYPES

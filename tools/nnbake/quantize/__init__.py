@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nnbake.errors import BadInput
-from nnbake.graph import Quantization
+from nnbake.ir import Quantization
 from nnbake.progress import waiting
 from nnbake.quantize import converter
 from nnbake.quantize.calibration import PixelRange, checked, from_file, pixel_quantization

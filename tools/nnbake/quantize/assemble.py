@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from nnbake.errors import BadInput
-from nnbake.graph import Graph, Op, Quantization, Tensor
+from nnbake.ir import Graph, Op, Quantization, Tensor
 from nnbake.quantize.floats import FloatRun, Trace
 from nnbake.quantize.replay import tag
 from nnbake.quantize.tensors import Range

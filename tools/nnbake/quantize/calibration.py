@@ -11,7 +11,7 @@ from nnbake.data.meaning import checked_pixels, pixel_values
 from nnbake.data.samples import Samples, read_samples
 from nnbake.data.shapes import Shape, fit_shape
 from nnbake.errors import BadInput
-from nnbake.graph import Quantization
+from nnbake.ir import Quantization
 
 MAX_SAMPLES = 500
 

@@ -7,7 +7,7 @@ import numpy as np
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range, to_real, to_stored
 from nnbake.errors import CheckFailed
-from nnbake.graph import Graph, Tensor
+from nnbake.ir import Graph, Tensor
 from nnbake.quantize.floats import BATCH, FloatRun
 from nnbake.quantize.replay import visits_named_in
 from nnbake.quantize.report import LayerError, OutputError, Weights

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.graph import ABSENT, Graph, Op, Quantization, Tensor
+from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor
 from nnbake.quantize.recurrence import Recurrence, sigmoid
 from nnbake.quantize.tensors import Range, weights_and_bias
 from nnbake.tflite import Activation, options_for

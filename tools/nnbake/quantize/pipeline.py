@@ -9,8 +9,8 @@ from nnbake.data.meaning import check_in_range
 from nnbake.data.samples import Samples
 from nnbake.data.values import real_range
 from nnbake.errors import BadInput
-from nnbake.graph import STATE_KEY, Graph, Quantization, Tensor
-from nnbake.graph.labels import LABELS_KEY
+from nnbake.ir import STATE_KEY, Graph, Quantization, Tensor
+from nnbake.ir.labels import LABELS_KEY
 from nnbake.progress import waiting
 from nnbake.quantize import calibration, comparison, converter
 from nnbake.quantize.assemble import assemble, int8_equivalent

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.graph import Graph, Op, Tensor
+from nnbake.ir import Graph, Op, Tensor
 from nnbake.quantize.tensors import Range
 
 

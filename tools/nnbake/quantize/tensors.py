@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnbake.graph import Quantization, Tensor
+from nnbake.ir import Quantization, Tensor
 
 _SMALLEST_SCALE = 1e-9  # for tensors that are all zero
 _LARGEST_BIAS = 2**30  # leaves room in the int32 accumulator

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnbake.graph.steps import Probe, Step
+from nnbake.ir.steps import Probe, Step
 from nnbake.reference.interpreter import NAME, Run
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnbake.graph import Graph, Tensor
+from nnbake.ir import Graph, Tensor
 
 
 def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What `analyze` prints."""
 
-from nnbake.graph import Tensor
+from nnbake.ir import Tensor
 from nnbake.report.analysis import CYCLES_ARE, Analysis
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows, spans
 from nnbake.report.metrics import Metrics

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from nnbake.frontend import Cost
-from nnbake.graph.steps import Step
+from nnbake.ir.steps import Step
 from nnbake.report.terminal import Rows
 
 TEXT_COLUMNS = 4

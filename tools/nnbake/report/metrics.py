@@ -12,7 +12,7 @@ from nnbake.data.samples import read_for_model
 from nnbake.data.scores import Confusion, class_names, score
 from nnbake.data.values import to_real
 from nnbake.errors import BadInput
-from nnbake.graph.labels import stored_classes
+from nnbake.ir.labels import stored_classes
 from nnbake.progress import waiting
 from nnbake.report.terminal import Rows
 from nnbake.tflite import read_model

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnbake.errors import BadInput
-from nnbake.graph import ABSENT, Graph, Quantization, Tensor
+from nnbake.ir import ABSENT, Graph, Quantization, Tensor
 from nnbake.tflite import limits
 
 

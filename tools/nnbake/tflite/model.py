@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nnbake.errors import BadInput
-from nnbake.graph import Graph
+from nnbake.ir import Graph
 from nnbake.tflite import limits
 from nnbake.tflite.checker import check_scales, check_structure
 from nnbake.tflite.parser import parse

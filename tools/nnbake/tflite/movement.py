@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from nnbake.graph import ABSENT, Op, Tensor
+from nnbake.ir import ABSENT, Op, Tensor
 from nnbake.tflite import limits
 
 PADDING = -1  # what `move` puts in the cells that an operator adds

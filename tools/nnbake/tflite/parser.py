@@ -9,7 +9,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from nnbake.errors import BadInput
-from nnbake.graph import ABSENT, Graph, Op, Quantization, Tensor
+from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor
 from nnbake.tflite import limits
 from nnbake.tflite.names import OPERATOR_NAMES, TYPE_NAMES, options_for, options_name
 

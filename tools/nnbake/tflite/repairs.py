@@ -5,7 +5,7 @@ import struct
 
 from ai_edge_litert import schema_py_generated as schema
 
-from nnbake.graph import Graph
+from nnbake.ir import Graph
 from nnbake.tflite.names import LSTM_CELL
 
 _CELL_SCALES = 2.0**-15, 2.0**-9  # outside these, LiteRT skips the cell's tanh

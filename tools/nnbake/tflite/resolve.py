@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnbake.errors import BadInput
-from nnbake.graph import ABSENT, Graph, Op, Tensor
+from nnbake.ir import ABSENT, Graph, Op, Tensor
 from nnbake.tflite import limits
 from nnbake.tflite.checker import check_shape
 from nnbake.tflite.movement import MOVEMENTS, move, moved, origins, padding_value, settings

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from nnbake.graph import ABSENT, Tensor
+from nnbake.ir import ABSENT, Tensor
 from nnbake.tflite.names import Padding
 
 Shape = tuple[int, ...]

@@ -1,6 +1,6 @@
 """The version that a file states for an operator: the first with a kernel for its types and options."""
 
-from nnbake.graph import Op
+from nnbake.ir import Op
 
 # For (int8, int16) activations. Other operators and types are at version 1.
 _VERSIONS = {

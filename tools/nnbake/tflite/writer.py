@@ -4,7 +4,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from nnbake.graph import ABSENT, Graph, Op, Tensor
+from nnbake.ir import ABSENT, Graph, Op, Tensor
 from nnbake.tflite.names import OPERATOR_CODES, TYPE_CODES, options_name
 from nnbake.tflite.versions import version
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from nnbake.graph import Quantization
+from nnbake.ir import Quantization
 from nnbake.schema import Table
 from nnbake.train.layers import Head
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnbake.errors import BadInput
-from nnbake.graph.labels import stored_heads
+from nnbake.ir.labels import stored_heads
 from nnbake.quantize.framework import keras
 from nnbake.tflite import read_model
 from nnbake.train import export

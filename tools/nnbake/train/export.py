@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nnbake.graph.labels import LABELS_KEY
+from nnbake.ir.labels import LABELS_KEY
 from nnbake.quantize import quantize
 from nnbake.quantize.calibration import MAX_SAMPLES
 from nnbake.quantize.framework import keras

@@ -12,7 +12,7 @@ from nnbake.data import synthetic
 from nnbake.data.images import ImageSet, read_images
 from nnbake.data.pixels import Crop
 from nnbake.errors import BadInput
-from nnbake.graph import Quantization
+from nnbake.ir import Quantization
 from nnbake.schema import Table
 from nnbake.train.dataset import UNLABELLED, Dataset, DataTable, Feed
 from nnbake.train.layers import Head

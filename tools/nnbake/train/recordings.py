@@ -9,7 +9,7 @@ import numpy as np
 from nnbake.data.recording_folder import Naming, read_folder
 from nnbake.errors import BadInput
 from nnbake.frontend import FrontEnd, Layout, host
-from nnbake.graph import Quantization
+from nnbake.ir import Quantization
 from nnbake.train.dataset import Dataset, DataTable, Feed
 from nnbake.train.layers import Head
 from nnbake.train.signal_augment import Augment, varied_windows

@@ -9,8 +9,8 @@ from nnbake.apps.cage.cascade import Cascade, load_cascade
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
 from nnbake.build import App
 from nnbake.build.rendering import templates
-from nnbake.codegen.files import c_string
 from nnbake.compiler import Compiled, Options, compile_model
+from nnbake.compiler.codegen.files import c_string
 from nnbake.data.pixels import VGA
 from nnbake.errors import BadInput
 

@@ -12,8 +12,8 @@ import numpy as np
 from nnbake import paths
 from nnbake.data.pixels import VGA, Crop, Size
 from nnbake.errors import BadInput
-from nnbake.graph import Graph
-from nnbake.graph.labels import stored_heads
+from nnbake.ir import Graph
+from nnbake.ir.labels import stored_heads
 from nnbake.reference import run_reference
 from nnbake.tflite import read_model
 

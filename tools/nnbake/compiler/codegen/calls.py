@@ -1,0 +1,111 @@
+"""Turning a timeline's actions into calls of C functions, with each argument a base and a number."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbake.compiler.codegen.unit import Unit
+from nnbake.compiler.memory.placement import Move
+from nnbake.compiler.schedule.groups import Member
+from nnbake.compiler.schedule.timeline import Address, Call
+from nnbake.kernels import Kernel, Window
+
+# Wider types alias the arena's bytes, so they go by the names that net.c gives them.
+C_TYPES = {
+    "int8": "int8_t",
+    "uint8": "uint8_t",
+    "bool": "uint8_t",
+    "int16": "i16",
+    "uint16": "u16",
+    "int32": "i32",
+    "uint32": "u32",
+    "int64": "i64",
+    "float32": "f32",
+}
+
+
+class Argument(NamedTuple):
+    parameter: str  # its declaration
+    base: str  # "ARENA", "WEIGHTS", or empty for a plain number
+    value: int
+
+
+class Report(NamedTuple):
+    """What NAME_run_observed tells its observer after a call."""
+
+    step: int
+    offset: int
+    address: int
+    size: int
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    function: str
+    arguments: list[Argument]
+    report: Report | None
+
+    @property
+    def form(self) -> tuple[str, ...]:
+        """Equal for calls that differ in numbers alone."""
+        return self.function, *(argument.base for argument in self.arguments)
+
+
+def function_calls(steps: list["Step"], unit: Unit, actions: list[Call | Move]) -> Iterator[FunctionCall]:
+    for action in actions:
+        if isinstance(action, Call):
+            yield steps[action.step].call(action)
+        else:
+            unit.need("lib/move.c.j2")
+            arguments = zip(("to", "from", "bytes"), ("ARENA", "ARENA", ""), action, strict=True)
+            yield FunctionCall("move", [Argument(*argument) for argument in arguments], None)
+
+
+def _takes_padding(kernel: Kernel) -> bool:
+    window = kernel.rows.windows[0] if kernel.rows and kernel.rows.windows else None
+    return bool(window and kernel.rows and window != Window(kernel.rows.count))
+
+
+class Step:
+    """A kernel's function is defined at its first call."""
+
+    def __init__(self, unit: Unit, member: Member) -> None:
+        self.unit, self.kernel, self.scratch = unit, member.kernel, member.variant.scratch
+        self.code, self.function = member.variant.code(), ""
+        self.purpose = f"layer {'+'.join(map(str, self.kernel.layers))} {self.kernel.label}"
+        before = unit.flash
+        self.fixed = [self._constant(name, values) for name, values in self.code.constants.items()]
+        self.fixed += [Argument(f"int32_t {name}", "", int(value)) for name, value in self.code.scalars.items()]
+        self.flash = unit.flash - before  # what it does not share with earlier steps
+
+    def _constant(self, name: str, values: np.ndarray, within: int = 0) -> Argument:
+        offset = self.unit.constant(values, f"{self.purpose}: {name}")
+        return Argument(f"const {C_TYPES[values.dtype.name]} *{name}", "WEIGHTS", offset + within)
+
+    def _input(self, operand: int, address: Address) -> Argument:
+        parameter = f"const {C_TYPES[self.kernel.inputs[operand].dtype]} *in{operand}"
+        if not address.constant:
+            return Argument(parameter, "ARENA", address.offset)
+        return self._constant(f"in{operand}", address.constant.values, address.offset)._replace(parameter=parameter)
+
+    def call(self, call: Call) -> FunctionCall:
+        kernel, before = self.kernel, self.unit.flash
+        arguments = [self._input(operand, address) for operand, address in enumerate(call.inputs)]
+        arguments.append(Argument(f"{C_TYPES[kernel.output.dtype]} *out", "ARENA", call.output))
+        for number, (tensor, offset) in enumerate(zip(kernel.state, call.state, strict=True)):
+            arguments.append(Argument(f"{C_TYPES[tensor.dtype]} *state{number}", "ARENA", offset))
+        arguments += self.fixed
+        if self.scratch:
+            arguments.append(Argument("void *scratch", "ARENA", call.scratch))
+        if kernel.rows:
+            band = list(call.band._asdict().items())[: 3 if _takes_padding(kernel) else 1]
+            arguments += [Argument(f"int32_t {name}", "", value) for name, value in band]
+        if not self.function:
+            parameters = ", ".join(argument.parameter for argument in arguments)
+            self.function = self.unit.define(self.code.template, parameters, **self.code.values)
+        self.flash += self.unit.flash - before
+        return FunctionCall(
+            self.function, arguments, Report(call.step, call.written.start, call.output, len(call.written))
+        )

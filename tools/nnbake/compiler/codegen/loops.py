@@ -1,0 +1,49 @@
+"""Finding the loops in a list of calls: unrolled time steps, and the rounds of a group."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nnbake.compiler.codegen.calls import FunctionCall
+
+_LONGEST_BODY = 96
+_FEWEST_SAVED = 40  # calls: a loop has a cost too
+
+Strides = tuple[int, ...]  # what each argument of a call gains with each turn
+
+
+class Loop(NamedTuple):
+    body: list[tuple[FunctionCall, Strides]]  # as in the first turn
+    turns: int
+
+
+def find_loops(calls: list[FunctionCall]) -> Iterator[Loop]:
+    """The same calls in the same order. Those between loops come as loops of one turn."""
+    forms = [call.form for call in calls]
+
+    def strides(position: int, length: int) -> Strides | None:
+        if position + length >= len(calls) or forms[position] != forms[position + length]:
+            return None
+        pairs = zip(calls[position].arguments, calls[position + length].arguments, strict=True)
+        return tuple(later.value - earlier.value for earlier, later in pairs)
+
+    def turns(start: int, length: int) -> int:
+        position = start
+        while (step := strides(position, length)) is not None and step == strides(position + length, length):
+            position += 1
+        return (position - start) // length + 2 if position - start >= length else 1
+
+    start = plain_from = 0
+    while start < len(calls):
+        lengths = [n for n in range(1, _LONGEST_BODY + 1) if strides(start, n) is not None]
+        length, count = next(((n, t) for n in lengths if n * ((t := turns(start, n)) - 1) >= _FEWEST_SAVED), (1, 1))
+        if count > 1:
+            yield from _once(calls[plain_from:start])
+            yield Loop([(calls[at], strides(at, length) or ()) for at in range(start, start + length)], count)
+            plain_from = start + length * count
+        start += length * count
+    yield from _once(calls[plain_from:])
+
+
+def _once(calls: list[FunctionCall]) -> Iterator[Loop]:
+    if calls:
+        yield Loop([(call, (0,) * len(call.arguments)) for call in calls], 1)

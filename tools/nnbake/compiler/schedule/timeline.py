@@ -1,0 +1,133 @@
+"""Unrolling a plan into the calls and moves of one run, with their addresses."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nnbake.compiler.memory.liveness import Liveness
+from nnbake.compiler.memory.placement import Grant, Move, Placement, Request, place
+from nnbake.compiler.memory.storage import Storage, aligned
+from nnbake.compiler.schedule.groups import Group, Member, rounds
+from nnbake.compiler.schedule.search import Plan
+from nnbake.ir import Tensor
+
+
+class Address(NamedTuple):
+    offset: int
+    constant: Tensor | None = None  # None: in the arena
+
+
+class Band(NamedTuple):
+    rows: int
+    above: int
+    present: int
+
+
+@dataclass(frozen=True)
+class Call:
+    step: int
+    inputs: list[Address]
+    output: int
+    state: list[int]
+    scratch: int
+    band: Band
+    written: range  # bytes of the step's whole result
+
+
+@dataclass(frozen=True)
+class Timeline:
+    actions: list[Call | Move]
+    state: dict[Tensor, int]
+    placement: Placement
+    inputs: list[int]
+    outputs: list[int]
+
+
+def unroll(plan: Plan, storage: Storage, liveness: Liveness) -> Timeline:
+    state, offset = {}, 0
+    for buffer in storage.state():
+        state[buffer], offset = offset, offset + aligned(buffer.nbytes)
+    placement = place(plan.state, plan.placeable, storage.inputs, _requests(plan, storage, liveness))
+    _, *grants, final = placement.grants
+    actions: list[Call | Move] = []
+    for group, grant in zip(plan.groups, grants, strict=True):
+        actions += grant.moves
+        actions += _GroupRun(group, grant, storage, state).actions()
+    actions += final.moves
+    outputs = [final.offsets[storage.buffer(tensor)] for tensor in storage.outputs]
+    return Timeline(actions, state, placement, [placement.inputs[tensor] for tensor in storage.inputs], outputs)
+
+
+def _requests(plan: Plan, storage: Storage, liveness: Liveness) -> list[Request]:
+    dying = defaultdict(list)
+    for buffer, position in liveness.dies.items():
+        dying[position].append(buffer)
+    requests = [Request(None, 0, None, dying[-1])]  # inputs that nothing reads
+    for group in plan.groups:
+        *sliding, result = (storage.buffer(member.kernel.output) for member in group.members)
+        freed = [b for position in range(group.first, group.last + 1) for b in dying[position] if b not in sliding]
+        is_new = liveness.born.get(result) == group.last
+        requests.append(Request(result if is_new else None, group.work, group.overlap, freed))
+    return requests
+
+
+class _GroupRun:
+    def __init__(self, group: Group, grant: Grant, storage: Storage, state: dict[Tensor, int]) -> None:
+        self.group, self.storage = group, storage
+        self.offsets = grant.offsets | state  # of row 0, which for a sliding buffer drifts below its start
+        self.starts, self.scratch = {}, grant.work
+        for member in group.members[:-1]:
+            buffer = storage.buffer(member.kernel.output)
+            self.offsets[buffer] = self.starts[buffer] = self.scratch
+            self.scratch += aligned(member.held * member.pitch)
+
+    def actions(self) -> Iterator[Call | Move]:
+        rows = self.group.members[-1].kernel.rows
+        for batch in range(rows.batches if rows else 1):
+            for round_ in rounds(self.group.members):
+                for step, member in enumerate(self.group.members, self.group.first):
+                    first, end = member.done(round_ - 1), member.done(round_)
+                    if end > first:
+                        yield from self._slide(member, round_) if member.held else ()
+                        yield self._call(step, member, batch, first, end)
+
+    def _slide(self, member: Member, round_: int) -> Iterator[Move]:
+        """Make room for this round's rows, keeping those that are still to be read."""
+        buffer = self.storage.buffer(member.kernel.output)
+        start, origin = self.starts[buffer], self.offsets[buffer]
+        if origin + member.done(round_) * member.pitch <= start + member.held * member.pitch:
+            return
+        made = spent = member.done(round_ - 1) * member.pitch
+        for reader in self.group.members:
+            for operand, tensor in enumerate(reader.kernel.inputs):
+                if self.storage.buffer(tensor) is buffer:
+                    spent = min(spent, reader.spent(operand, round_ - 1))
+        if made > spent:
+            yield Move(start, origin + spent, made - spent)
+        self.offsets[buffer] = start - spent
+
+    def _address(self, tensor: Tensor, within: int = 0) -> Address:
+        buffer, offset = self.storage.home(tensor)
+        return Address(offset + within, buffer) if buffer.constant else Address(self.offsets[buffer] + offset + within)
+
+    def _call(self, step: int, member: Member, batch: int, first: int, end: int) -> Call:
+        kernel, inputs, band = member.kernel, [], Band(end - first, 0, end - first)
+        for operand, tensor in enumerate(kernel.inputs):
+            within = 0
+            if kernel.rows and (window := member.window(operand)):
+                top, span = window.start(first), window.span(end - first)
+                low, high = (min(max(row, 0), window.rows) for row in (top, top + span))
+                within = (batch * window.rows + low) * (tensor.nbytes // (window.rows * kernel.rows.batches))
+                if operand == 0:
+                    band = Band(end - first, min(max(-top, 0), span), high - low)
+            inputs.append(self._address(tensor, within))
+        if member.pitch:
+            written = range(
+                (batch * member.height + first) * member.pitch, (batch * member.height + end) * member.pitch
+            )
+        else:
+            written = range(kernel.output.nbytes if end == member.height else 0)
+        output = self._address(kernel.output, written.start).offset
+        state = [self._address(tensor).offset for tensor in kernel.state]
+        return Call(step, inputs, output, state, self.scratch, band, written)
