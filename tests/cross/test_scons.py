@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from nnbake import paths
+from support.folders import contents
 
 MODEL = paths.MODELS / "ucagenet.tflite"
 
@@ -76,3 +77,23 @@ def test_a_model_trained_on_recordings_gets_its_front_end(tmp_path):
     assert "net_frontend_push" in (tmp_path / "c/net_frontend.h").read_text()
     shutil.copy(MODEL, tmp_path / "net.tflite")
     assert "has no front end" in scons(tmp_path, status=2)
+
+
+def test_a_users_own_c_is_neither_replaced_nor_cleaned(tmp_path):
+    shutil.copy(MODEL, tmp_path / "net.tflite")
+    (tmp_path / "SConstruct").write_text(
+        "import nnbake.scons\nEnvironment(tools=[nnbake.scons.generate]).NnbakeC('src', 'net.tflite')\n"
+    )
+    source = tmp_path / "src"
+    source.mkdir()
+    (source / "net.h").write_text("int net_connect(void);")
+    for words in ([], ["-c"]):
+        assert "did not write, or that were edited since: net.h" in scons(tmp_path, *words, status=2)
+        assert list(contents(source).values()) == [b"int net_connect(void);"]
+
+    (source / "net.h").rename(source / "net_frontend.h")  # which is no target, and which the next model would write
+    scons(tmp_path)
+    before = contents(source)
+    shutil.copy(paths.MODELS / "har_best.tflite", tmp_path / "net.tflite")
+    assert "edited since: net_frontend.h" in scons(tmp_path, status=2)
+    assert contents(source) == before

@@ -14,6 +14,7 @@ from nnbake.data.recording_folder import Naming, read_folder
 from nnbake.data.recordings import read_recording
 from nnbake.errors import BadInput
 from nnbake.frontend import Layout, Signal
+from support.folders import assert_refused
 from support.signals import RATE, motion, write_csv, write_folder
 
 AXES = Signal(channels=["x", "y", "z"], sensor="accelerometer", unit="g", range=4)
@@ -165,3 +166,10 @@ def test_fetch_goes_on_after_a_failure(tmp_path, wfdb, monkeypatch):
     assert asked == ["a_slow", "a_fast", "a_fast"]
     assert described(tmp_path) == [("a", 1, 1000), ("a", 0, 1000)]
     assert CliRunner().invoke(main, ["fetch", "not a name", "-o", str(tmp_path)]).exit_code == 2
+
+    (tmp_path / "a_fast.hea").unlink()  # as if it was stopped between a record's two files
+    assert CliRunner().invoke(main, command).exit_code == 0
+    for path in tmp_path.iterdir():
+        path.unlink()
+    (tmp_path / "a_fast.dat").write_text("mine")
+    assert_refused(lambda: CliRunner().invoke(main, command), tmp_path, "a_fast.dat")

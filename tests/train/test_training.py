@@ -1,6 +1,7 @@
 """`train`, `evaluate` and `compare`, on made-up recordings of a slow and a fast swing."""
 
 import json
+import shutil
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from nnbake.frontend import FrontEnd, cost
 from nnbake.ir.labels import stored_heads
 from nnbake.paths import MODELS
 from nnbake.tflite import read_model
+from support.folders import assert_refused
 from support.signals import RECIPE, write_folder
 
 pytest.importorskip("tensorflow", reason="needs the train extra")
@@ -52,7 +54,7 @@ def trained(inputs, tmp_path_factory):
 def test_train_writes_a_model_that_learnt_and_its_card(trained):
     out, results = trained
     kinds = ("confusion.png", "json", "keras", "learning.png", "md", "roc.png", "tflite")
-    assert sorted(path.name for path in out.iterdir()) == [f"pace.{kind}" for kind in kinds]
+    assert sorted(path.name for path in out.glob("[!.]*")) == [f"pace.{kind}" for kind in kinds]
     assert results["summary"]["pace"]["int8"]["balanced_accuracy"]["min"] > 0.95
     graph = read_model(out / "pace.tflite").graph
     assert stored_heads(graph.metadata) == {"pace": ("slow", "fast")}
@@ -66,6 +68,34 @@ def test_a_seed_gives_the_same_model_again(inputs, trained, tmp_path):
     for seed, same in ((0, True), (1, False)):
         assert nnbake("train", *inputs, "-o", tmp_path, "--seed", seed).exit_code == 0
         assert ((tmp_path / "pace.tflite").read_bytes() == (trained[0] / "pace.tflite").read_bytes()) == same
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        *(("train", f"pace.{kind}") for kind in ("tflite", "keras", "md", "json", "roc.png", "learning.png")),
+        *(("evaluate", f"pace.fixed.{kind}") for kind in ("json", "confusion.png")),
+    ],
+)
+def test_a_users_file_stops_the_command_before_any_training(inputs, tmp_path, monkeypatch, command, name):
+    monkeypatch.setattr(experiment, "run_all", lambda *_: pytest.fail("it trained"))
+    (tmp_path / name).write_text("mine")
+    assert_refused(lambda: nnbake(command, *inputs, "-o", tmp_path), tmp_path, name)
+
+
+def test_an_edited_card_is_not_replaced(inputs, trained, tmp_path):
+    shutil.copytree(trained[0], tmp_path, dirs_exist_ok=True)
+    with (tmp_path / "pace.md").open("a") as card:
+        card.write("My notes.")
+    assert_refused(lambda: nnbake("train", *inputs, "-o", tmp_path), tmp_path, "pace.md")
+
+
+def test_results_without_a_record_as_0_1_0_left_them_are_replaced(inputs, trained, tmp_path):
+    shutil.copy(trained[0] / "pace.keras", tmp_path)  # alone, it could be anybody's model
+    assert_refused(lambda: nnbake("train", *inputs, "-o", tmp_path), tmp_path, "pace.keras")
+    shutil.copytree(trained[0], tmp_path, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+    assert nnbake("train", *inputs, "-o", tmp_path, "--seed", 7, "--set", "training.epochs=1").exit_code == 0
+    assert "Trained with seed 7" in (tmp_path / "pace.md").read_text()
 
 
 def test_a_stored_model_scores_what_training_said(inputs, trained):

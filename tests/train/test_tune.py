@@ -3,17 +3,19 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from nnbake.cli import main
+from support.folders import assert_refused
 from support.postgres import postgres_url
 from support.signals import RECIPE, write_folder
 
@@ -110,6 +112,7 @@ def test_only_what_fits_is_trained_and_never_on_the_test_group(words, recipe, da
     assert tuned.layers[0].filters == best["values"]["filters"]
     assert f"filters {tuned.layers[0].filters}" in tuned.description
 
+    (out / ".nnbake-results").unlink()  # 0.1.0 kept no record
     again = nnbake(*words)
     assert "3 of 3 trials are done" in again.stderr and len(trainings) == 3
     assert f"{best['accuracy']:.1%}" in again.stdout and f"{best['flash']:,}" in again.stdout
@@ -118,6 +121,16 @@ def test_only_what_fits_is_trained_and_never_on_the_test_group(words, recipe, da
     analysis = json.loads(nnbake("analyze", out / "pace_tuned.tflite", "--board", "cloudjam", "--json").stdout)
     assert analysis["fits"] and (analysis["flash"], analysis["ram"]) == (best["flash"], best["ram"])
     assert nnbake("validate", out / "pace_tuned.tflite", "--board", "cloudjam").exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["pace_tuned.toml", "pace_front.json", "pace_front.png", "study.db"])
+def test_a_users_file_stops_the_search_before_it_starts(words, trainings, tmp_path, name):
+    out = tmp_path / "out"
+    out.mkdir()
+    with closing(sqlite3.connect(out / name)) as database:
+        database.execute("CREATE TABLE patients (name)")
+    assert_refused(lambda: nnbake(*words), out, name)
+    assert not trainings
 
 
 def test_a_budget_that_nothing_meets_ends_the_search_untrained(words, trainings, tmp_path):

@@ -28,11 +28,18 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
 
 
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
 def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
-    """Write all the files or none. Unchanged ones keep their dates, so build tools skip them."""
+    """Write all the files or none. Unchanged ones keep their dates, so build tools skip them.
+
+    This replaces whatever is there. Where nnbake chooses the names in a user's folder, use `outputs.OutputFolder`.
+    """
     with ExitStack() as stack:
         for name, content in files.items():
             path = folder / name
-            data = content.encode() if isinstance(content, str) else content
+            data = as_bytes(content)
             if not (path.is_file() and path.read_bytes() == data):
                 stack.enter_context(replacing(path)).write_bytes(data)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from nnbake.boards import Board, load_board
 from nnbake.compiler import Compiled, Options, Target, compile_model
-from nnbake.files import write_files
 from nnbake.frontend import Cost, FrontEnd, c_files, cost
+from nnbake.outputs import generated_c_folder
 from nnbake.progress import waiting
 from nnbake.tflite import read_model
 
@@ -46,5 +46,5 @@ def generate(
         write_package(folder, library_files(compiled, package))
         folder /= "src"
     else:
-        write_files(folder, compiled.files)
+        generated_c_folder(folder).write(compiled.files)
     return Generated(folder, compiled, cost(front_end) if front_end else None)

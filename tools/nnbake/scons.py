@@ -18,6 +18,7 @@ from SCons.Errors import UserError
 from nnbake import paths
 from nnbake.errors import BadInput, NnbakeError, describe
 from nnbake.files import write_files
+from nnbake.outputs import generated_c_folder
 
 if TYPE_CHECKING:
     from nnbake.build import Image
@@ -55,7 +56,14 @@ def NnbakeC(
 
     endings = [".c", ".h", "_weights.h"] + ["_frontend.c", "_frontend.h"] * front_end
     targets = [place.File(name + ending) for ending in endings]
+    # SCons deletes targets without asking the action, as `scons -c` does, so a user's file must never become one.
+    output = generated_c_folder(Path(place.abspath))
+    try:
+        output.check(output.foreign(target.name for target in targets))
+    except (NnbakeError, OSError) as error:
+        raise UserError(describe(error)) from None
     nodes = env.Command(targets, model, _Step(write, "Generating $TARGET"))
+    env.Precious(nodes)  # or else a refusal by the action would come after SCons had deleted the earlier files
     return _depending_on(env, nodes, chosen, optimize, state)
 
 

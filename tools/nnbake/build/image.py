@@ -23,6 +23,7 @@ from nnbake.files import check_writable, replacing, write_files
 
 KEEP_UNUSED_SECONDS = 14 * 24 * 3600
 
+_CACHED = re.compile(r"[0-9a-f]{32}\.o|[0-9a-f]{16}\.elf")
 _OVERFLOW = re.compile(r"region [`'](\w+)':? overflowed by (\d+) bytes")
 
 
@@ -105,7 +106,7 @@ def _mark_used(path: Path) -> bool:
 
 
 def _forget_unused(cache: Path) -> None:
-    for path in (*cache.glob("*.o"), *cache.glob("*.elf")):
+    for path in (path for path in cache.iterdir() if _CACHED.fullmatch(path.name)):
         with contextlib.suppress(FileNotFoundError):  # another build may be at the same job
             if time.time() - path.stat().st_mtime > KEEP_UNUSED_SECONDS:
                 path.unlink()

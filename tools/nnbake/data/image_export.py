@@ -14,6 +14,7 @@ from nnbake.data.image_labels import Catalogue
 from nnbake.data.pixels import Crop
 from nnbake.errors import BadInput
 from nnbake.files import replacing
+from nnbake.outputs import OutputFolder
 from nnbake.progress import track
 
 
@@ -29,7 +30,9 @@ def new_folder(folder: Path) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory(dir=folder, prefix=".nnbake-") as inside:  # a shell may be in the folder
         yield Path(inside)
-        for file in list(Path(inside).iterdir()):
+        files = list(Path(inside).iterdir())
+        OutputFolder(folder).check(file.name for file in files)  # the folder may have filled in the meantime
+        for file in files:
             file.rename(folder / file.name)
 
 

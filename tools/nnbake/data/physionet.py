@@ -1,5 +1,7 @@
 """Fetching a database of WFDB records from PhysioNet."""
 
+import filecmp
+import glob
 import io
 import re
 import tempfile
@@ -8,6 +10,7 @@ from pathlib import Path
 
 from nnbake.data.recordings import import_wfdb
 from nnbake.errors import BadInput, CheckFailed
+from nnbake.outputs import OutputFolder
 from nnbake.progress import track
 
 
@@ -19,11 +22,17 @@ def fetch(database: str, folder: Path) -> list[str]:
     try:
         records: list[str] = wfdb.get_record_list(database)
         missing = [record for record in records if not (folder / f"{record}.hea").exists()]
-        for record in track(missing, f"Fetching {database}"):
+        # Records whose names are in use come first and together, so that a clash shows before anything is written.
+        in_use = [record for record in missing if any(folder.glob(f"{glob.escape(record)}.*"))]
+        batches = [in_use] if in_use else []
+        batches += [[record] for record in missing if record not in in_use]
+        for batch in track(batches, f"Fetching {database}"):
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder, prefix=".nnbake-") as scratch, redirect_stdout(io.StringIO()):
-                wfdb.dl_database(database, scratch, records=[record], annotators=None)
+                wfdb.dl_database(database, scratch, records=batch, annotators=None)
                 _move(Path(scratch), folder)
+    except BadInput:
+        raise
     except Exception as error:  # the library passes on whatever its HTTP client raises
         raise CheckFailed(f"cannot fetch {database} from PhysioNet: {error}. Run this again to go on.") from error
     return records
@@ -31,7 +40,13 @@ def fetch(database: str, folder: Path) -> list[str]:
 
 def _move(scratch: Path, folder: Path) -> None:
     """Headers go last, as they are what marks a record as present."""
-    for path in sorted(filter(Path.is_file, scratch.rglob("*")), key=lambda path: path.suffix == ".hea"):
+    paths = sorted(filter(Path.is_file, scratch.rglob("*")), key=lambda path: path.suffix == ".hea")
+
+    def was_fetched(present: Path) -> bool:
+        return filecmp.cmp(present, scratch / present.relative_to(folder), shallow=False)
+
+    OutputFolder(folder, recognise=was_fetched).check(str(path.relative_to(scratch)) for path in paths)
+    for path in paths:
         target = folder / path.relative_to(scratch)
         target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)

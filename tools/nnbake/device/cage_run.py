@@ -22,6 +22,7 @@ from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
 from nnbake.errors import BadInput, CheckFailed
 from nnbake.files import replacing
+from nnbake.outputs import OutputFolder
 from nnbake.progress import track
 from nnbake.virtual.parts.dcmi import attach_camera
 
@@ -91,6 +92,7 @@ def _captured(monitor: CageMonitor, count: int, folder: Path | None, prefix: str
         frame = monitor.capture()
         name = f"{prefix}-{datetime.now():%Y%m%d-%H%M%S-%f}.png"
         if folder:
+            OutputFolder(folder).check([name])
             with replacing(folder / name) as scratch:
                 save_frame(scratch, frame)
         yield monitor.classify(name, frame)

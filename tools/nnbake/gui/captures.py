@@ -7,8 +7,8 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 
 from nnbake.errors import BadInput
-from nnbake.files import write_files
 from nnbake.gui.results import Exhibit
+from nnbake.outputs import OutputFolder
 
 # What a folder's name cannot hold on some system, or would make it hidden.
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$')
@@ -24,9 +24,9 @@ def save_frame(root: Path, network: str, label: str, exhibit: Exhibit) -> None:
     name = hashlib.sha256(exhibit.frame).hexdigest()[:16] + PurePosixPath(exhibit.result.name).suffix.lower()
     own = root / _folder_name(network)
     path = own / date.today().isoformat() / _folder_name(label) / name
-    write_files(path.parent, {name: exhibit.frame})
+    OutputFolder(path.parent).write({name: exhibit.frame})
     for earlier in own.glob(f"*/*/{glob.escape(name)}"):
-        if not earlier.samefile(path):
+        if not earlier.samefile(path) and earlier.read_bytes() == exhibit.frame:  # an edited copy is the user's
             earlier.unlink()
     exhibit.saved = path
 

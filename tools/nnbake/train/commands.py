@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from nnbake.errors import BadInput
-from nnbake.files import check_writable, write_files
+from nnbake.files import check_writable
 from nnbake.progress import waiting
 from nnbake.quantize import converter
 from nnbake.train import splits
 from nnbake.train.recipe import Recipe
+from nnbake.train.result_folder import result_folder
+
+_RESULTS = ("json", "confusion.png", "roc.png", "learning.png")  # the endings that `_result_files` may give
 
 
 def train(recipe: Recipe, source: Path | None, out: Path, seeds: Sequence[int] = (0,)) -> dict[str, Any]:
     """Write the first seed's model, its card, results and pictures into `out`. Returns `experiment.results`."""
-    check_writable(out)
+    folder = result_folder(out, f"{recipe.name}.json")
+    folder.check(f"{recipe.name}.{ending}" for ending in ("tflite", "keras", "md", *_RESULTS))
     dataset = recipe.data.load(source, recipe.heads)
     split = splits.fixed(dataset, recipe.split)
 
@@ -35,7 +39,7 @@ def train(recipe: Recipe, source: Path | None, out: Path, seeds: Sequence[int] =
             f"{recipe.name}.keras": Path(scratch, "float.keras").read_bytes(),
             f"{recipe.name}.md": card(recipe, results, kept.model),
         }
-    write_files(out, files | _result_files(recipe.name, results))
+    folder.write(files | _result_files(recipe.name, results))
     return results
 
 
@@ -53,8 +57,10 @@ def evaluate(
     """Train and score under a scheme of `splits.by_scheme`, or score `model` on the recipe's test groups."""
     if model and (scheme != "fixed" or len(seeds) > 1):
         raise BadInput("--model scores one trained file on the recipe's test groups; other splits and seeds retrain")
-    if out:
-        check_writable(out)
+    stem = f"{recipe.name}.{'model' if model else scheme}"
+    folder = result_folder(out, f"{stem}.json") if out else None
+    if folder:
+        folder.check(f"{stem}.{ending}" for ending in _RESULTS)
     if report:
         check_writable(report.parent)
     dataset = recipe.data.load(source, recipe.heads)
@@ -73,8 +79,8 @@ def evaluate(
     else:
         outcomes = experiment.run_all(recipe, dataset, chosen, seeds)
     results = experiment.results(recipe, dataset, outcomes)
-    if out:
-        write_files(out, _result_files(f"{recipe.name}.{'model' if model else scheme}", results))
+    if folder:
+        folder.write(_result_files(stem, results))
     if report:
         from nnbake.train.page import write_evaluation
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 from matplotlib.figure import Figure
@@ -11,13 +11,23 @@ from matplotlib.ticker import PercentFormatter
 from optuna.trial import FrozenTrial, TrialState
 
 from nnbake.errors import CheckFailed
-from nnbake.files import write_files
 from nnbake.report.analysis import CYCLES_ARE
 from nnbake.report.terminal import Rows
 from nnbake.train.pictures import as_png
 from nnbake.train.recipe import Recipe
+from nnbake.train.result_folder import result_folder
 from nnbake.train.tune import space
 from nnbake.train.tune.budget import Budget
+
+
+class FileNames(NamedTuple):
+    best: str
+    figures: str
+    plot: str
+
+    @staticmethod
+    def of(recipe: Recipe) -> "FileNames":
+        return FileNames(f"{recipe.name}_tuned.toml", f"{recipe.name}_front.json", f"{recipe.name}_front.png")
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,7 @@ class Front:
 
     @property
     def best_file(self) -> str:
-        return f"{self.recipe.name}_tuned.toml"
+        return FileNames.of(self.recipe).best
 
     @property
     def legend(self) -> str:
@@ -96,12 +106,13 @@ class Front:
         # The old description may state the very values that have changed, and would go on the model's card.
         description = f"The recipe {self.recipe.name}, tuned for {self.budget.board.name}: {_listed(best.values)}."
         tuned = space.varied(self.recipe, best.values).changed({"description": description})
+        names = FileNames.of(self.recipe)
         files: dict[str, str | bytes] = {
-            self.best_file: heading + tuned.to_toml(),
-            f"{self.recipe.name}_front.json": json.dumps(self.as_dict(), indent=2),
-            f"{self.recipe.name}_front.png": self._plot(),
+            names.best: heading + tuned.to_toml(),
+            names.figures: json.dumps(self.as_dict(), indent=2),
+            names.plot: self._plot(),
         }
-        write_files(out, files)
+        result_folder(out, names.figures).write(files)
 
     def _plot(self) -> bytes:
         figure = Figure((9.6, 4), layout="constrained")

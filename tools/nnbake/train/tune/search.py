@@ -12,18 +12,20 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from nnbake.errors import CheckFailed, NnbakeError
-from nnbake.files import check_writable
+from nnbake.outputs import OutputFolder
 from nnbake.progress import waiting
 from nnbake.quantize import converter
 from nnbake.train.recipe import Recipe
+from nnbake.train.result_folder import result_folder
 from nnbake.train.tune import space
 from nnbake.train.tune.budget import Budget, Costs
-from nnbake.train.tune.front import Front, described
-from nnbake.train.tune.study import fingerprint, open_study, sqlite_url
+from nnbake.train.tune.front import FileNames, Front, described
+from nnbake.train.tune.study import fingerprint, holds_studies, open_study, sqlite_url
 from nnbake.train.tune.validation import Validation
 
 REJECTIONS_A_TRIAL = 5  # so that a budget that nothing meets ends the search
 
+_DATABASE = "study.db"
 _RANDOM_TRIALS = 6  # before the sampler starts to learn from them
 
 
@@ -44,12 +46,15 @@ def tune(
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)  # heartbeats are called that
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         space.check_ranges(recipe)
-        check_writable(out)
+        names = FileNames.of(recipe)
+        result_folder(out, names.figures).check(names)
+        if not storage:
+            OutputFolder(out, recognise=holds_studies).check([_DATABASE])
         with waiting("Reading the data"):
             validation = Validation(recipe, source, folds, seed)
             name = _study_name(validation, source, budget, seed, out)
         out.mkdir(parents=True, exist_ok=True)
-        with converter.ready(), open_study(storage or sqlite_url(out / "study.db"), name) as study:
+        with converter.ready(), open_study(storage or sqlite_url(out / _DATABASE), name) as study:
             say(f"Study {name}: {len(_in_state(study, TrialState.COMPLETE))} of {trials} trials are done.")
             _Worker(study, validation, budget, seed, say).work(trials)
             front = Front.of(study, validation.recipe, budget, validation.method)

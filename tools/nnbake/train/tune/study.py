@@ -2,9 +2,10 @@
 
 import hashlib
 import random
+import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Final
 
@@ -22,6 +23,16 @@ _ATTEMPTS = 4
 
 def sqlite_url(path: Path) -> str:
     return sqlalchemy.URL.create("sqlite", database=str(path.resolve())).render_as_string()
+
+
+def holds_studies(path: Path) -> bool:
+    """Whether the file is Optuna's SQLite database, or an empty one that another worker is about to fill."""
+    try:
+        with closing(sqlite3.connect(path, timeout=GRACE_SECONDS)) as database:
+            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    except sqlite3.DatabaseError:
+        return False
+    return not tables or "studies" in tables
 
 
 def fingerprint(settings: Iterable[object], source: Path | None, ignored: Path) -> str:
