@@ -100,6 +100,32 @@ def test_a_wrong_chip_is_left_alone_and_the_right_board_named(desk, tool, board_
     with pytest.raises(FlashFailed, match=r"has id 0x415.*nothing was written. The right board is cloudjam \("):
         flash(image, desk.device, tool)
     assert holds(desk, old_image)
+    assert desk.chip.resets == 0
+
+
+@pytest.mark.parametrize("sleep", ["light", "deep"])
+def test_a_chip_whose_firmware_sleeps_is_programmed_under_reset(desk, tool, board_like, sleep, caplog):
+    desk.chip.sleep = sleep
+    image = build_image(board_like("cloudjam"), toy_app(new=(ACCUMULATE, 16)))
+    assert flash(image, desk.device, tool).build_id == image.build_id
+    assert holds(desk, image)
+    assert desk.chip.resets > 0
+    assert "Traceback" not in caplog.text
+
+
+def test_a_wrong_chip_that_sleeps_is_named_and_left_running(desk, tool, board_like, old_image):
+    desk.chip.sleep = "deep"
+    with pytest.raises(FlashFailed, match=r"^the chip has id 0x415.*nothing was written"):
+        flash(build_image(board_like("cloudjam_f401"), toy_app(old=(INVERT, 16))), desk.device, tool)
+    assert holds(desk, old_image)
+    assert not desk.chip.halted and not desk.chip.in_reset
+
+
+def test_without_a_reset_line_a_sleeping_chip_gets_a_message(desk, tool, board_like, old_image):
+    desk.chip.sleep, desk.chip.drive_reset = "deep", lambda asserted: None
+    with pytest.raises(FlashFailed, match="A second try, with the chip held in reset"):
+        flash(build_image(board_like("cloudjam"), toy_app(new=(ACCUMULATE, 16))), desk.device, tool)
+    assert holds(desk, old_image)
 
 
 def test_flash_that_does_not_take_fails_to_verify(desk, tool, board_like):

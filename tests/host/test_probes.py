@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from nnbake.boards import board_names
 from nnbake.cli import main
-from nnbake.device import openocd, probes
+from nnbake.device import openocd, probes, programming
 from nnbake.device.probes import FlashFailed, find_port, serial_behind
 from support.fake_ports import plug_in, port
 
@@ -70,4 +70,24 @@ def test_boards_lists_the_boards_and_the_probes(monkeypatch):
     ],
 )
 def test_each_of_openocds_failures_has_its_own_message(log, expected):
-    assert expected in openocd.explain(log)
+    assert expected in str(openocd.failure_in(log))
+    assert isinstance(openocd.failure_in(log), probes.NoAnswer) == expected.startswith(("no chip", "OpenOCD failed"))
+
+
+def test_macos_has_two_names_for_a_probes_port(monkeypatch):
+    plug_in(monkeypatch, port("/dev/cu.usbmodem1103", "0670", 0x374B), port("/dev/cu.usbmodem2103", "003A", 0x374E))
+    for name in ("/dev/tty.usbmodem2103", "/dev/cu.usbmodem2103"):
+        assert (find_port(name), serial_behind(name)) == ("/dev/cu.usbmodem2103", "003A")
+    with pytest.raises(FlashFailed, match="neither a serial device nor"):
+        find_port("/dev/tty.usbmodem3103")
+
+
+def test_the_stlink_v3pwr_is_found_and_goes_to_a_tool_that_knows_it(monkeypatch):
+    plug_in(monkeypatch, port("/dev/ttyACM0", "0021", 0x3757), port("/dev/ttyACM1", "0021", 0x3757))
+    assert (find_port("auto"), serial_behind("/dev/ttyACM0")) == ("/dev/ttyACM0", "0021")
+    for tool in programming.TOOLS.values():
+        monkeypatch.setattr(tool, "installed", lambda: True)
+    kind = probes.kind_of("0021")
+    chosen = [programming._choose(*given).name for given in ((None, kind), ("openocd", kind), (None, "STLINK-V3"))]
+    assert chosen == ["pyOCD", "OpenOCD", "OpenOCD"]
+    assert "does not know the STLINK-V3PWR: use pyOCD" in str(openocd.failure_in("Error: open failed", kind))

@@ -43,6 +43,7 @@ class FlashController(Flash):
     PG, PER, BKER, STRT, LOCK = 0, 1, 11, 16, 31
     RESET_VALUES = Flash.RESET_VALUES | {CR: 0xC000_0000, OPTR: 0xFFEF_F8AA}
     stuck_byte = None  # an address that keeps reading zero once programmed, as worn flash might
+    erased = False  # whether any page has been
 
     def write(self, offset, value):
         if offset == self.KEYR and (self.registers[offset], value) == (0x4567_0123, 0xCDEF_89AB):
@@ -55,6 +56,7 @@ class FlashController(Flash):
     def _control(self, value):
         flash, core = self.board.board.flash, self.board.core
         if field(value, self.PER) and field(value, self.STRT):
+            self.erased = True
             page = field(value, self.BKER) * 256 + field(value, 3, 8)
             core.cpu.mem_write(flash.origin + 2048 * page, b"\xff" * 2048)
         was_programming, programming = field(self.registers[self.CR], self.PG), field(value, self.PG)
@@ -82,11 +84,35 @@ class DebuggedChip:
         twin.core.cpu.mem_map(FLASH_SIZE & ~0xFFF, 0x1000)
         twin.core.cpu.mem_write(FLASH_SIZE, twin.board.flash.kib.to_bytes(2, "little"))
         self.stored = defaultdict(int)
-        self.halted = self.was_reset = False
+        self.halted = self.was_reset = self.in_reset = False
+        self.resets = 0  # through the reset pin
+        self.sleep = (
+            None  # how the first firmware sleeps: "light" makes the bus read zeros, "deep" stops the debug port
+        )
+
+    @property
+    def asleep(self):
+        """The value of `sleep` while the first firmware runs, and otherwise None."""
+        runs_firmware = not (self.in_reset or self.halted or self.twin.core.state.debugged)
+        return self.sleep if runs_firmware and not self.flash.erased else None
+
+    def drive_reset(self, asserted):
+        if asserted and not self.in_reset:
+            self.resets += 1
+            self.twin.reset()
+            self.halted = False
+        elif self.in_reset and not asserted:
+            self._restart()
+        self.in_reset = asserted
+
+    def _restart(self):
+        self.twin.reset()
+        self.was_reset, self.halted = True, bool(self.stored[DEMCR] & 1)
+        self.stored[DFSR] |= 8 * self.halted
 
     def run(self, seconds):
         core, end = self.twin.core, self.twin.now + seconds
-        while not self.halted and self.twin.now < end:
+        while not (self.halted or self.in_reset) and self.twin.now < end:
             try:
                 self.twin.timeline.step(end)
             except Rejected:  # a real chip would just stay silent
@@ -102,12 +128,15 @@ class DebuggedChip:
         address &= ~3
         self.run(1000 / self.twin.timeline.hz)
         if address == DHCSR:
-            status, self.was_reset = 1 << 16 | self.halted << 17 | self.was_reset << 25, False
+            status, self.was_reset = 1 << 16 | self.halted << 17 | (self.was_reset or self.in_reset) << 25, False
             return status | self.stored[DHCSR] & 0xD | self.halted << 1
         if address in CONSTANTS:
             return CONSTANTS[address]
         if self._is_debug_register(address):
             return self.stored[address]
+        in_core = 0xE000_E000 <= address < 0xE000_F000
+        if not in_core and (self.asleep or (self.in_reset and address < 0xE000_0000)):
+            return 0
         if address >= 0x4000_0000:
             return self.twin.read_register(address, 4)
         return self.twin.core.word(address)
@@ -118,9 +147,7 @@ class DebuggedChip:
         elif address == DCRSR:
             self._transfer_register(field(value, 0, 7), writing=field(value, 16))
         elif address == AIRCR and field(value, 2):
-            self.twin.reset()
-            self.was_reset, self.halted = True, bool(self.stored[DEMCR] & 1)
-            self.stored[DFSR] |= 8 * self.halted
+            self._restart()
         elif address == DFSR:
             self.stored[DFSR] &= ~value
         elif address == DEMCR:  # which the firmware shares, for its cycle counter

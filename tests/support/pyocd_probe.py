@@ -1,6 +1,6 @@
 """A pyOCD probe that leads to a SimulatedBoard."""
 
-from pyocd.core.exceptions import TransferFaultError
+from pyocd.core.exceptions import TransferError, TransferFaultError
 from pyocd.probe.debug_probe import DebugProbe
 
 
@@ -33,14 +33,28 @@ def probe_class(board):
 
         connect = disconnect = set_clock = _needs_nothing
 
+        def assert_reset(self, asserted):
+            with board.lock:
+                board.chip.drive_reset(asserted)
+
+        def is_reset_asserted(self):
+            return board.chip.in_reset
+
+        def _require_answer(self):
+            if board.chip.asleep == "deep":
+                raise TransferError("No ACK")
+
         def read_dp(self, addr, now=True):
+            self._require_answer()
             value = port.read_dp(addr)
             return value if now else lambda: value
 
         def write_dp(self, addr, data):
+            self._require_answer()
             port.write_dp(addr, data)
 
         def write_ap(self, addr, data):
+            self._require_answer()
             with board.lock:
                 value = port.access_ap(addr, data)
             if port.control & port.STICKY_ERROR:

@@ -53,7 +53,9 @@ class JtagChain:
                     self._clock_in(tms=command >> 1 & 1, tdi=command & 1)
                 self.clock = command & 4
             elif command == ord("R"):
-                answers.append(0x30 | self.bits & 1)
+                answers.append(0x30 | (1 if self.port.chip.asleep == "deep" else self.bits & 1))
+            elif command in b"rstu":
+                self.port.chip.drive_reset(command in b"su")
         return answers
 
     def _clock_in(self, tms, tdi):
@@ -80,6 +82,8 @@ class JtagChain:
             self.bits, self.length = (0x4BA0_0477, 33) if self.instruction == IDCODE else (0, 2)
 
     def _transfer(self, reading, register, value):
+        if self.port.chip.asleep == "deep":
+            return
         if self.instruction == APACC:
             self.result = self.port.access_ap(self.port.select & 0xFF00_00F0 | register, None if reading else value)
         elif reading:

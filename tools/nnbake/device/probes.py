@@ -1,6 +1,7 @@
 """The ST-LINK probes on this computer, found through their virtual COM ports."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,12 @@ from serial.tools import list_ports
 from nnbake.errors import CheckFailed
 
 ST_VENDOR = 0x0483
-KINDS = dict.fromkeys((0x374B, 0x3752), "ST-LINK/V2-1") | dict.fromkeys((0x374E, 0x374F, 0x3753, 0x3754), "STLINK-V3")
+V3PWR = "STLINK-V3PWR"
+KINDS = {  # by USB product id
+    **dict.fromkeys((0x374B, 0x3752), "ST-LINK/V2-1"),
+    **dict.fromkeys((0x374E, 0x374F, 0x3753, 0x3754), "STLINK-V3"),
+    0x3757: V3PWR,
+}
 
 NO_PROBE = (
     "no probe found: plug in the board's ST-LINK USB connector, with a cable that carries data. "
@@ -24,6 +30,10 @@ NO_PERMISSION = (
 
 class FlashFailed(CheckFailed):
     """The board could not be programmed."""
+
+
+class NoAnswer(FlashFailed):
+    """The probe works, and the chip did not answer it as it should. Its firmware may have put it to sleep."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +62,9 @@ def find_port(port: str) -> str:
         if not probes:
             raise FlashFailed(NO_PROBE)
         return _only(probes).port
-    if Path(port).is_char_device() or any(port.upper() == known.device.upper() for known in list_ports.comports()):
-        return port
+    device = _callout_device(port)
+    if Path(device).is_char_device() or any(device.upper() == known.device.upper() for known in list_ports.comports()):
+        return device
     if matching := [probe for probe in probes if port and probe.serial.upper().endswith(port.upper())]:
         return _only(matching).port
     raise FlashFailed(f"'{port}' is neither a serial device nor the serial number of a probe. {_listed(probes)}")
@@ -62,8 +73,9 @@ def find_port(port: str) -> str:
 def serial_behind(device: str) -> str | None:
     """The serial number of the probe that programs the board on `device`. None leaves it to the board file."""
     probes = find_probes()
+    wanted = os.path.normcase(Path(_callout_device(device)).resolve())
     for probe in probes:
-        if os.path.normcase(Path(probe.port).resolve()) == os.path.normcase(Path(device).resolve()):
+        if os.path.normcase(Path(probe.port).resolve()) == wanted:
             return probe.serial or _only(probes).serial or None
     if probes:  # the tools would take the first they see, and overwrite a board that was not asked for
         raise FlashFailed(
@@ -71,6 +83,18 @@ def serial_behind(device: str) -> str | None:
             f"with `nnbake flash --probe` or in NNBAKE_PROBE. {_listed(probes)}"
         )
     return None
+
+
+def kind_of(serial: str | None) -> str | None:
+    """What the attached probe with that serial number is, if there is one."""
+    return next((probe.kind for probe in find_probes() if probe.serial == serial), None)
+
+
+def _callout_device(device: str) -> str:
+    """macOS gives each port two names, /dev/tty.NAME and /dev/cu.NAME, and pyserial lists only the second."""
+    callout = re.sub(r"^/dev/tty\.", "/dev/cu.", str(Path(device).resolve()))
+    listed = callout.startswith("/dev/cu.") and any(callout == known.device for known in list_ports.comports())
+    return callout if listed else device
 
 
 def _only(probes: list[Probe]) -> Probe:

@@ -5,7 +5,7 @@ import os
 from nnbake.boards import Board, board_names, load_board
 from nnbake.build import Image
 from nnbake.device.openocd import OpenOcd
-from nnbake.device.probes import FlashFailed, serial_behind
+from nnbake.device.probes import V3PWR, FlashFailed, NoAnswer, kind_of, serial_behind
 from nnbake.device.pyocd_tool import PyOcd
 from nnbake.errors import BadInput
 from nnbake.progress import waiting
@@ -20,11 +20,19 @@ def program(image: Image, device: str, tool: str | None = None, probe: str | Non
     `tool` and `probe`, a serial number, default to the variables NNBAKE_FLASH_TOOL and NNBAKE_PROBE.
     """
     serial = probe or os.environ.get("NNBAKE_PROBE") or serial_behind(device)
-    programmer = _choose(tool or os.environ.get("NNBAKE_FLASH_TOOL"))(image.board, serial)
-    with waiting(f"Programming with {programmer.name}"):
-        _require_chip(image.board, programmer)
-        programmer.program(image.elf)
-    return programmer.name
+    chosen = _choose(tool or os.environ.get("NNBAKE_FLASH_TOOL"), kind_of(serial))
+    with waiting(f"Programming with {chosen.name}"):
+        try:
+            _check_and_program(image, chosen(image.board, serial))
+        except NoAnswer as first:
+            # A firmware that sleeps, or that takes over the debug pins, cannot do so while the chip is held in reset.
+            # This is not the first try, because it restarts a wrong chip too, and needs the reset line to be wired.
+            try:
+                _check_and_program(image, chosen(image.board, serial, under_reset=True))
+            except NoAnswer as second:
+                outcome = "ended the same way." if str(second) == str(first) else f"failed too: {second}"
+                raise NoAnswer(f"{first}\nA second try, with the chip held in reset, {outcome}") from None
+    return chosen.name
 
 
 def boards_with(device_id: int) -> list[Board]:
@@ -32,14 +40,21 @@ def boards_with(device_id: int) -> list[Board]:
     return [board for board in map(load_board, board_names()) if board.device_id == device_id]
 
 
-def _choose(name: str | None) -> type[OpenOcd] | type[PyOcd]:
+def _choose(name: str | None, probe_kind: str | None) -> type[OpenOcd] | type[PyOcd]:
     if name and name.lower() not in TOOLS:
         raise BadInput(f"no flashing tool named '{name}': choose from {', '.join(TOOLS)}")
     candidates = [TOOLS[name.lower()]] if name else list(TOOLS.values())
+    if probe_kind == V3PWR:  # OpenOCD learnt of this probe only after 0.12
+        candidates.sort(key=lambda tool: tool is OpenOcd)
     for tool in candidates:
         if tool.installed():
             return tool
     raise FlashFailed(f"nothing to flash with: {', or '.join(tool.how_to_install for tool in candidates)}")
+
+
+def _check_and_program(image: Image, programmer: OpenOcd | PyOcd) -> None:
+    _require_chip(image.board, programmer)
+    programmer.program(image.elf)
 
 
 def _require_chip(board: Board, programmer: OpenOcd | PyOcd) -> None:
@@ -52,7 +67,8 @@ def _require_chip(board: Board, programmer: OpenOcd | PyOcd) -> None:
         device_ids = [word & 0xFFF for word in programmer.read_words(elsewhere).values() if word]
     found = f"has id {device_ids[0]:#05x}" if device_ids else "gives no STM32 id"
     right = " or ".join(f"{other.name} ({other.title})" for id_ in device_ids for other in boards_with(id_))
-    raise FlashFailed(
+    failure = FlashFailed if right else NoAnswer  # what is read from a chip that sleeps may mean nothing
+    raise failure(
         f"the chip {found}, and {board.name}'s {board.chip} has {board.device_id:#05x}, so nothing was written. "
         + (f"The right board is {right}." if right else "None of the boards in `nnbake boards` has that chip.")
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nnbake.boards import Board
-from nnbake.device.probes import NO_PERMISSION, NO_PROBE, FlashFailed, find_probes
+from nnbake.device.probes import NO_PERMISSION, NO_PROBE, FlashFailed, NoAnswer, kind_of
 from nnbake.elf import flash_contents
 
 
@@ -15,10 +15,10 @@ class PyOcd:
     name = "pyOCD"
     how_to_install = "install pyOCD (pip install pyocd)"
 
-    def __init__(self, board: Board, serial: str | None) -> None:
+    def __init__(self, board: Board, serial: str | None, under_reset: bool = False) -> None:
         if board.probe.pyocd is None:
             raise FlashFailed(f"{board.path} names no pyOCD target: add probe.pyocd, or use OpenOCD")
-        self.target, self.serial = board.probe.pyocd, serial
+        self.target, self.serial, self.under_reset = board.probe.pyocd, serial, under_reset
 
     @staticmethod
     def installed() -> bool:
@@ -52,15 +52,17 @@ class PyOcd:
         from pyocd.core.session import Session
         from pyocd.probe.aggregator import DebugProbeAggregator
 
+        if self.under_reset:
+            mode = "under-reset"  # pyOCD halts the core as it leaves the reset, and resumes it when the session ends
         try:
             probes = DebugProbeAggregator.get_all_connected_probes(self.serial)
             if len(probes) > 1:
                 raise FlashFailed("pyOCD sees several probes: name one with `nnbake flash --probe` or in NNBAKE_PROBE")
             if not probes:  # it passes over those that it may not open
-                raise FlashFailed(NO_PERMISSION if any(p.serial == self.serial for p in find_probes()) else NO_PROBE)
+                raise FlashFailed(NO_PERMISSION if kind_of(self.serial) else NO_PROBE)
             with Session(probes[0], target_override=target, connect_mode=mode, no_config=True) as session:
                 yield session
         except exceptions.TargetSupportError:
             raise FlashFailed(f"pyOCD does not know {target}: run `pyocd pack install {target}`") from None
         except exceptions.Error as error:
-            raise FlashFailed(f"pyOCD failed: {error}") from None
+            raise NoAnswer(f"pyOCD failed: {error}") from None
