@@ -31,7 +31,7 @@ def test_an_abort_becomes_a_message_and_the_next_model_runs():
     b.softmax(b.input((1, 4)))
     inputs, sound = sample_inputs(b.graph(), 1), write_model(b.graph())
     b.ops[0].options.beta = 0.0
-    with pytest.raises(BadInput, match="stopped with status"):
+    with pytest.raises(BadInput, match=r"it crashed \(SIGABRT"):
         run_reference(write_model(b.graph()), inputs)
     assert abs(run_reference(sound, inputs)[0].outputs[0].sum() + 256) < 4
 

@@ -9,7 +9,7 @@ from nnbake.data.values import to_real, to_stored
 from nnbake.reference import run_reference
 from nnbake.tflite import read_model
 
-if not all(map(find_spec, ("tensorflow", "loky"))):
+if not find_spec("tensorflow"):
     pytest.skip("needs the train extra", allow_module_level=True)
 
 from nnbake.quantize.framework import keras

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from nnbake.errors import BadInput
 
 _MODULES = {
-    "train": ("tensorflow", "keras", "h5py", "loky", "matplotlib", "optuna", "scipy", "sklearn", "tomli_w"),
+    "train": ("tensorflow", "keras", "h5py", "matplotlib", "optuna", "scipy", "sklearn", "tomli_w"),
     "gui": ("flask", "waitress"),
 }
 

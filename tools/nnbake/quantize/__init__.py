@@ -46,13 +46,13 @@ def quantize(
         raise BadInput(f"io must be int8, uint8 or float32, not {io!r}")
     if (labels if isinstance(data, str | Path) else pixels) is not None:
         raise BadInput("`labels` go with arrays, and `pixels` with a data file")
-    with converter.ready():
-        with waiting("Loading the model"):
-            model = load_model(Path(model)) if isinstance(model, str | Path) else model
-            from nnbake.quantize.pipeline import run_pipeline
-        if isinstance(data, str | Path):
-            samples, pixels = from_file(Path(data), model, pixels, whole=tuning is not None)
-        else:
-            samples = checked(model, data, labels)
-        fixed_input = input_quantization or (pixel_quantization(pixels, io) if pixels else None)
-        return run_pipeline(model, samples, io, fixed_input, metadata or {}, tuning, strict)
+    converter.start()
+    with waiting("Loading the model"):
+        model = load_model(Path(model)) if isinstance(model, str | Path) else model
+        from nnbake.quantize.pipeline import run_pipeline
+    if isinstance(data, str | Path):
+        samples, pixels = from_file(Path(data), model, pixels, whole=tuning is not None)
+    else:
+        samples = checked(model, data, labels)
+    fixed_input = input_quantization or (pixel_quantization(pixels, io) if pixels else None)
+    return run_pipeline(model, samples, io, fixed_input, metadata or {}, tuning, strict)

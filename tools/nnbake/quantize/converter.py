@@ -1,24 +1,15 @@
 """The official converter, in a process of its own: it crashes on some graphs, and prints a lot on all."""
 
-import atexit
-import os
 import re
-import signal
-import tempfile
-import threading
-import time
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from nnbake.errors import BadInput, NnbakeError
+from nnbake.errors import BadInput
+from nnbake.workers import Crashed, Worker
 
-_IDLE_SECONDS = 600  # the process stays for further calls, which saves loading TensorFlow again
+_WORKER = Worker(preload="nnbake.quantize.framework")  # It stays for further calls, which saves loading TensorFlow.
 
 
 @dataclass(frozen=True)
@@ -30,72 +21,20 @@ class Job:
     calibration: list[np.ndarray]  # all the samples, for each input
 
 
-@contextmanager
-def ready() -> Iterator[None]:
-    """Have the process load TensorFlow while the caller does the same. A failure need not wait for it to finish."""
-    executor = _executor()
-    with _ignoring_ctrl_c():
-        loaded = executor.submit(int)
-    try:
-        yield
-    except BaseException as error:
-        if not loaded.done() or not isinstance(error, NnbakeError):  # as Ctrl-C, when it may be at work
-            _stop()
-        raise
+def start() -> None:
+    """Have the process load TensorFlow while the caller does the same."""
+    _WORKER.start()
 
 
 def convert(job: Job) -> bytes:
     """A .tflite file that is int8 inside, with float32 inputs and outputs in the job's order."""
     try:
-        reply: bytes | str = _executor().submit(_convert, job).result()
-    except BrokenExecutor as error:
-        _stop()
-        cause = re.search(r"SIG[A-Z]+|EXIT\(\d+\)", str(error))
-        raise BadInput(f"TensorFlow's converter crashed on this model ({cause[0] if cause else error})") from None
+        reply = _WORKER.call(_convert, job)
+    except Crashed as crash:
+        raise BadInput(f"TensorFlow's converter crashed on this model ({crash})") from None
     if isinstance(reply, str):
         raise BadInput(f"TensorFlow's converter cannot make this model int8: {reply}")
     return reply
-
-
-@contextmanager
-def _ignoring_ctrl_c() -> Iterator[None]:
-    """A process started meanwhile inherits this, so it cannot print a traceback before `_start` silences it."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
-        yield
-
-
-@cache
-def _executor() -> Any:
-    try:
-        import loky
-    except ImportError:
-        raise BadInput("quantizing needs TensorFlow and Keras: pip install 'nnbake[train]'") from None
-    return loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_start, env={"PYTHONSAFEPATH": "1"})
-
-
-@atexit.register
-def _stop() -> None:
-    if _executor.cache_info().currsize:
-        _executor().shutdown(kill_workers=True)
-        _executor.cache_clear()
-
-
-def _start() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
-    with tempfile.TemporaryFile() as sink:
-        os.dup2(sink.fileno(), 1)
-        os.dup2(sink.fileno(), 2)
-    import nnbake.quantize.framework  # noqa: F401
-
-
-def _end_with(parent: int) -> None:
-    """A parent that is killed cannot stop this process."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
 
 
 def _convert(job: Job) -> bytes | str:

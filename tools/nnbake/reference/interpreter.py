@@ -1,23 +1,17 @@
 """Running a model on LiteRT's reference kernels, in a worker process that serves every call."""
 
-import atexit
-import pickle
-import subprocess
-import sys
-import tempfile
-import threading
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
 
+import ai_edge_litert
 import numpy as np
 
 from nnbake.errors import BadInput
+from nnbake.workers import Crashed, Worker
 
-NAME = f"LiteRT {version('ai-edge-litert')} (BUILTIN_REF)"
+NAME = f"LiteRT {ai_edge_litert.__version__} (BUILTIN_REF)"
+
+_WORKER = Worker(preload="ai_edge_litert.interpreter")
 
 
 @dataclass(frozen=True)
@@ -40,48 +34,31 @@ def run_reference(
     """
     batches = [[np.asarray(value) for value in values] for values in inputs]
     resets = set(range(len(batches)) if reset is True else reset or ())
-    reply = _WORKER.ask((model, batches, resets, list(tensors)))
-    if isinstance(reply, str):
-        raise BadInput(f"{NAME} cannot run this model: {' '.join(reply.split())}")
-    return [Run(*run) for run in reply]
+    try:
+        return _WORKER.call(_runs, model, batches, resets, list(tensors))
+    except Crashed as crash:
+        raise BadInput(f"{NAME} cannot run this model: it crashed ({crash})") from None
+    except (RuntimeError, ValueError) as error:
+        raise BadInput(f"{NAME} cannot run this model: {' '.join(str(error).split())}") from None
 
 
-class _Worker:
-    """Started when first needed, and again after it dies."""
+def _runs(model: bytes, inputs: list[list[np.ndarray]], resets: set[int], tensors: list[int]) -> list[Run]:
+    """This is the part that runs in the worker, because LiteRT aborts on some files."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    def __init__(self) -> None:
-        self.process: Any = None
-        self.lock = threading.Lock()
-
-    def ask(self, request: tuple) -> list[tuple] | str:
-        with self.lock:
-            if self.process is None:
-                self.start()
-            try:
-                pickle.dump(request, self.process.stdin)
-                self.process.stdin.flush()
-                return pickle.load(self.process.stdout)
-            except (EOFError, OSError, pickle.UnpicklingError):
-                status = self.process.wait()
-                self.log.seek(0)
-                last_words = self.log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                self.stop()
-                return f"it stopped with status {status}. {last_words}"
-            except BaseException:  # as Ctrl-C, after which a late reply would answer the wrong request
-                self.stop()
-                raise
-
-    def start(self) -> None:
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
-        command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log)
-
-    def stop(self) -> None:
-        if self.process is not None:
-            with suppress(OSError), self.log, self.process:
-                self.process.kill()
-            self.process = None
-
-
-_WORKER = _Worker()
-atexit.register(_WORKER.stop)
+    runs = []
+    for number, values in enumerate(inputs):
+        if number == 0 or number in resets:  # reset_all_variables() would leave resource variables as they are
+            interpreter = Interpreter(
+                model_content=model,
+                experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+                experimental_preserve_all_tensors=bool(tensors),
+            )
+            interpreter.allocate_tensors()
+            ends = interpreter.get_input_details(), interpreter.get_output_details()
+        for detail, value in zip(ends[0], values, strict=True):
+            interpreter.set_tensor(detail["index"], value.reshape(detail["shape"]))
+        interpreter.invoke()
+        outputs = [interpreter.get_tensor(detail["index"]) for detail in ends[1]]
+        runs.append(Run(outputs, {index: interpreter.get_tensor(index) for index in tensors}))
+    return runs

@@ -24,11 +24,11 @@ def train(recipe: Recipe, source: Path | None, out: Path, seeds: Sequence[int] =
     dataset = recipe.data.load(source, recipe.heads)
     split = splits.fixed(dataset, recipe.split)
 
-    with converter.ready():
-        from nnbake.train import experiment
-        from nnbake.train.card import card
+    converter.start()
+    from nnbake.train import experiment
+    from nnbake.train.card import card
 
-        outcomes = experiment.run_all(recipe, dataset, [split], seeds)
+    outcomes = experiment.run_all(recipe, dataset, [split], seeds)
     results = experiment.results(recipe, dataset, outcomes)
     kept = outcomes[0]
     with waiting("Writing the card"), tempfile.TemporaryDirectory() as scratch:

@@ -54,7 +54,8 @@ def tune(
             validation = Validation(recipe, source, folds, seed)
             name = _study_name(validation, source, budget, seed, out)
         out.mkdir(parents=True, exist_ok=True)
-        with converter.ready(), open_study(storage or sqlite_url(out / _DATABASE), name) as study:
+        converter.start()
+        with open_study(storage or sqlite_url(out / _DATABASE), name) as study:
             say(f"Study {name}: {len(_in_state(study, TrialState.COMPLETE))} of {trials} trials are done.")
             _Worker(study, validation, budget, seed, say).work(trials)
             front = Front.of(study, validation.recipe, budget, validation.method)
