@@ -1,6 +1,7 @@
 """The real OpenOCD and pyOCD, against a simulated STM32L476."""
 
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -104,13 +105,14 @@ def test_a_wrong_chip_is_left_alone_and_the_right_board_named(desk, tool, board_
 
 
 @pytest.mark.parametrize("sleep", ["light", "deep"])
-def test_a_chip_whose_firmware_sleeps_is_programmed_under_reset(desk, tool, board_like, sleep, caplog):
+def test_a_chip_whose_firmware_sleeps_is_programmed_under_reset(desk, tool, board_like, sleep, capsys, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("pyocd"), "propagate", False)  # or pytest would take what it logs
     desk.chip.sleep = sleep
     image = build_image(board_like("cloudjam"), toy_app(new=(ACCUMULATE, 16)))
     assert flash(image, desk.device, tool).build_id == image.build_id
     assert holds(desk, image)
     assert desk.chip.resets > 0
-    assert "Traceback" not in caplog.text
+    assert capsys.readouterr().err == ""
 
 
 def test_a_wrong_chip_that_sleeps_is_named_and_left_running(desk, tool, board_like, old_image):

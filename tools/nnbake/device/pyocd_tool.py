@@ -1,6 +1,7 @@
 """Reading and programming a chip through pyOCD, which is optional and so imported on use."""
 
 import importlib.util
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +10,9 @@ from typing import Any
 from nnbake.boards import Board
 from nnbake.device.probes import NO_PERMISSION, NO_PROBE, FlashFailed, NoAnswer, kind_of
 from nnbake.elf import flash_contents
+
+# pyOCD logs errors that a second try overcomes, and raises those that matter. Without a handler, all are printed.
+logging.getLogger("pyocd").addHandler(logging.NullHandler())
 
 
 class PyOcd:
