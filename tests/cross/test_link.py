@@ -1,6 +1,8 @@
 """The runner firmware and the host's link, on a virtual board, with things going wrong."""
 
 import functools
+import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -162,6 +164,19 @@ def test_heartbeats_keep_a_long_run_alive_but_not_for_ever(device, monkeypatch):
     monkeypatch.setattr(link, "MAX_WORK_SECONDS", 3)
     with pytest.raises(failures.Silent, match="alive"):
         device.models["sleep"].run(full(255))
+
+
+def test_a_virtual_board_keeps_its_own_time_however_slow_the_host(monkeypatch):
+    def virtual_seconds():
+        with open_port(image()) as connection:
+            Device(connection).models["sleep"].run(full(3))
+            assert connection.link.resends == 0
+            return connection.virtual.now
+
+    monkeypatch.setattr(link.random, "getrandbits", lambda bits: 1)  # some sequence numbers take more bytes to send
+    expected = virtual_seconds()
+    monkeypatch.setattr(link, "time", SimpleNamespace(monotonic=itertools.count(step=1000).__next__))
+    assert virtual_seconds() == expected
 
 
 def test_floats_are_quantized_and_ambiguous_inputs_are_refused(device):

@@ -1,12 +1,14 @@
 """Requests to a board, each carried out at most once, over a line that may damage, lose or repeat bytes.
 
-Time is counted in the port's own read timeouts and never by the host's clock, so the same code is right for
-a virtual board, whose time passes only while it is being read.
+Timeouts follow the host's clock, unless the port has a `clock` of its own. A virtual board's port does, because its
+time passes only while it is being read. A run on it is therefore the same however busy the host is.
 """
 
 import random
 import struct
+import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -18,7 +20,7 @@ from nnbake.device.frames import Frame
 
 HELLO = 0x01
 
-SLICE_SECONDS = 0.002
+SLICE_SECONDS = 0.002  # the timeout of one read; Windows rounds it up to its timer's tick of about 16 ms
 RESEND_SECONDS = 0.5  # two of the firmware's heartbeats
 SILENCE_SECONDS = 2.0
 MAX_WORK_SECONDS = 120.0  # however lively the heartbeat
@@ -49,6 +51,7 @@ class Link:
     def __init__(self, port: SerialBase) -> None:
         self.port = port
         self.resends = 0
+        self._clock: Callable[[], float] = getattr(port, "clock", time.monotonic)
         self._sequence = random.getrandbits(16)  # so that replies meant for an earlier program are ignored
         self._unfinished = b""
         self._lines: deque[bytes] = deque(maxlen=10_000)
@@ -73,9 +76,11 @@ class Link:
         elapsed = sent = alive = 0.0
         damaged, heard = 0, False
         self._write(request)
+        start = self._clock()
         while damaged < MAX_DAMAGED and elapsed - alive < SILENCE_SECONDS + on_the_wire + wait:
+            # The clock is read first, so that a pause of the host's is not taken for silence while an answer waits.
+            elapsed = self._clock() - start
             data = self._read()
-            elapsed += SLICE_SECONDS
             heard |= bool(data)
             resend = elapsed - max(sent, alive) > RESEND_SECONDS + on_the_wire + wait
             for frame in self._frames_in(data):
@@ -91,14 +96,13 @@ class Link:
             if resend:
                 self.resends += 1
                 self._write(request)
-                sent = elapsed
+                sent = self._clock() - start
         raise self._no_answer(garbled=damaged > 0 or (heard and not alive))
 
     def read_line(self, seconds: float) -> str | None:
         """The next line that the firmware printed, or None if none comes in time."""
-        for _ in range(round(seconds / SLICE_SECONDS)):
-            if self._lines:
-                break
+        deadline = self._clock() + seconds
+        while not self._lines and self._clock() < deadline:
             for frame in self._frames_in(self._read()):
                 if frame and frame.code == Status.FAULT:
                     raise Fault(frame.payload)
@@ -125,7 +129,8 @@ class Link:
         return rest
 
     def _discard(self, seconds: float) -> None:
-        for _ in range(round(seconds / SLICE_SECONDS)):
+        deadline = self._clock() + seconds
+        while self._clock() < deadline:
             self._frames_in(self._read())
 
     def _read(self) -> bytes:

@@ -34,6 +34,10 @@ class VirtualSerial(serial.SerialBase):
         self._console.host_baud = self.baudrate
         self._console.reconfigure()
 
+    def clock(self) -> float:
+        """The virtual time in seconds, by which a user of this port should measure its own timeouts."""
+        return self.board.now
+
     @property
     def in_waiting(self) -> int:
         return len(self._output)
