@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from nnbake import paths
 from nnbake.boards import FAMILIES, RUNNER_RAM, board_names, load_board
 from nnbake.build import App
 from nnbake.build.layout import lay_out
+from nnbake.cli import main
 from nnbake.errors import BadInput, CheckFailed
 
 CLOUDJAM = (paths.BOARDS / "cloudjam.toml").read_text()
@@ -152,3 +154,23 @@ def test_the_manuals_example_is_a_board_file(tmp_path, pytestconfig):
     (example,) = re.findall(r"```toml\n(.*?)```", (pytestconfig.rootpath / "docs/boards.md").read_text(), re.DOTALL)
     (tmp_path / "nucleo_l476.toml").write_text(example)
     assert load_board(tmp_path / "nucleo_l476.toml").target().ram == 96 * 1024
+
+
+@pytest.mark.parametrize("chip", ["nRF52840", "STM32F401RE", "STM32L073RZ", "RP2040"])
+def test_a_chip_of_another_family_is_refused(tmp_path, chip):
+    (tmp_path / "mine.toml").write_text(CLOUDJAM.replace('chip = "STM32L476RG"', f'chip = "{chip}"'))
+    with pytest.raises(BadInput, match=f"chip: {chip.upper()} is not of the family stm32l4"):
+        load_board(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize("chip", ["stm32l486rgt6", "L476RG"])
+def test_a_chip_of_the_family_may_be_spelt_freely(tmp_path, chip):
+    (tmp_path / "mine.toml").write_text(CLOUDJAM.replace('chip = "STM32L476RG"', f'chip = "{chip}"'))
+    assert load_board(tmp_path / "mine.toml").chip == chip.upper()
+
+
+def test_validate_refuses_an_nrf52_described_as_an_stm32f4(shared):
+    board = shared / "faults" / "boards" / "nrf_as_f4.toml"
+    result = CliRunner().invoke(main, ["validate", str(paths.MODELS / "ucagenet.tflite"), "--board", str(board)])
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "NRF52840 is not of the family stm32f4" in result.stderr

@@ -129,6 +129,11 @@ class Board(Table):
         if self.family not in FAMILIES:
             raise ValueError(f"family: there are drivers for {', '.join(FAMILIES)}, not for {self.family}")
         family = FAMILIES[self.family]
+        if not self.chip.removeprefix("STM32").startswith(self.family.upper().removeprefix("STM32")):
+            raise ValueError(
+                f"chip: {self.chip} is not of the family {self.family}, whose chips' names start with "
+                f"{self.family.upper()}. Generated C needs no board file: use `nnbake generate` for other chips"
+            )
         clocks = family.clocks_mhz
         if self.clock_mhz not in clocks:
             raise ValueError(f"clock_mhz: {self.family} runs at {clocks[0]} to {clocks[-1]} in steps of {clocks.step}")
