@@ -1,6 +1,7 @@
 """`validate` and `bench`, on the board that --board and --port choose."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,10 @@ from nnbake.boards import board_names
 from nnbake.cli import main
 from nnbake.compiler import compile_model
 from nnbake.device import failures, validate
+from nnbake.ir import Quantization
+from nnbake.pytest_plugin import UnexercisedWarning
 from nnbake.tflite import read_model, write_model
+from support.small_models import biased_dense
 from synthetic import Builder
 
 LSTM, CNN = paths.MODELS / "har_tiny.tflite", paths.MODELS / "ucagenet.tflite"
@@ -135,6 +139,61 @@ def test_data_gives_accuracy_from_the_boards_outputs_and_is_saved(nnbake, cnn, t
     assert result.exit_code == 0
     assert all(text in result.stdout for text in ("[bold]cnn.tflite", "Accuracy 70.00%", reference.NAME))
     np.testing.assert_array_equal(np.load(tmp_path / "run.npz")["output_0"], outputs)
+
+
+def test_a_fault_behind_outputs_that_plain_patterns_leave_constant_is_caught(on_board, tmp_path, monkeypatch):
+    path = tmp_path / "biased.tflite"
+    path.write_bytes(biased_dense(0.5))
+    assert on_board.validate(path).unexercised == []
+
+    def with_another_scale(path, options):
+        graph = read_model(path).graph
+        graph.outputs[0].quantization = Quantization.of(graph.outputs[0].scale * 2, -128)
+        return compile_model(write_model(graph), options)
+
+    miscompile(monkeypatch, with_another_scale)
+    assert not validate(path, on_board.board, on_board.port).exact
+
+
+def test_every_verdict_names_a_layer_that_no_input_moves(nnbake, on_board, tmp_path):
+    path, page = tmp_path / "stuck.tflite", tmp_path / "stuck.html"
+    path.write_bytes(biased_dense(1.1))
+    gap = "Not exercised by any input tried: layer 0 (FULLY_CONNECTED) never changed"
+    result = nnbake("validate", path, "--report", page)
+    assert result.exit_code == 0
+    for text in (result.stdout, page.read_text()):
+        assert gap in text and "Exact on these inputs, but 1 layer was not exercised:" in text and "Exact:" not in text
+    found = json.loads(nnbake("validate", path, "--json").stdout)
+    assert found["unexercised"] == [{"layer": 0, "kind": "FULLY_CONNECTED", "reason": "constant", "is_output": True}]
+    assert found["unexercised_by_data"] is None
+    with pytest.warns(UnexercisedWarning, match=re.escape(f"stuck.tflite: {gap}")):
+        assert [each.layer for each in on_board.validate(path).unexercised] == [0]
+
+
+def test_the_verdict_says_what_the_data_left_unexercised(nnbake, tmp_path):
+    path, data = tmp_path / "biased.tflite", tmp_path / "noise.npy"
+    path.write_bytes(biased_dense(0.5))
+    np.save(data, np.random.default_rng(0).integers(-128, 128, (5, 512), np.int8))
+    *_, gap, verdict = nnbake("validate", path, "--data", data).stdout.splitlines()
+    assert gap.startswith("Not exercised by the data: layer 0 (FULLY_CONNECTED) never changed")
+    assert verdict == f"Exact: every byte equals {reference.NAME}."
+    found = json.loads(nnbake("validate", path, "--data", data, "--json").stdout)
+    assert (found["unexercised"], [each["layer"] for each in found["unexercised_by_data"]]) == ([], [0])
+
+
+def test_data_can_exercise_what_the_search_could_not(on_board, tmp_path, monkeypatch):
+    monkeypatch.setattr("nnbake.reference.search.Search.run", lambda *_: [])
+    path, data = tmp_path / "biased.tflite", tmp_path / "aimed.npy"
+    path.write_bytes(biased_dense(0.5))
+    signs = np.sign(read_model(path).graph.ops[0].inputs[1].values[0])
+    np.save(data, np.outer([0, 65], signs).astype(np.int8))
+    assert [each.reason for each in validate(path, on_board.board, on_board.port).unexercised] == ["saturated"]
+    result = validate(path, on_board.board, on_board.port, data=data)
+    assert result.unexercised == result.unexercised_by_data == []
+
+
+def test_sequences_that_the_search_adds_run_from_cleared_state_on_the_board(on_board, streaming):
+    assert on_board.validate(streaming, runs=1).runs == 17
 
 
 def test_several_models_share_one_image(on_board, cnn, streaming):

@@ -1,5 +1,6 @@
 """A model that compiles and runs in no time, for tests of what surrounds the compiler."""
 
+from nnbake.ir import Quantization
 from nnbake.tflite import write_model
 from synthetic import Builder
 
@@ -10,3 +11,17 @@ def save_small_cnn(path, seed=0):
     b.dense(b.reshape(x, (1, x.size)), 7)
     path.write_bytes(write_model(b.graph()))
     return path
+
+
+def biased_dense(share, depth=1):
+    """Dense layers whose last gives -128 until a sum passes this share of its bound, and 127 soon after."""
+    b = Builder(0)
+    x = b.input((1, 512), quantization=Quantization.of(1))
+    for _ in range(depth - 1):
+        x = b.dense(x, 256)
+    weights = b.constant(b.rng.choice([-127, 127], (4, x.size)), "int8", Quantization.of(1))
+    bound = 127 * 127 * x.size
+    offsets = x.zero_point * weights.values.sum(axis=1) - round(share * bound)
+    bias = b.constant(offsets, "int32", Quantization.of(x.scale))
+    b.op("FULLY_CONNECTED", x, weights, bias, quantization=Quantization.of(x.scale * bound / 8000, -128))
+    return write_model(b.graph())

@@ -5,6 +5,7 @@ pytest loads this for every project in the environment, so the rest of nnbake is
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
     from nnbake.device import Bench, Device, Model, Validation
 
 _BOARD = pytest.StashKey["Board"]()
+
+
+class UnexercisedWarning(UserWarning):
+    """`on_board.validate` found no mismatch, but its inputs left some layers untested."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -69,14 +74,17 @@ class OnBoard:
         return self.deploy(model, **options).model(model)
 
     def validate(self, model: Path | str, **options: Any) -> Validation:
-        """Fails the test on a mismatch."""
+        """Fails the test on a mismatch, and warns of layers that were not exercised."""
         from nnbake.device import validate
+        from nnbake.report.verdict import gaps
 
         __tracebackhide__ = True
         self.close()
         result = validate(model, self.board, self.port, **options)
         if result.failure:
             pytest.fail(str(result.failure))
+        for gap in gaps(result):
+            warnings.warn(f"{result.setting.model}: {gap}", UnexercisedWarning, stacklevel=2)
         return result
 
     def bench(self, model: Path | str, **options: Any) -> Bench:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _data_options, _options
+from nnbake.cli import _board_options, _data_options, _options, _report_options
 
 
 @click.command()
@@ -21,8 +21,9 @@ from nnbake.cli import _board_options, _data_options, _options
 )
 @_data_options.values
 @click.option("--save", type=_options.OutputFile(".npz"), help="Keep the inputs and the board's outputs.")
+@_report_options.report
 @_options.as_json
-def command(model: Path, board: str, port: str, as_json: bool, **settings: Any) -> None:
+def command(model: Path, board: str, port: str, report: Path | None, as_json: bool, **settings: Any) -> None:
     """Check every layer on a board against the interpreter."""
     from nnbake.boards import load_board
     from nnbake.device import validate
@@ -31,6 +32,12 @@ def command(model: Path, board: str, port: str, as_json: bool, **settings: Any) 
     chosen = load_board(board)
     announce(chosen, port, to_stderr=as_json)
     result = validate(model, chosen, port, **settings)
+    if report:
+        from nnbake.report.analysis import analyze
+        from nnbake.report.page import write_report
+
+        analysis = analyze(model, chosen, optimize=settings["optimize"], state=settings["state"])
+        write_report(report, model.name, analysis, validation=result)
     if as_json:
         click.echo(json.dumps(result.as_dict(), indent=2))
     else:

@@ -1,6 +1,6 @@
 """Proving on a board that the generated code gives the interpreter's bytes, layer by layer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ from nnbake.ir.labels import stored_classes
 from nnbake.ir.steps import Step
 from nnbake.progress import track, waiting
 from nnbake.reference import Mismatch
+from nnbake.reference.choice import choose_inputs
+from nnbake.reference.coverage import Coverage, Unexercised, unexercised_by
 from nnbake.tflite import read_model
 
 FEWEST_RUNS, MOST_RUNS = 5, 40  # five cover every pattern of input
@@ -31,6 +33,13 @@ DATA_RUNS_BY_LAYER = 2
 REFERENCE_BATCH = 256
 
 _Inputs = Sequence[Sequence[np.ndarray]]  # for each run, one array for each input
+
+
+@dataclass(frozen=True)
+class _Pass:
+    source: str  # "generated", "data" or "repeated"
+    inputs: _Inputs
+    resets: Collection[int] = (0,)  # the runs before which state is cleared
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,8 @@ class Validation:
     runs: int  # on generated inputs
     samples: int  # of the user's data
     failure: Failure | None
+    unexercised: list[Unexercised]  # the layers that neither the generated inputs nor the data exercised
+    unexercised_by_data: list[Unexercised] | None = None  # None without data, and after a mismatch
     confusion: scores.Confusion | None = None
 
     @property
@@ -77,6 +88,8 @@ class Validation:
             "stateful": self.compiled.stateful,
             "kernels": len(self.compiled.steps),
             "kernels_compared": self.compared_steps,
+            "unexercised": list(map(asdict, self.unexercised)),
+            "unexercised_by_data": self.unexercised_by_data and list(map(asdict, self.unexercised_by_data)),
             "failure": self.failure and asdict(self.failure) | {"message": str(self.failure)},
             "scores": self.confusion and self.confusion.as_dict(),
         }
@@ -101,6 +114,7 @@ def validate(
     if save and any(source and Path(source).resolve() == Path(save).resolve() for source in (model, data)):
         raise BadInput(f"saving to {save} would overwrite an input")
     graph = read_model(model).graph
+    reference.start_reference()
     classes = stored_classes(graph.metadata)
     samples = read_for_model(Path(data), graph, values) if data else None
     if samples and samples.labels is not None:
@@ -109,23 +123,31 @@ def validate(
 
     image = _build(model, board, options)
     compiled = image.app.models[0]
-    generated = reference.sample_inputs(graph, runs or _affordable_runs(compiled, board), seed)
+    state_rules = {"stateful": compiled.stateful, "clears_state": compiled.clears_state}
+    with waiting("Choosing inputs"):
+        chosen = choose_inputs(compiled.model, graph, runs or _affordable_runs(compiled, board), seed, **state_rules)
+    generated, own = _Pass("generated", chosen.inputs, chosen.resets), _Pass("data", given)
     with open_port(image, port, program) as connection:
         setting = Setting.of(model, image, connection)
         check = _Check(Device(connection), compiled)
-        failure = check.layers(generated, "generated") or check.layers(given[:DATA_RUNS_BY_LAYER], "data")
-        failure = failure or check.outputs(generated, "generated") or check.outputs(given, "data")
+        failure = check.layers(generated) or check.layers(_Pass("data", given[:DATA_RUNS_BY_LAYER]))
+        failure = failure or check.outputs(generated) or check.outputs(own)
 
     if failure and program and any(len(step.layers) > 1 for step in _suspects(compiled, failure.mismatch)):
-        inputs: _Inputs = generated if failure.source == "generated" else given
-        inputs = inputs[: failure.run + 1] if compiled.stateful else [inputs[failure.run]]
-        failure = replace(failure, unfused=_without_fusion(model, board, port, options, inputs))
-    result = Validation(setting, compiled, len(generated), len(given), failure)
+        failed = generated if failure.source == "generated" else own
+        first = max(reset for reset in failed.resets if reset <= failure.run) if compiled.stateful else failure.run
+        repeated = _Pass("repeated", failed.inputs[first : failure.run + 1])
+        failure = replace(failure, unfused=_without_fusion(model, board, port, options, repeated))
+    result = Validation(setting, compiled, len(chosen.inputs), len(given), failure, chosen.unexercised)
     if failure:
         return result
 
+    if given:
+        by_data = unexercised_by(compiled.model, Coverage(graph), given, **state_rules)
+        by_both = unexercised_by(compiled.model, chosen.coverage, given, **state_rules)
+        result = replace(result, unexercised=by_both, unexercised_by_data=by_data)
     outputs = [np.stack(output) for output in zip(*check.results, strict=True)]
-    samples = samples or Samples([np.stack(tensor) for tensor in zip(*generated, strict=True)])
+    samples = samples or Samples([np.stack(tensor) for tensor in zip(*chosen.inputs, strict=True)])
     if save:
         save_run(Path(save), samples.inputs, outputs, samples.labels)
     if samples.labels is None:
@@ -134,40 +156,36 @@ def validate(
 
 
 class _Check:
-    """Each pass starts from cleared state and lets it build up. Passes over generated inputs clear it again
-    before their last run."""
+    """Each pass starts from cleared state, and lets it build up between its resets."""
 
     def __init__(self, device: Device, compiled: Compiled) -> None:
         self.model: Model = next(iter(device.models.values()))
         self.compiled = compiled
         self.results: list[list[np.ndarray]] = []  # the board's outputs in the last pass of `outputs`
 
-    def layers(self, inputs: _Inputs, source: str) -> Failure | None:
+    def layers(self, tried: _Pass) -> Failure | None:
         steps = self.compiled.steps
-        for number, expected in self._runs(inputs, source, "Comparing layers", reference.probed_tensors(steps)):
-            trace = self.model.trace(*inputs[number])
+        for number, expected in self._runs(tried, "Comparing layers", reference.probed_tensors(steps)):
+            trace = self.model.trace(*tried.inputs[number])
             reports = [(record.step, record.offset, record.data) for record in trace.records]
             mismatch = reference.layer_mismatch(steps, reports, expected)
             if mismatch := mismatch or reference.output_mismatch(trace.outputs, expected):
-                return Failure(number, source, mismatch)
+                return Failure(number, tried.source, mismatch)
         return None
 
-    def outputs(self, inputs: _Inputs, source: str) -> Failure | None:
+    def outputs(self, tried: _Pass) -> Failure | None:
         """Those of NAME_run, the function that ships."""
-        if inputs:
+        if tried.inputs:
             self.results = []
-        for number, expected in self._runs(inputs, source, "Comparing outputs"):
-            self.results.append(self.model.run(*inputs[number]).outputs)
+        for number, expected in self._runs(tried, "Comparing outputs"):
+            self.results.append(self.model.run(*tried.inputs[number]).outputs)
             if mismatch := reference.output_mismatch(self.results[-1], expected):
-                return Failure(number, source, mismatch)
+                return Failure(number, tried.source, mismatch)
         return None
 
-    def _runs(
-        self, inputs: _Inputs, source: str, activity: str, tensors: Sequence[int] = ()
-    ) -> Iterator[tuple[int, reference.Run]]:
+    def _runs(self, tried: _Pass, activity: str, tensors: Sequence[int] = ()) -> Iterator[tuple[int, reference.Run]]:
         """Each run's number and the interpreter's result, with the board's state ready for it."""
-        stateful = self.compiled.stateful
-        resets = {0, len(inputs) - 1} if stateful and source == "generated" else {0}
+        inputs, resets, stateful = tried.inputs, tried.resets, self.compiled.stateful
         batch = len(inputs) if stateful else FEWEST_RUNS if tensors else REFERENCE_BATCH
         for number in track(range(len(inputs)), activity):
             if number % batch == 0:
@@ -198,13 +216,13 @@ def _suspects(compiled: Compiled, mismatch: Mismatch) -> list[Step]:
     return [*blamed, *(step for step in before if step.probe is None)]
 
 
-def _without_fusion(model: Path, board: Board, port: str, options: Options, inputs: _Inputs) -> str:
+def _without_fusion(model: Path, board: Board, port: str, options: Options, tried: _Pass) -> str:
     try:
         image = _build(model, board, replace(options, fuse=False))
     except CheckFailed as error:
         return f"its layers could not be tried one by one: {error}"
     with open_port(image, port) as connection:
-        failure = _Check(Device(connection), image.app.models[0]).layers(inputs, "repeated")
+        failure = _Check(Device(connection), image.app.models[0]).layers(tried)
     if failure:
         return f"with fusion off, the first wrong layer is {failure.mismatch}"
     return "with fusion off every layer is exact, so the fault is in the fused kernel itself"

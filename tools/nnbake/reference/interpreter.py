@@ -20,6 +20,11 @@ class Run:
     tensors: dict[int, np.ndarray]  # those asked for, by their index in the file
 
 
+def start_reference() -> None:
+    """Have LiteRT load while the caller does something else."""
+    _WORKER.start()
+
+
 def run_reference(
     model: bytes,
     inputs: Iterable[Sequence[np.ndarray]],

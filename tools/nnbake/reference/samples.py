@@ -1,4 +1,9 @@
-"""Seeded inputs that exercise a model: noise, smooth waves and extremes."""
+"""Seeded inputs that exercise a model: noise, smooth waves and extremes.
+
+A pattern is one flat array for all of a model's inputs, in which -1 and 1 stand for the ends of each input's range.
+"""
+
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -32,13 +37,57 @@ _REPEATED_PATTERNS = [_noise, _wave, _extremes]
 
 def sample_inputs(graph: Graph, count: int, seed: int = 0) -> list[list[np.ndarray]]:
     """A list of inputs for each of `count` runs: noise, a wave, mixed extremes, all highest, all lowest, and so on."""
+    return as_inputs(graph, sample_patterns(graph, count, seed))
+
+
+def sample_patterns(graph: Graph, count: int, seed: int) -> list[np.ndarray]:
+    """The patterns behind `sample_inputs`."""
     rng = np.random.default_rng(seed)
-    quantized = {op.inputs[0]: op.outputs[0] for op in graph.ops if op.kind == "QUANTIZE"}
-    patterns = (_FIRST_PATTERNS + _REPEATED_PATTERNS * count)[:count]
+    return [np.concatenate([draw(tensor.shape, rng).ravel() for tensor in graph.inputs]) for draw in _kinds(count)]
+
+
+def mixed_extremes(count: int) -> list[int]:
+    """The positions, among `count` sample patterns, of those that are extremes with random signs."""
+    return [position for position, kind in enumerate(_kinds(count)) if kind is _extremes]
+
+
+def pattern_size(graph: Graph) -> int:
+    return sum(tensor.size for tensor in graph.inputs)
+
+
+def as_inputs(graph: Graph, patterns: Iterable[np.ndarray]) -> list[list[np.ndarray]]:
+    """The model's inputs for each pattern."""
+    quantized = _quantized(graph)
+    ends = np.cumsum([tensor.size for tensor in graph.inputs])
     return [
-        [_spread(pattern(tensor.shape, rng), tensor, quantized.get(tensor)) for tensor in graph.inputs]
+        [
+            _spread(pattern[end - tensor.size : end].reshape(tensor.shape), tensor, quantized.get(tensor))
+            for tensor, end in zip(graph.inputs, ends, strict=True)
+        ]
         for pattern in patterns
     ]
+
+
+def zero_pattern(graph: Graph) -> np.ndarray:
+    """The pattern whose real values are all zero, or as near to it as the inputs allow."""
+    quantized = _quantized(graph)
+    parts = []
+    for tensor in graph.inputs:
+        stored = quantized.get(tensor, tensor) if np.dtype(tensor.dtype).kind == "f" else tensor
+        level = 0.0
+        if stored.quantization and np.dtype(stored.dtype).kind != "f":
+            bounds = np.iinfo(stored.dtype)
+            level = float(np.interp(stored.zero_point, [bounds.min, bounds.max], [-1, 1]))
+        parts.append(np.full(tensor.size, level))
+    return np.concatenate(parts)
+
+
+def _kinds(count: int) -> list[Callable[..., np.ndarray]]:
+    return (_FIRST_PATTERNS + _REPEATED_PATTERNS * count)[:count]
+
+
+def _quantized(graph: Graph) -> dict[Tensor, Tensor]:
+    return {op.inputs[0]: op.outputs[0] for op in graph.ops if op.kind == "QUANTIZE"}
 
 
 def _spread(unit: np.ndarray, tensor: Tensor, quantized: Tensor | None) -> np.ndarray:

@@ -3,13 +3,13 @@
 from rich.console import Console
 from rich.text import Text
 
-from nnbake import reference
 from nnbake.boards import Board
 from nnbake.device import Bench, Validation
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.setting import Setting
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows
 from nnbake.report.terminal import console, print_facts, print_rows
+from nnbake.report.verdict import EQUALS, gaps, headline, what_was_compared
 
 
 def announce(board: Board, port: str, to_stderr: bool = False) -> None:
@@ -20,21 +20,17 @@ def announce(board: Board, port: str, to_stderr: bool = False) -> None:
 
 def print_validation(result: Validation) -> None:
     """A mismatch is left to `result.check()`."""
-    out, compiled = console(), result.compiled
+    out = console()
     print_setting(out, result.setting)
     if not result.exact:
         return
-    total = len(compiled.steps)
-    kernels = f"all {total}" if result.compared_steps == total else f"{result.compared_steps} of the {total}"
-    out.print(f"Compared the results of {kernels} kernels, and the outputs, on {result.runs} generated inputs.")
-    if compiled.stateful:
-        out.print("State was carried from run to run, and cleared by a reset.")
-    if result.samples:
-        out.print(f"Compared the outputs on {result.samples:,} samples of data.")
+    out.print(*what_was_compared(result), sep="\n")
     if confusion := result.confusion:
         out.print(f"\nAccuracy {confusion.accuracy:.2%}, balanced {confusion.balanced_accuracy:.2%}")
         out.print(confusion.table(), "")
-    out.print(Text.assemble(("Exact", "bold green"), f": every byte equals {reference.NAME}."))
+    for gap in gaps(result):
+        out.print(gap)
+    out.print(Text.assemble((headline(result), "bold yellow" if result.unexercised else "bold green"), f": {EQUALS}"))
 
 
 def print_bench(result: Bench) -> None:

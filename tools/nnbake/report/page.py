@@ -8,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from nnbake.boards import board_names, load_board
-from nnbake.device import Bench
+from nnbake.device import Bench, Validation
 from nnbake.files import write_files
 from nnbake.progress import track
-from nnbake.report import estimates, kernels
+from nnbake.report import estimates, kernels, verdict
 from nnbake.report.analysis import CYCLES_ARE, Analysis
 from nnbake.report.html import environment
 from nnbake.report.metrics import Metrics
@@ -21,7 +21,13 @@ _LONGEST_BARS = 12
 
 
 def write_report(
-    path: Path, name: str, analysis: Analysis, *, bench: Bench | None = None, metrics: Metrics | None = None
+    path: Path,
+    name: str,
+    analysis: Analysis,
+    *,
+    bench: Bench | None = None,
+    metrics: Metrics | None = None,
+    validation: Validation | None = None,
 ) -> None:
     """With `bench`, what the board counted stands in place of the estimates."""
     if bench:
@@ -39,6 +45,8 @@ def write_report(
         version=version("nnbake"),
         analysis=analysis,
         bench=bench,
+        validation=validation,
+        verdict=verdict,
         unit=unit,
         cycles_are=CYCLES_ARE,
         facts=estimates.interface_facts(analysis) | (bench_facts(bench) if bench else estimates.cost_facts(analysis)),

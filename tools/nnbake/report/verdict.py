@@ -1,0 +1,57 @@
+"""The words of `validate`'s verdict, for the terminal, the HTML report and pytest."""
+
+from collections.abc import Sequence
+
+from nnbake import reference
+from nnbake.device import Validation
+from nnbake.reference.coverage import Unexercised
+from nnbake.report.kernels import spans
+
+EQUALS = f"every byte equals {reference.NAME}."
+
+_REASONS = {"constant": "never changed", "saturated": "only jumped between the lowest and highest values"}
+_MOST_KINDS = 4
+
+
+def headline(result: Validation) -> str:
+    """The first words of the verdict on a model that gave no mismatch."""
+    count = len(result.unexercised)
+    if not count:
+        return "Exact"
+    return f"Exact on these inputs, but {count} layer{' was' if count == 1 else 's were'} not exercised"
+
+
+def what_was_compared(result: Validation) -> list[str]:
+    total = len(result.compiled.steps)
+    kernels = f"all {total}" if result.compared_steps == total else f"{result.compared_steps} of the {total}"
+    lines = [f"Compared the results of {kernels} kernels, and the outputs, on {result.runs} generated inputs."]
+    if result.compiled.stateful:
+        lines.append("State was carried from run to run, and cleared by a reset.")
+    if result.samples:
+        lines.append(f"Compared the outputs on {result.samples:,} samples of data.")
+    return lines
+
+
+def gaps(result: Validation) -> list[str]:
+    """A sentence on what the data left unexercised, and one on what all the inputs did, where there is any."""
+    lines = []
+    if result.unexercised_by_data:
+        lines.append(f"Not exercised by the data: {_describe(result.unexercised_by_data)}.")
+    if result.unexercised:
+        lines.append(
+            f"Not exercised by any input tried: {_describe(result.unexercised)}. A fault there could be missed."
+        )
+    return lines
+
+
+def _describe(layers: Sequence[Unexercised]) -> str:
+    phrases = []
+    for reason, words in _REASONS.items():
+        if alike := [each for each in layers if each.reason == reason]:
+            kinds = list(dict.fromkeys(each.kind for each in alike))
+            named = ", ".join(kinds[:_MOST_KINDS]) + (" and others" if len(kinds) > _MOST_KINDS else "")
+            which = f"layer{'s' if len(alike) > 1 else ''} {spans([each.layer for each in alike])} ({named})"
+            phrases.append(f"{which} {words}")
+    if outputs := [each.layer for each in layers if each.is_output]:
+        phrases.append(f"that includes the model's output from layer{'s' if len(outputs) > 1 else ''} {spans(outputs)}")
+    return "; ".join(phrases)
