@@ -157,7 +157,7 @@ def test_layers_that_are_constant_by_construction_are_not_reported():
     from_constants = b.tanh(b.random_constant((1, 8)))
     product = b.tanh(b.arithmetic("MUL", x, zeros))
     certain = b.softmax(b.dense(x, 1))
-    model = model_of(b, b.add(b.add(x, from_constants), product), certain)
+    model = model_of(b, b.add(b.add(x, from_constants), product), certain, b.dense(x, 3, dead=1))
     chosen = choose_inputs(model.data, model.graph, 8)
     assert (len(chosen.inputs), chosen.unexercised) == (8, [])
 

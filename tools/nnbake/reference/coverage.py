@@ -12,6 +12,7 @@ from enum import IntEnum
 import numpy as np
 
 from nnbake.ir import Graph, Op, Tensor
+from nnbake.reference.filters import filters_of
 from nnbake.reference.interpreter import Run, run_reference
 
 _FIRST_BATCH = 8  # runs, which are enough for most data
@@ -143,7 +144,9 @@ def _movable_results(graph: Graph) -> dict[Tensor, Op]:
 
 
 def _ignores_its_input(op: Op) -> bool:
-    """A softmax of one class is always 1, and an unrolled recurrent layer multiplies by a first state of zeros."""
+    """Weights or a factor may be all zero, as an unrolled LSTM's first state is. A softmax of one class is 1."""
+    if (layer := filters_of(op)) and layer.gives_its_sums:
+        return not layer.weights.any()
     if op.kind == "SOFTMAX":
         return op.inputs[0].shape[-1:] == (1,)
     return op.kind == "MUL" and any(t.constant and (t.values == t.zero_point).all() for t in op.inputs)
