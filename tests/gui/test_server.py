@@ -12,12 +12,14 @@ from click.testing import CliRunner
 from PIL import Image
 
 from nnbake.cli import main
+from nnbake.data.pixels import Crop
+from nnbake.data.regions import format_regions
 from nnbake.ir import Quantization
 from nnbake.tflite import write_model
 from synthetic import Builder
 
 pytest.importorskip("flask", reason="needs the gui extra")
-from nnbake.gui import job, uploads
+from nnbake.gui import job, sources, uploads
 from nnbake.gui.app import create_app
 
 
@@ -149,17 +151,58 @@ def test_a_job_can_be_stopped_and_leaves_no_files(client, station, monkeypatch, 
     assert not list(tmp_path.glob("nnbake-*"))
 
 
-def test_folders_name_the_classes_of_a_network_that_has_no_names(client, station):
+def test_folders_name_the_classes_of_a_network_that_has_no_names_once_their_order_is_given(client, station):
     b = Builder(3)
     x = b.input((1, 8, 8, 3), "int8", Quantization.of(1 / 255, -128))
     b.dense(b.reshape(x, (1, x.size)), 2)
     deploy(client, station, b)
     picture = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
     post(client, "send", {"1/a.png": png(picture)}, kind="pictures")
-    post(client, "send", {"pets/dog/b.png": png(picture), "pets/cat/c.png": png(picture)}, kind="pictures")
+    pets = {"pets/dog/b.png": png(picture), "pets/cat/c.png": png(picture)}
+    table = {"x.npz": npz(x=np.zeros((2, 8, 8, 3), np.int8), y=["dog", "cat"])}
+    for kind, files in (("pictures", pets), ("samples", table)):
+        answer = post(client, "send", files, kind=kind)
+        assert "Use Load labels" in answer["error"] and "tick Sorted" in answer["error"]
+        assert 'name="sorted"' in answer["parts"]["sources"]
+    post(client, "send", pets, kind="pictures", sorted="on")
     assert [row["truth"] for row in exported(client)] == ["dog", "cat", "dog"]
     shown = client.get(f"seen/{station.network.results.shown.key}.png").data
     assert (np.asarray(Image.open(io.BytesIO(shown))) == picture).all()
+    post(client, "labels", {"labels.txt": b"dog\ncat"})
+    post(client, "send", table, kind="samples")
+    assert [result.truth for result in station.network.results.all[-2:]] == [0, 1]
+
+
+def test_saved_frames_train_on_the_pixels_that_the_board_saw(client, station, scenes):
+    pytest.importorskip("tensorflow", reason="needs the train extra")
+    from nnbake.train.recipe import load_recipe
+
+    cage = next(digest for digest, path in station.files.items() if path.stem == "ucagenet")
+    post(client, "connect", board="cloudjam", port="virtual", models=cage)
+    network, recipe = station.network, load_recipe("ucagenet")
+
+    def save(label, frame, **form):
+        post(client, "send", {"a.png": png(frame)}, kind="pictures", **form)
+        return post(client, "save", sample=network.results.shown.key, label=label)["error"]
+
+    for folder, crop, form in (("ucagenet", network.crop, {}), ("ucagenet-whole", None, {"whole_picture": "on"})):
+        seen = {}
+        for label, frame in enumerate([scenes[0][1], scenes[0][1][::-1]]):
+            assert save(label, frame, **form) is None
+            seen[label] = network.results.shown.seen[0].tolist()
+        for each in (recipe, recipe.changed({"data.region": ""})):
+            dataset = each.data.load(station.captures / folder, each.heads)
+            assert dict(zip(dataset.labels[:, 0], dataset.images.pixels.tolist(), strict=True)) == seen
+            assert Crop.of_model(dataset.metadata()) == crop
+
+    (station.captures / "ucagenet/regions.toml").write_text(format_regions({"cage": Crop(0, 0, 9, 9)}))
+    assert "cuts the frames there otherwise" in save(0, scenes[0][1] // 2)
+    assert len(list((station.captures / "ucagenet").rglob("*.png"))) == 2
+
+
+@pytest.mark.parametrize(("name", "truth"), [("s1_run", 1), ("Run-ann-2", 1), ("s1_no_run", -1), ("s1_rerun", -1)])
+def test_a_recordings_name_gives_its_class_only_where_it_is_plain(name, truth):
+    assert sources._class_in(name, ["walk", "run"]) == truth
 
 
 def test_each_output_is_a_network_with_results_of_its_own(client, station):

@@ -20,6 +20,7 @@ REAL = (STORED[:, 0].astype(np.float32) - 3) / 8
 FLAT = REAL.reshape(6, -1)
 LABELS = np.array([0, 2, 1, 1, 0, 2])
 SCORES = Tensor("y", (1, 3), "int8")
+TWO = Tensor("y", (1, 2), "int8")
 NAMES = np.array(["c2", "c9", "c10"])[LABELS]
 
 
@@ -47,6 +48,7 @@ WRITERS = {
     "other heading.csv": lambda path: write_csv(path, LABELS, FLAT, above="gesture,a,b,c,d,e,f\n"),
     "told.csv": lambda path: write_csv(path, LABELS, STORED.reshape(6, -1), above="# dtype=int8 label=first\n"),
     "pandas.csv": lambda path: write_csv(path, range(6), FLAT, LABELS, above=",0,1,2,3,4,5,label\n"),
+    "sample first.csv": lambda path: write_csv(path, [7, 3, 9, 4, 8, 5], FLAT, LABELS, above="Sample,a,b,c,d,e,f,g\n"),
     "tagged.csv": lambda path: write_csv(path, STORED.reshape(6, -1), LABELS, above="# dtype=int8\n"),
 }
 
@@ -54,7 +56,7 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_form_gives_the_same_samples(tmp_path, name):
     WRITERS[name](tmp_path / name)
-    samples = read_for_model(tmp_path / name, model())
+    samples = read_for_model(tmp_path / name, model(classes='["c2", "c9", "c10"]'))
     assert (samples.inputs[0].dtype, samples.inputs[0].tolist()) == (np.int8, STORED.tolist())
     assert samples.labels.tolist() == LABELS.tolist()
 
@@ -127,15 +129,15 @@ def test_pictures_are_scaled_as_the_models_input_shows(tmp_path):
         (tmp_path / "set" / name).mkdir(parents=True)
         Image.fromarray(pixels).save(tmp_path / "set" / name / "a.png")
     archive = tmp_path / shutil.make_archive(tmp_path / "set", "zip", tmp_path / "set")
-    samples = read_for_model(archive, model(scale=2 / 255, zero_point=-1))
+    samples = read_for_model(archive, model(scale=2 / 255, zero_point=-1, classes='["empty", "full"]'))
     assert (samples.classes, samples.labels.tolist()) == (("empty", "full"), [0, 1])
     assert np.array_equal(samples.inputs[0][0, 0], pixels.astype(int) - 128)
 
     real, (inner,) = Tensor("x", (1, 2, 3), "float32"), model(scale=0.9 / 255, zero_point=-128).inputs
-    floats = read_for_model(archive, Graph([Op("QUANTIZE", [real], [inner])], [real], [SCORES])).inputs[0]
+    floats = read_for_model(archive, Graph([Op("QUANTIZE", [real], [inner])], [real], [TWO]), labels="sorted").inputs[0]
     assert floats[0, 0] == pytest.approx(pixels / 255)
     with pytest.raises(BadInput, match="how it scales pixels"):
-        read_for_model(archive, model(scale=0.0186, zero_point=-14))
+        read_for_model(archive, model(scale=0.0186, zero_point=-14, classes='["empty", "full"]'))
 
 
 @pytest.mark.parametrize("name", ["x.npy", "x.npz", "packed.npz"])
@@ -180,10 +182,15 @@ def test_labels_must_be_the_models_classes():
 def test_pixels_with_a_blank_corner_are_not_shifted_by_a_label_in_the_first_column(tmp_path):
     pixels = np.random.default_rng(1).integers(0, 256, (6, 6)) * [0, 1, 1, 1, 1, 0]  # as MNIST's
     graph, path = model("uint8", 1 / 255, 0), tmp_path / "digits.csv"
-    write_csv(path, LABELS, pixels)
-    with pytest.raises(BadInput, match="either the first or the last column"):
-        read_for_model(path, graph, "pixels")
-    for columns, above in (((LABELS, pixels), "# label=first\n"), ((pixels, LABELS), "")):
+    for columns in ((LABELS, pixels), (pixels, LABELS), (LABELS * 0, pixels + (LABELS[:, None] * [0, 0, 0, 0, 0, 1]))):
+        write_csv(path, *columns)
+        with pytest.raises(BadInput, match="either the first or the last column"):
+            read_for_model(path, graph, "pixels")
+    for columns, above in (
+        ((LABELS, pixels), "# label=first\n"),
+        ((pixels, LABELS), "# label=last\n"),
+        ((pixels, LABELS), "p1,p2,p3,p4,p5,p6,digit\n"),
+    ):
         write_csv(path, *columns, above=above)
         samples = read_for_model(path, graph, "pixels")
         assert (samples.inputs[0].reshape(6, 6) == pixels).all() and (samples.labels == LABELS).all()
@@ -193,3 +200,34 @@ def test_a_regressions_target_does_not_make_labels_of_the_first_values(tmp_path)
     write_csv(tmp_path / "targets.csv", LABELS % 2, FLAT)
     with pytest.raises(BadInput, match="either the first or the last column"):
         read_for_model(tmp_path / "targets.csv", replace(model(), outputs=[Tensor("y", (1, 1), "int8")]))
+
+
+def test_labels_that_are_all_zero_come_first_if_the_last_column_cannot_be_labels(tmp_path):
+    write_csv(tmp_path / "x.csv", LABELS * 0, FLAT)
+    samples = read_for_model(tmp_path / "x.csv", model())
+    assert (samples.inputs[0].tolist(), samples.labels.tolist()) == (STORED.tolist(), [0] * 6)
+
+
+def test_a_column_of_sample_numbers_is_no_value(tmp_path):
+    values = np.column_stack([FLAT[:, :5], LABELS])
+    write_csv(tmp_path / "x.csv", np.arange(6) + 7, values, above="sample,a,b,c,d,e,f\n")
+    samples = read_for_model(tmp_path / "x.csv", model())
+    assert (samples.inputs[0].reshape(6, 6).tolist(), samples.labels) == ((values * 8 + 3).tolist(), None)
+
+
+@pytest.mark.parametrize(
+    ("first", "above"),
+    [([7, 3, 9, 4, 8, 5], "Probe,a,b,c,d,e,f\n"), (np.arange(6) / 50, ""), (FLAT[:, 0], "gain,f1,f2,f3,f4,f5,f6\n")],
+)
+def test_a_first_column_that_may_only_name_the_rows_is_asked_about(tmp_path, first, above):
+    write_csv(tmp_path / "x.csv", first, FLAT[:, :5], LABELS, above=above)
+    with pytest.raises(BadInput, match="'id' if it only names the rows"):
+        read_for_model(tmp_path / "x.csv", model())
+
+
+@pytest.mark.parametrize("suffix", [".bmp", ".TIFF", ".pgm", ".gif"])
+def test_a_lone_picture_of_any_kind(tmp_path, suffix):
+    pixels = np.array([[0, 51, 255], [128, 1, 204]], np.uint8)
+    Image.fromarray(pixels).save(tmp_path / f"a{suffix}")
+    samples = read_for_model(tmp_path / f"a{suffix}", model("uint8", 1 / 255, 0))
+    assert np.array_equal(samples.inputs[0][0, 0], pixels)

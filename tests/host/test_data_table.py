@@ -29,6 +29,8 @@ SAVED_AS = {
     "empty rows and columns": CLEAN.replace("\n", ",,\n\n,,,\n"),
     "comments": "# logger 2.1\n" + CLEAN + "# end\n",
     "repeated header": CLEAN.replace("\n0.25", "\nax,ay,label\n0.25"),
+    "comment without a space": CLEAN + "#end of the log\n",
+    "grouped with spaces": CLEAN.replace(",", ";").replace("1000", "1\N{NO-BREAK SPACE}000"),
     "typographic minus": CLEAN.replace(",-2", ",\N{MINUS SIGN}2"),
 }
 
@@ -56,6 +58,10 @@ def test_the_way_of_saving_does_not_matter(name):
         ("a,b\n1.5,2\n#DIV/0!,4\n", "line 3, column 1"),
         ("a,b\n1.5,2\nTotal,2\n", "'Total' is not a number"),
         ("a;b\n1,5;2\n2.25;3\n", "'2.25' is not a number"),
+        ("a,b\n1.5,2\n3,1 2\n", "line 3, column 2 .b.: '1 2' is not a number"),
+        ("a;b\n1,5;2\n3;1'23\n", "1'23\" is not a number"),
+        ("a,b\n1.5,2\n3,1_2\n", "'1_2' is not a number"),
+        ('a,b\n1.5,2\n3,"1,2"\n', "'1,2' is not a number"),
         ("0,1,2,3\n7,5,9,1\n", "could be a header"),
         ("1.5,2\n".encode("utf-16").decode("latin-1"), "CSV UTF-8"),
     ],
@@ -95,3 +101,14 @@ def test_any_text_is_read_or_refused(text, text_under):
     with suppress(BadInput):
         table = table_of(text, text_under=text_under)
         assert table.numbers(range(table.width), gaps=True).shape == (len(table.lines), table.width)
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_a_label_may_begin_as_a_comment_does(separator):
+    table = table_of("# a comment, 2\n" + "#1,0.5,2\nnull,1.5,3\n#b,2.5,4\n".replace(",", separator))
+    assert (table.texts(0), table.numbers([1]).tolist()) == (["#1", "null", "#b"], [[0.5], [1.5], [2.5]])
+
+
+def test_a_quoted_cell_may_hold_tabs_and_lines():
+    table = table_of('note,a\n"one\ntwo",1\n"three\tfour",2\n')
+    assert (table.texts(0), table.numbers([1]).tolist()) == (["one two", "three four"], [[1], [2]])

@@ -44,6 +44,28 @@ def test_what_lies_under_clear_pixels_does_not_count():
     assert not decode(saved(clear), "a.png").any()
 
 
+@pytest.mark.parametrize(
+    ("pixels", "kind", "message"),
+    [
+        (GREY.astype(np.float32) / 255, "TIFF", "float, signed or 32-bit"),
+        (GREY.astype(np.int32), "TIFF", "float, signed or 32-bit"),
+        (GREY.astype(np.uint16), "PNG", "only the low 8 of its 16 bits"),
+        (np.dstack([np.zeros_like(GREY), GREY]), "PNG", "dark on a transparent ground"),
+        (np.dstack([GREY * 0, GREY * 0, GREY, (GREY > 200) * np.uint8(255)]), "PNG", "dark on a transparent ground"),
+    ],
+)
+def test_a_picture_that_would_come_out_black_is_refused(pixels, kind, message):
+    with pytest.raises(BadInput, match=f"a.png .*{message}"):
+        decode(saved(Image.fromarray(pixels), kind), "a.png")
+
+
+def test_light_ink_and_clear_corners_are_laid_over_black():
+    assert np.array_equal(decode(saved(Image.fromarray(np.dstack([np.full_like(GREY, 255), GREY]))), "a.png"), GREY)
+    alpha = np.full_like(GREY, 255)
+    alpha[0, 0] = 0
+    assert np.array_equal(decode(saved(Image.fromarray(np.dstack([GREY // 4, alpha]))), "a.png"), GREY // 4 & alpha)
+
+
 @pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, -1), (8, 1)])
 def test_exif_rotation_is_applied(orientation, turns):
     exif = Image.Exif()

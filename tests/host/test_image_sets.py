@@ -29,25 +29,24 @@ def catalogue(folder, **options):
 
 def test_the_innermost_folder_is_the_class_and_those_above_are_the_group(tmp_path):
     found = catalogue(make(tmp_path, "A/busy/1.png", "A/free/1.png", "B/Busy/1.png"))
-    labels, classes = found.labels()
-    assert (labels.tolist(), [name.lower() for name in classes]) == ([0, 1, 0], ["busy", "free"])
+    assert found.labels("", ["busy", "free"]).tolist() == [0, 1, 0]
     assert found.groups == ["A", "A", "B"]
 
 
 def test_known_classes_may_lie_above_the_groups_and_keep_their_order(tmp_path):
     classes = ["free", "busy"]
     found = catalogue(make(tmp_path, "busy/monday/1.png", "free/tuesday/1.png"), classes=classes)
-    assert (found.labels(classes=classes)[0].tolist(), found.groups) == ([1, 0], ["monday", "tuesday"])
+    assert (found.labels("", classes).tolist(), found.groups) == ([1, 0], ["monday", "tuesday"])
 
 
 def test_a_misspelt_class_folder_is_refused(tmp_path):
     with pytest.raises(BadInput, match=r"bussy/1\.png is labelled 'bussy'"):
-        catalogue(make(tmp_path, "bussy/1.png", "free/1.png")).labels(classes=["free", "busy"])
+        catalogue(make(tmp_path, "bussy/1.png", "free/1.png")).labels("", ["free", "busy"])
 
 
 def test_loose_pictures_have_no_labels_and_no_groups(tmp_path):
     found = catalogue(make(tmp_path, "1.png", "2.png"))
-    assert (found.labels()[0].tolist(), found.groups) == ([-1, -1], None)
+    assert (found.labels("", ["on"]).tolist(), found.groups) == ([-1, -1], None)
 
 
 def test_a_zip_for_each_class(tmp_path):
@@ -55,7 +54,7 @@ def test_a_zip_for_each_class(tmp_path):
         with zipfile.ZipFile(tmp_path / f"{name}.zip", "w") as archive:
             archive.writestr(inside, bytes(4))
     found = catalogue(tmp_path)
-    assert (found.labels()[1], found.groups) == (("busy", "free"), None)
+    assert (found.column(), found.groups) == (["busy", "free"], None)
     (tmp_path / "free").mkdir()
     (tmp_path / "free/1.raw").write_bytes(bytes(4))
     with pytest.raises(BadInput, match=r"free/1\.raw twice"):
@@ -79,8 +78,8 @@ def test_groups_from_a_pattern(tmp_path):
 def test_labels_csv_answers_several_questions(tmp_path, text):
     found = catalogue(make(tmp_path, "day/1.png", "day/2.png", labels=text))
     assert (found.names, found.groups) == (["day/2.png", "day/1.png"], ["x", "y"])
-    assert found.labels("door", ["shut", "open"])[0].tolist() == [1, 0]
-    assert found.labels(classes=["off", "on"])[0].tolist() == [-1, 1]
+    assert found.labels("door", ["shut", "open"]).tolist() == [1, 0]
+    assert found.labels("", ["off", "on"]).tolist() == [-1, 1]
 
 
 @pytest.mark.parametrize(
@@ -130,12 +129,12 @@ def test_limits(tmp_path):
 
 def test_another_questions_column_is_never_taken_by_mistake(tmp_path):
     found = catalogue(make(tmp_path, "1.png", labels="file,lamp\n1.png,on\n"))
-    assert found.labels("door", ["off", "on"])[0].tolist() == [-1]
+    assert found.labels("door", ["off", "on"]).tolist() == [-1]
     found = catalogue(make(tmp_path, labels="file,lamp,door\n1.png,on,off\n"))
     with pytest.raises(BadInput, match="both hold the model's classes"):
-        found.labels(classes=["off", "on"])
+        found.labels("", ["off", "on"])
 
 
 def test_accents_as_macos_spells_them(tmp_path):
     found = catalogue(make(tmp_path, "occupe\u0301/1.png", "libre/1.png"))
-    assert found.labels(classes=["libre", "occupé"])[0].tolist() == [0, 1]
+    assert found.labels("", ["libre", "occupé"]).tolist() == [0, 1]

@@ -1,5 +1,6 @@
 """Reading recordings, their classes and subjects, and fetching them."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import create_autospec
 
@@ -47,6 +48,8 @@ def write_wfdb(wfdb, folder, name, values, rate=RATE):
         CLEAN.replace(",", ";").replace(".", ","),
         "Exported by a logger\n\n" + CLEAN.replace("\n", "\n\n"),
         CLEAN + "0.06,,0.1,1.0\n0.08,NaN,NaN,NaN\n",
+        "\n".join(CLEAN.splitlines()[:1] + CLEAN.splitlines()[:0:-1]),
+        CLEAN.replace("\n0.0", "\n2025-05-12T10:00:00.0"),
         "note,z,y,x,time\na,1.0,-0.25,0.5,1000\nb,1.5,0.0,0.25,1020\nc,0.75,0.125,0.0,1040\n",
     ],
 )
@@ -66,12 +69,53 @@ def test_a_csv_file_however_it_was_saved(tmp_path, text):
         ("x,y,z\n0.1,0.2,9.8\n0.1,0.3,9.7\n", "reach 9.8.*range for them is 4"),
         ("x,y,z\n0.01,0.02,0.1\n0.01,0.03,0.1\n", "usual acceleration is 0.1 g"),
         ("x,y,z\n0.1,,1.0\n0.1,,1.0\n", "y has no valid sample"),
+        (CLEAN.replace("\n0.0", "\nMonday 0.0"), "'Monday 0.00' is not a number. To check the rate"),
         (CLEAN.replace("1.5", "oops"), "line 3, column 4"),
     ],
 )
 def test_a_csv_file_that_would_mislead_is_refused(tmp_path, text, message):
     with pytest.raises(BadInput, match=message):
         read_text(tmp_path, text)
+
+
+CLOCKS = {
+    "time": lambda moment: moment.isoformat(),
+    "recorded": lambda moment: f"{moment:%Y-%m-%d %H:%M:%S}",
+    "Zeit": lambda moment: f"{moment:%d.%m.%Y %H:%M:%S.%f}",
+    "epoch (ms)": lambda moment: round(moment.timestamp() * 1000),
+    "Sensor time [s]": lambda moment: moment.timestamp(),
+    "unixTimestamp": lambda moment: round(moment.timestamp() * 1e6),
+}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("heading", CLOCKS)
+def test_every_kind_of_clock_gives_the_rate_and_the_order(tmp_path, heading, order):
+    def text(rate):
+        start = datetime(2025, 5, 12, 23, 59, 56, 300_000, UTC)
+        rows = [f"{CLOCKS[heading](start + timedelta(seconds=n / rate))},{n / 8192},0,1" for n in range(400)]
+        return "\n".join([f"{heading},x,y,z", *rows[::order]])
+
+    assert read_text(tmp_path, text(RATE)) == [[n, 0, 8192] for n in range(400)]
+    with pytest.raises(BadInput, match="show 25 samples a second"):
+        read_text(tmp_path, text(25))
+
+
+def ramp(empty):
+    return "x,y,z\n" + "".join(f"{'' if n in empty else n / 8192},0,1\n" for n in range(400))
+
+
+def test_short_gaps_keep_their_time(tmp_path):
+    assert read_text(tmp_path, ramp({0, 7, 20, 21, 22, 399})) == [[n, 0, 8192] for n in range(1, 399)]
+
+
+@pytest.mark.parametrize(
+    ("empty", "message"),
+    [(range(1, 400, 2), "x is empty in 199 of 400 samples"), (range(100, 115), "15 in a row before sample 116")],
+)
+def test_many_or_long_gaps_are_named(tmp_path, empty, message):
+    with pytest.raises(BadInput, match=message):
+        read_text(tmp_path, ramp(empty))
 
 
 @settings(max_examples=150)
@@ -94,7 +138,7 @@ def test_a_wfdb_record_by_any_of_its_names(tmp_path, wfdb):
 
 
 def test_a_wfdb_record_at_another_rate_or_cut_short(tmp_path, wfdb):
-    with pytest.raises(BadInput, match="sampled at 100 Hz; the recipe's rate is 50"):
+    with pytest.raises(BadInput, match="show 100 samples a second; the recipe's rate is 50"):
         read_recording(write_wfdb(wfdb, tmp_path, "quick", motion(1), rate=100), LAYOUT)
     header = write_wfdb(wfdb, tmp_path, "cut", motion(1))
     header.with_suffix(".dat").write_bytes(bytes(100))
@@ -112,6 +156,31 @@ def test_subjects_and_classes_come_from_names_in_any_case(tmp_path):
     for name in ("Ann_Lee_SLOW.CSV", "ann_lee_fast.csv", "more/bob_fast.csv", "._bob_slow.csv", "__MACOSX/x.csv"):
         write_csv(tmp_path / name, motion(1, seconds=1))
     assert described(tmp_path) == [("ann_lee", 1, 50), ("ann_lee", 0, 50), ("bob", 1, 50)]
+
+
+def test_a_longer_label_is_not_taken_for_a_new_subject(tmp_path):
+    for name in ("ann_slow.csv", "ann_not_slow.csv", "ann_not_fast.csv"):
+        write_csv(tmp_path / name, motion(1, seconds=1))
+    with pytest.raises(BadInput, match=r"ann_not_fast\.csv could be 'fast' by the subject 'ann_not'"):
+        described(tmp_path)
+    assert described(tmp_path, ignore=["*_not_*"]) == [("ann", 0, 50)]
+    assert described(tmp_path, subjects=["ann_not"]) == [("ann_not", 1, 50), ("ann_not", 0, 50), ("ann", 0, 50)]
+
+
+@pytest.mark.parametrize(("name", "names"), [("s1_no_fast", "{subject}_{label}"), ("fast-ish-s1", "{label}-{subject}")])
+def test_a_lone_name_with_a_word_to_spare_is_asked_about(tmp_path, name, names):
+    write_csv(tmp_path / f"{name}.csv", motion(1, seconds=1))
+    with pytest.raises(BadInput, match=f"{name}.csv could be"):
+        described(tmp_path, names=names)
+
+
+@pytest.mark.parametrize(("folder", "message"), [("names", "s1_no_run.csv could be"), ("gaps", "az is empty in 249")])
+def test_train_stops_on_recordings_that_would_mislead(shared, tmp_path, folder, message):
+    pytest.importorskip("tensorflow", reason="needs the train extra")
+    faults = shared / "faults/recordings"
+    words = ["train", faults / "recipe.toml", "--data", faults / folder, "-o", tmp_path]
+    done = CliRunner().invoke(main, list(map(str, words)))
+    assert (done.exit_code, message in done.output, list(tmp_path.iterdir())) == (2, True, [])
 
 
 def test_an_accent_is_the_same_however_the_file_system_spells_it(tmp_path):
@@ -138,7 +207,7 @@ def test_columns_part_one_file_into_recordings(tmp_path):
     rows = [f"{who},{what},0.1,0.2,0.9\n" * count for who, what, count in stretches]
     (tmp_path / "all.csv").write_text("Person,Activity,x,y,z\n" + "".join(rows))
     columns = {"names": "*", "label_column": "activity", "subject_column": "person"}
-    with pytest.raises(BadInput, match="from line 100: 'rest' is not among the classes"):
+    with pytest.raises(BadInput, match="from line 100 is labelled 'rest', which is not among the classes"):
         described(tmp_path, **columns)
     assert described(tmp_path, **columns, ignore=["rest"]) == [("1", 0, 30), ("1", 1, 21), ("2", 1, 22)]
 

@@ -56,26 +56,31 @@ def test_pictures_need_their_scaling_and_then_the_byte_is_the_pixel(tmp_path):
         folder = tmp_path / "set" / ("cat" if number < 4 else "dog")
         folder.mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture).save(folder / f"{number}.png")
-    refused = run(tmp_path, "m.keras", "set", "--io", "uint8")
+    refused = run(tmp_path, "m.keras", "set", "--labels", "sorted", "--io", "uint8")
     assert (refused.exit_code, "--pixels" in refused.stderr, (tmp_path / "out.tflite").exists()) == (2, True, False)
-    assert run(tmp_path, "m.keras", "set", "--io", "uint8", "--pixels", "-1", "1").exit_code == 0
+    assert run(tmp_path, "m.keras", "set", "--labels", "sorted", "--io", "uint8", "--pixels", "-1", "1").exit_code == 0
     graph = read_model(tmp_path / "out.tflite").graph
     samples = read_for_model(tmp_path / "set", graph)
     assert graph.inputs[0].scale == pytest.approx(2 / 255)
     assert np.array_equal(samples.inputs[0].reshape(pixels.shape), pixels)
 
 
-def test_the_models_answers_put_named_classes_in_order(tmp_path):
+def test_named_classes_need_their_order_which_the_model_then_stores(tmp_path):
     model = sequential((3,), lambda: [layers.Dense(3, name="scores")])
     model.save(tmp_path / "m.keras")
     (x,) = noise(model)
     names = np.array(["walk", "run", "sit"])
     np.savez(tmp_path / "x.npz", x=x, y=names[np.argmax(model(x), axis=1)])
-    assert json.loads(run(tmp_path, "m.keras", "x.npz", "--json").stdout)["outputs"][0]["float_accuracy"] == 1
+    refused = run(tmp_path, "m.keras", "x.npz")
+    assert (refused.exit_code, "--labels FILE" in refused.stderr) == (2, True)
+    (tmp_path / "labels.txt").write_text("\n".join(names))
+    told = run(tmp_path, "m.keras", "x.npz", "--labels", str(tmp_path / "labels.txt"), "--json")
+    assert json.loads(told.stdout)["outputs"][0]["float_accuracy"] == 1
     assert json.loads(read_model(tmp_path / "out.tflite").graph.metadata["nnbake.labels"]) == {"scores": list(names)}
 
-    np.savez(tmp_path / "x.npz", x=x, y=np.arange(48))
-    assert "the labels are not used" in run(tmp_path, "m.keras", "x.npz").stdout
+    for no_classes in (np.arange(48), ["calibration"] * 48):
+        np.savez(tmp_path / "x.npz", x=x, y=no_classes)
+        assert "the labels are not used" in run(tmp_path, "m.keras", "x.npz").stdout
 
 
 @pytest.mark.parametrize("name", ["m.keras", "m.h5"])

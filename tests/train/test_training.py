@@ -15,6 +15,7 @@ from nnbake.ir.labels import stored_heads
 from nnbake.paths import MODELS
 from nnbake.tflite import read_model
 from support.folders import assert_refused
+from support.labels import without_names
 from support.signals import RECIPE, write_folder
 
 pytest.importorskip("tensorflow", reason="needs the train extra")
@@ -104,6 +105,26 @@ def test_a_stored_model_scores_what_training_said(inputs, trained):
     assert again["runs"][0]["figures"]["pace"]["int8"] == results["runs"][0]["figures"]["pace"]["int8"]
     other = nnbake("evaluate", *inputs, "--model", out / "pace.tflite", "--set", "data.signals.0.range=8")
     assert (other.exit_code, "not trained with this recipe" in other.output) == (2, True)
+
+
+def test_a_stored_model_without_names_needs_their_order(inputs, trained, tmp_path):
+    words = "evaluate", *inputs, "--model", without_names(trained[0] / "pace.tflite", tmp_path / "net.tflite")
+    refused = nnbake(*words)
+    assert (refused.exit_code, "--labels FILE" in refused.output) == (2, True)
+    (tmp_path / "labels.txt").write_text("slow\nfast\n")
+    right, inverted = (
+        results_of(*words, "--labels", labels)["summary"]["pace"]["int8"]["balanced_accuracy"]["mean"]
+        for labels in (tmp_path / "labels.txt", "sorted")
+    )
+    assert right > 0.95 and inverted < 0.05
+
+
+def test_names_in_a_recipe_match_however_their_accents_are_spelt(tmp_path):
+    recipe = PACE.changed({"split.test": ["Zoe\u0308"]})
+    dataset = recipe.data.load(write_folder(tmp_path, ["ann", "bob", "zo\u00eb"]), recipe.heads)
+    assert set(dataset.groups[splits.fixed(dataset, recipe.split).test]) == {"zo\u00eb"}
+    with pytest.raises(BadInput, match="listed twice"):
+        PACE.changed({"heads.0.classes": ["caf\u00e9", "cafe\u0301"]})
 
 
 def test_leaving_out_training_subjects(inputs, tmp_path):

@@ -14,9 +14,17 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options
 @_report_options.report
 @_report_options.data
 @_data_options.values
+@_data_options.labels
 @_options.as_json
 def command(
-    model: Path, board: str | None, report: Path | None, data: Path | None, values: str, as_json: bool, **settings: str
+    model: Path,
+    board: str | None,
+    report: Path | None,
+    data: Path | None,
+    values: str,
+    labels: str | None,
+    as_json: bool,
+    **settings: str,
 ) -> None:
     """Estimate cycles, RAM and flash, and whether a model fits a board."""
     from nnbake.boards import load_board
@@ -27,7 +35,7 @@ def command(
 
     with waiting("Planning"):
         analysis = analyze(model, load_board(board) if board else None, **settings)
-    metrics = score_by_interpreter(analysis.compiled, data, values) if data else None
+    metrics = score_by_interpreter(analysis.compiled, data, values, labels) if data else None
     if report:
         from nnbake.report.page import write_report
 

@@ -18,6 +18,7 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options
 @_report_options.report
 @_report_options.data
 @_data_options.values
+@_data_options.labels
 @_options.as_json
 def command(
     model: Path,
@@ -26,6 +27,7 @@ def command(
     report: Path | None,
     data: Path | None,
     values: str,
+    labels: str | None,
     as_json: bool,
     **settings: Any,
 ) -> None:
@@ -44,7 +46,7 @@ def command(
     result = bench(model, chosen, port, **settings)
     if report:
         analysis = analyze(model, chosen, optimize=settings["optimize"], state=settings["state"])
-        metrics = score_by_interpreter(result.compiled, data, values) if data else None
+        metrics = score_by_interpreter(result.compiled, data, values, labels) if data else None
         write_report(report, model.name, analysis, bench=result, metrics=metrics)
     if as_json:
         click.echo(json.dumps(result.as_dict(), indent=2))

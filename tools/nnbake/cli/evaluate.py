@@ -3,13 +3,14 @@ from pathlib import Path
 
 import click
 
-from nnbake.cli import _options, _recipe_options, _report_options
+from nnbake.cli import _data_options, _options, _recipe_options, _report_options
 
 
 @click.command("evaluate")
 @_recipe_options.recipe
 @_recipe_options.data
 @click.option("--model", type=_options.FILE, help="Score this .tflite on the recipe's test groups, without training.")
+@_data_options.labels
 @click.option(
     "--split", "scheme", default="fixed", show_default=True, help="fixed, leave-one-out, or K-fold as 5-fold."
 )
@@ -26,6 +27,7 @@ def command(
     recipe: str,
     data: Path | None,
     model: Path | None,
+    labels: str | None,
     scheme: str,
     spare_test: bool,
     output: Path | None,
@@ -52,6 +54,7 @@ def command(
         spare_test=spare_test,
         seeds=range(seed, seed + seeds),
         model=trained,
+        labels=labels,
         out=output,
         report=report,
     )

@@ -5,7 +5,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from nnbake.cli import _extras, _options
+from nnbake.cli import _data_options, _extras, _options
 
 
 @click.command()
@@ -16,6 +16,7 @@ from nnbake.cli import _extras, _options
     type=click.Path(exists=True, path_type=Path),
     help="Samples as the model saw them in training: .npy, .npz, CSV, or a folder or zip of pictures.",
 )
+@_data_options.labels
 @click.option("-o", "--output", required=True, type=_options.OutputFile(".tflite"), help="The model to write.")
 @click.option(
     "--io",
@@ -40,6 +41,7 @@ from nnbake.cli import _extras, _options
 def command(
     model: Path,
     data: Path,
+    labels: str | None,
     output: Path,
     io: str,
     pixels: tuple[float, float] | None,
@@ -60,7 +62,7 @@ def command(
         tuning = Tuning(layer_bits.pop("", None), clusters, layer_bits, **training)
     elif any(click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT for name in training):
         raise click.UsageError("fine-tuning needs --bits or --clusters")
-    result = quantize(model, data, io=io, pixels=pixels, tuning=tuning)
+    result = quantize(model, data, io=io, labels=labels, pixels=pixels, tuning=tuning)
     write_files(output.parent, {output.name: result.model})
     if as_json:
         click.echo(json.dumps({"file": str(output), "bytes": len(result.model), **result.report.as_dict()}, indent=2))

@@ -20,6 +20,7 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options
     "--data", type=click.Path(exists=True, path_type=Path), help="Samples to run too, with or without labels."
 )
 @_data_options.values
+@_data_options.labels
 @click.option("--save", type=_options.OutputFile(".npz"), help="Keep the inputs and the board's outputs.")
 @_report_options.report
 @_options.as_json

@@ -19,6 +19,7 @@ from nnbake.errors import BadInput
 
 MAX_FILE_BYTES = 256 << 20
 
+_MOSTLY_OPAQUE = 0.9 * 255  # a mean alpha that allows for rounded corners
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 _RAW_SUFFIXES = {".raw", ".bin", ".gray", ".y8"}
 # The last three cannot be decoded. They are listed so that they are named, not passed over as stray files.
@@ -100,10 +101,8 @@ def decode(data: bytes, name: str, *, colour: bool = False, raw_sizes: Sequence[
 
     A raw frame, told by its name's suffix, has no header: it takes the one of `raw_sizes` that fits its length.
     """
-    if PurePosixPath(name).suffix.lower() in _RAW_SUFFIXES:
-        image = _raw(data, name, raw_sizes)
-    else:
-        image = _compressed(data, name)
+    is_raw = PurePosixPath(name).suffix.lower() in _RAW_SUFFIXES
+    image = _raw(data, name, raw_sizes) if is_raw else _compressed(data, name)
     return np.asarray(image.convert("RGB" if colour else "L"))
 
 
@@ -118,13 +117,22 @@ def _raw(data: bytes, name: str, sizes: Sequence[Size]) -> Image.Image:
 def _compressed(data: bytes, name: str) -> Image.Image:
     try:
         with warnings.catch_warnings(action="ignore"):  # odd EXIF, and sizes that phones now reach
-            image = ImageOps.exif_transpose(Image.open(io.BytesIO(data), formats=_FORMATS))
+            opened = Image.open(io.BytesIO(data), formats=_FORMATS)
+            image = ImageOps.exif_transpose(opened)
     except Image.UnidentifiedImageError as error:
         raise BadInput(f"{name} is not a readable picture; save it as JPEG or PNG, or remove it") from error
     except (OSError, ValueError, SyntaxError, TypeError, EOFError, Image.DecompressionBombError) as error:
         raise BadInput(f"{name} cannot be read: {error}") from error
+    if image.mode == "F" or (image.mode == "I" and opened.format == "TIFF"):
+        raise BadInput(f"{name} has float, signed or 32-bit pixels, whose white is unknown; save it with 8 bits")
     if image.mode.startswith("I"):  # 16 bits, which Pillow's own conversion would clip
+        if 0 < np.asarray(image).max() < 256:
+            raise BadInput(f"{name} uses only the low 8 of its 16 bits, so it would be black; save it with 8 bits")
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:  # the colour under a clear pixel is arbitrary
-        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+        image = image.convert("RGBA")
+        luma, alpha = np.asarray(image.convert("LA")).T
+        if 0 < alpha.mean() < _MOSTLY_OPAQUE and np.average(luma, weights=alpha) < 128:
+            raise BadInput(f"{name} is dark on a transparent ground; save it on the ground that the model expects")
+        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)
     return image

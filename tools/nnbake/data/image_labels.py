@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from nnbake.data.image_files import Entry, natural_order
-from nnbake.data.names import folded
+from nnbake.data.image_files import Entry
+from nnbake.data.names import class_number, folded
 from nnbake.data.table import parse_table
 from nnbake.errors import BadInput
 
@@ -49,26 +49,16 @@ class Catalogue:
             raise BadInput(f"the columns {titles[0]!r} and {titles[1]!r} of {FILE_NAME} both hold the model's classes")
         return self.columns[titles[0]]
 
-    def labels(
-        self, question: str = "", classes: Sequence[str] = (), others: Sequence[str] = ()
-    ) -> tuple[np.ndarray, tuple[str, ...]]:
-        """Each picture's position in the classes, or -1 for none, and the classes: as given, or in natural order.
+    def labels(self, question: str, classes: Sequence[str], others: Sequence[str] = ()) -> np.ndarray:
+        """Each picture's position in the classes, or -1 for none.
 
         Letter case does not count. `others` are other questions' classes, which say nothing about this one.
         """
         cells = self.column(question, classes) or [""] * len(self.names)
-        classes = classes or classes_among([cell for cell in cells if cell])
-        positions = {folded(name): -1 for name in ("", *others)}
-        positions |= {folded(name): position for position, name in enumerate(classes)}
-        for name, cell in zip(self.names, cells, strict=True):
-            if folded(cell) not in positions:
-                raise BadInput(f"{name} is labelled {cell!r}, which is not one of the classes {', '.join(classes)}")
-        return np.array([positions[folded(cell)] for cell in cells]), tuple(classes)
-
-
-def classes_among(labels: Sequence[str]) -> tuple[str, ...]:
-    """Each name once, whatever its letter case, in natural order."""
-    return tuple(sorted({folded(label): label for label in labels}.values(), key=natural_order))
+        silent = set(map(folded, ("", *others))) - set(map(folded, classes))
+        examples = dict(zip(cells, self.names, strict=True))
+        numbers = {cell: class_number(cell, classes, examples[cell]) for cell in examples if folded(cell) not in silent}
+        return np.array([numbers.get(cell, -1) for cell in cells])
 
 
 def from_folders(names: list[str], classes: Sequence[str] = ()) -> Catalogue:
@@ -87,14 +77,10 @@ def from_table(table_file: Entry, names: list[str]) -> Catalogue:
     """The pictures that labels.csv lists, in its order. Without a group column, their folders are the groups."""
     table = parse_table(table_file.read(), table_file.name, text_under=_FILE_COLUMNS)
     file_column, group_column = table.find(*_FILE_COLUMNS), table.find(*_GROUP_COLUMNS)
-    if table.header is None or file_column is None:
-        raise BadInput(f"{table_file.name} needs a header with a column named 'file' and one for each question")
+    assert table.header and file_column is not None
     listed = _match_files(table.texts(file_column), names, table_file.name)
-    columns = {
-        folded(title): table.texts(column)
-        for title in table.header
-        if title and (column := table.find(title)) is not None and column not in (file_column, group_column)
-    }
+    questions = [title for title in table.header if title and table.find(title) not in (file_column, group_column)]
+    columns = {folded(title): table.texts(table.header.index(title)) for title in questions}
     if group_column is None:
         return Catalogue(listed, columns, _if_several([name.rpartition("/")[0] for name in listed]))
     groups = table.texts(group_column)

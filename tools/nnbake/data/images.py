@@ -9,6 +9,7 @@ import numpy as np
 from nnbake.data import image_labels, regions
 from nnbake.data.image_files import Entry, decode, open_entries
 from nnbake.data.image_labels import Catalogue
+from nnbake.data.names import folded
 from nnbake.data.pixels import VGA, Crop, Size, as_frame, prepare
 from nnbake.errors import BadInput
 from nnbake.progress import track
@@ -37,7 +38,7 @@ def read_images(
     shape: Sequence[int],
     *,
     crop: Crop | None = None,
-    region: str = "",
+    region: str | None = None,
     classes: Sequence[str] = (),
     group: str = "",
 ) -> ImageSet:
@@ -48,8 +49,8 @@ def read_images(
     """
     with open_entries(source) as entries:
         pictures = _pictures(entries, source)
-        if region and (regions_file := _only(entries, regions.FILE_NAME)):
-            crop = _named_region(regions_file, region)
+        if region is not None and (regions_file := _only(entries, regions.FILE_NAME)):
+            crop = _named_region(regions_file, region) or crop
         if table_file := _only(entries, image_labels.FILE_NAME):
             catalogue = image_labels.from_table(table_file, list(pictures))
         else:
@@ -92,9 +93,9 @@ def _only(entries: list[Entry], file_name: str) -> Entry | None:
     return found[0] if found else None
 
 
-def _named_region(regions_file: Entry, region: str) -> Crop:
-    named = regions.parse_regions(regions_file.read())
-    for name, crop in named.items():
-        if name.casefold() == region.casefold():
-            return crop
+def _named_region(regions_file: Entry, region: str) -> Crop | None:
+    named = {folded(name): crop for name, crop in regions.parse_regions(regions_file.read()).items()}
+    crop = named.get(folded(region), named.get(regions.ANY))
+    if crop or not region:
+        return crop
     raise BadInput(f"{regions_file.name} has no region '{region}'; it has {', '.join(named) or 'none'}")

@@ -1,34 +1,55 @@
-"""Which end of a CSV row holds the label, when no heading says. The wrong end would shift every value by one."""
+"""Which columns of a CSV file are values, and which is the label. A wrong choice would shift every value by one."""
 
 import re
 
-from nnbake.data import numerals
+import numpy as np
+
 from nnbake.data.table import Table
 from nnbake.errors import BadInput
 
+_ROW_NAMES = ("", "#", "unnamed: 0", "index", "id", "sample", "time", "timestamp")
 
-def label_column(table: Table, first: int, last: int, scores: int) -> int:
-    """The last column, unless the first looks like labels for a model with so many scores."""
+
+def value_and_label_columns(table: Table, size: int, scores: int) -> tuple[list[int], int | None]:
+    """The columns for a model that takes so many values and gives so many scores."""
+    counts = ([str(start + row) for row in range(len(table.lines))] for start in (0, 1) if len(table.lines) > 3)
+    names_rows = table.header[0].casefold() in _ROW_NAMES if table.header else table.texts(0) in counts
+    columns = list(range(1 if names_rows and table.width > size else 0, table.width))
+    label = table.find("label", "labels", "class", "target")
+    if label is None and len(columns) == size + 1:
+        label = _label_end(table, columns[0], columns[-1], scores)
+    columns = [column for column in columns if column != label]
+    if len(columns) != size:
+        raise BadInput(
+            f"{table.name} has {len(columns)} values a row, and the model takes {size}. "
+            "Give one flattened sample a row, and at most a label after it."
+        )
+    return columns, label
+
+
+def _label_end(table: Table, first: int, last: int, scores: int) -> int:
+    """The one end of the rows that can hold the labels."""
     if declared := re.search(r"label\s*=\s*(first|last)", table.preamble, re.IGNORECASE):
         return first if declared[1].lower() == "first" else last
     if table.has_text(last):
         return last
-    firsts, lasts = set(table.texts(first)) - {""}, set(table.texts(last)) - {""}
-    if table.has_text(first):
-        return last if any(map(numerals.is_number, firsts)) else first  # a word among numbers is a damaged value
-
-    numbers = max(scores, 2) + 2  # from -1, which marks no label, to the last of classes that are counted from 1
-    blank_corner = firsts == {"0"} or len(firsts) == 1 < len(lasts)
-    if blank_corner or not all(_is_whole(cell) and -1 <= int(cell) < numbers - 1 for cell in firsts):
-        return last
-    last_could_be = len(lasts) <= numbers and all(map(_is_whole, lasts))
-    if scores < 2 or last_could_be:  # after a lone score, the last column may be a regression's target
+    if not any(re.fullmatch(r"-?\d[-+.\de]*", cell) for cell in table.texts(first)):  # a word among numbers is damage
+        return first
+    firsts, lasts = table.numbers([first, last], gaps=True).T
+    numbers = np.arange(-1, max(scores, 2) + 1)  # -1 marks no label, and some count their classes from 1
+    first_could_be = np.isin(firsts, numbers).all()
+    last_could_be = len(np.unique(lasts)) <= len(numbers) and (lasts % 1 == 0).all()
+    if first_could_be and not last_could_be and scores > 1:  # after a lone score, the last may be a regression's target
+        return first
+    # The first column may also be no value at all, but a count, a time or an identifier.
+    doubt = first_could_be or (len(firsts) > 3 and (np.diff(firsts) > 0).all())
+    if table.header:  # the values' headings may form a series, as pixel1, pixel2...
+        stems = [heading.rstrip("0123456789") for heading in table.header]
+        first_apart = stems[first] != stems[first + 1] and (doubt or (firsts % 1 == 0).all())
+        doubt = first_apart or stems[last] == stems[last - 1]
+    if doubt and (first_could_be or last_could_be):
         raise BadInput(
-            f"in {table.name}, either the first or the last column could hold the labels. "
-            "Head that column 'label', or begin the file with the line '# label=first' or '# label=last'."
+            f"in {table.name}, either the first or the last column could be the one that is no value. Head it 'label', "
+            "or 'id' if it only names the rows, or begin the file with the line '# label=first' or '# label=last'."
         )
-    return first
-
-
-def _is_whole(cell: str) -> bool:
-    return cell.removeprefix("-").isdecimal()
+    return last

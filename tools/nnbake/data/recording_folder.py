@@ -1,6 +1,7 @@
 """A folder of recordings, each with its class and subject: from its path, or from columns of a CSV file."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,7 +12,7 @@ import numpy as np
 from pydantic import field_validator
 
 from nnbake import schema
-from nnbake.data.names import folded
+from nnbake.data.names import class_number, folded
 from nnbake.data.recordings import SUFFIXES, checked_counts, read_recording, table_values
 from nnbake.data.table import Table, read_table
 from nnbake.errors import BadInput
@@ -23,6 +24,7 @@ class Naming(schema.Table):
     names: str = "{subject}_{label}"  # the end of each path, without its suffix; * stands for anything
     label_column: str | None = None  # of a CSV file, in place of {label}
     subject_column: str | None = None
+    subjects: tuple[str, ...] = ()  # patterns of subjects' names that would otherwise leave the label in doubt
     ignore: tuple[str, ...] = ()  # patterns of file names, and of labels in a column
 
     @field_validator("names")
@@ -33,8 +35,9 @@ class Naming(schema.Table):
             raise ValueError("it may hold {subject} and {label} once each, and * up to three times")
         return names
 
-    def ignores(self, name: str) -> bool:
-        return any(fnmatchcase(folded(name), folded(pattern)) for pattern in self.ignore)
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(folded(name), folded(pattern)) for pattern in patterns)
 
 
 @dataclass(frozen=True)
@@ -48,33 +51,47 @@ def read_folder(folder: Path, layout: Layout, naming: Naming, classes: Sequence[
     """A file that names no subject counts as a subject of its own."""
     if not naming.label_column and "{label}" not in naming.names:
         raise BadInput("the recipe must say where the classes are: put {label} in data.names, or set data.label_column")
-    pattern = _pattern(naming.names, classes)
     recordings: list[Recording] = []
-    for path in track(_files(folder, naming), "Reading recordings"):
+    for path, (subject, label) in track(_named(folder, naming, classes).items(), "Reading recordings"):
+        if naming.label_column or naming.subject_column:
+            recordings += _stretches(read_table(path), layout, naming, classes, subject, label)
+        else:
+            recordings.append(Recording(subject, class_number(label, classes, path.name), read_recording(path, layout)))
+    return recordings
+
+
+def _named(folder: Path, naming: Naming, classes: Sequence[str]) -> dict[Path, tuple[str, str]]:
+    """Each file's subject and label, as its path gives them."""
+    pattern, named = _pattern(naming.names, classes), {}
+    for path in _files(folder, naming) if folder.is_dir() else [folder]:
         name = (path.relative_to(folder) if folder.is_dir() else Path(path.name)).with_suffix("").as_posix()
-        fields = match.groupdict() if (match := pattern.search(folded(name))) else None
-        if fields is None:
+        if not (match := pattern.search(folded(name))):
             raise BadInput(
                 f"{name}{path.suffix} does not match the recipe's names, {naming.names}, with a label among "
                 f"{', '.join(classes)}. Rename it, change data.names, or list it in data.ignore."
             )
-        subject, label = fields.get("subject", name), fields.get("label", "")
-        if naming.label_column or naming.subject_column:
-            recordings += _stretches(read_table(path), layout, naming, classes, subject, label)
-        else:
-            recordings.append(Recording(folded(subject), _class(label, classes, name), read_recording(path, layout)))
-    return recordings
+        named[path] = match.groupdict().get("subject", folded(name)), match.groupdict().get("label", "")
+    # In s1_no_run, "no" may belong to the label. It is the subject's if s1_no has other classes, and there is no s1.
+    between = re.search(r"\}([^/*{]+)\{", naming.names)
+    class_counts = Counter(subject for subject, _ in set(named.values()))
+    for path, (subject, label) in named.items():
+        if between and (mark := folded(between[1])) in subject and not _matches(subject, naming.subjects):
+            shorter = {subject.rpartition(mark)[0], subject.partition(mark)[2]}
+            if class_counts[subject] < 2 or shorter & class_counts.keys():
+                raise BadInput(
+                    f"{path.name} could be {label!r} by the subject {subject!r}, or have a longer label. "
+                    "Add that label to the classes, the file to data.ignore, or the subject to data.subjects."
+                )
+    return named
 
 
 def _files(folder: Path, naming: Naming) -> list[Path]:
-    if folder.is_file():
-        return [folder]
     found = [
         path
         for path in sorted(folder.rglob("*"), key=lambda path: str(path).casefold())
         if path.suffix.lower() in SUFFIXES
         and not any(part.startswith((".", "__MACOSX", "~$")) for part in path.relative_to(folder).parts)
-        and not (naming.ignores(path.name) or naming.ignores(path.stem))
+        and not (_matches(path.name, naming.ignore) or _matches(path.stem, naming.ignore))
     ]
     if not found:
         raise BadInput(f"{folder} holds no recordings ({', '.join(SUFFIXES)} files)")
@@ -92,32 +109,23 @@ def _stretches(
     table: Table, layout: Layout, naming: Naming, classes: Sequence[str], subject: str, label: str
 ) -> Iterator[Recording]:
     """A recording for each run of rows with one subject and label. Rows without a label are left out."""
-    values = table_values(table, layout)
+    values, times = table_values(table, layout)
     subjects, labels = _column(table, naming.subject_column, subject), _column(table, naming.label_column, label)
     end = 0
     for (who, what), rows in groupby(zip(map(folded, subjects), map(folded, labels), strict=True)):
         start, end = end, end + sum(1 for _ in rows)
         place = f"{table.name}, from line {table.lines[start]}"
-        if what and not naming.ignores(what):
+        if what and not _matches(what, naming.ignore):
             if not who:
                 raise BadInput(f"{place}: the subject is missing.")
-            position = _class(labels[start], classes, place)
             usable = end - start >= layout.window  # a few rows say nothing about their unit
-            counts = checked_counts(values[start:end], layout, place) if usable else np.empty((0, 0), np.int16)
-            yield Recording(who, position, counts)
+            counts = checked_counts(values[start:end], times[start:end], layout, place) if usable else np.empty((0, 0))
+            yield Recording(who, class_number(labels[start], classes, place), counts)
 
 
 def _column(table: Table, heading: str | None, otherwise: str) -> list[str]:
     if heading is None:
         return [otherwise] * len(table.lines)
-    column = table.find(heading)
-    if column is None:
+    if (column := table.find(heading)) is None:
         raise BadInput(f"{table.name} has no column named {heading}.")
     return table.texts(column)
-
-
-def _class(label: str, classes: Sequence[str], place: str) -> int:
-    known = list(map(folded, classes))
-    if folded(label) not in known:
-        raise BadInput(f"{place}: {label!r} is not among the classes ({', '.join(classes)}). Add it, or ignore it.")
-    return known.index(folded(label))

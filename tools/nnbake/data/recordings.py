@@ -1,53 +1,42 @@
 """Recordings of signals, as WFDB records or CSV files, read as the counts that a front end takes."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nnbake.data.clock import read_times
 from nnbake.data.table import Table, read_table
 from nnbake.errors import BadInput
 from nnbake.frontend import Layout, to_counts
 from nnbake.frontend.description import UNITS_PER_G
 
 SUFFIXES = (".hea", ".csv", ".tsv")
-_CLOCK = re.compile(  # as "t", "Time (s)", "timestamp_ms" or "seconds_elapsed"
-    r"(t|time|timestamp|seconds|millis|micros|elapsed)([ _]*[(\[]?(elapsed|time|s|secs?|seconds|[mµμun]s)[)\]]?){0,2}",
-    re.I,
-)
 _MOST_CLIPPED = 0.02
 _RATE_TOLERANCE = 0.05
+_MOST_MISSING = 0.05
+_LONGEST_GAP = 0.2  # seconds
 
 
 def read_recording(path: Path, layout: Layout) -> np.ndarray:
-    """int16 (samples, channels). Samples with an invalid value on any channel are dropped."""
+    """int16 (samples, channels). The samples are evenly spaced in time, oldest first."""
     if path.suffix.lower() in (".hea", ".dat") or (not path.exists() and Path(f"{path}.hea").is_file()):
         header = path.with_suffix(".hea") if path.suffix.lower() == ".dat" else path
-        return checked_counts(_wfdb_values(header, layout), layout, path.name)
-    return checked_counts(table_values(read_table(path), layout), layout, path.name)
+        return checked_counts(*_wfdb_values(header, layout), layout, path.name)
+    return checked_counts(*table_values(read_table(path), layout), layout, path.name)
 
 
-def table_values(table: Table, layout: Layout) -> np.ndarray:
-    """The layout's channels, with NaN for empty cells. A column of times, if there is one, must suit its rate."""
+def table_values(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """The layout's channels, with NaN for empty cells, and each row's time."""
     if table.header is None:
         raise BadInput(f"{table.name} has no header row. It needs columns named {', '.join(layout.channels)}.")
-    clocks = (column for column, heading in enumerate(table.header) if _CLOCK.fullmatch(heading))
-    clock = next((column for column in clocks if not table.has_text(column)), None)
-    if clock is not None:
-        _check_times(table.numbers([clock], gaps=True)[:, 0], layout, f"{table.name}, column {table.header[clock]}")
-    return table.numbers(_positions(table.header, layout, table.name), gaps=True)
+    return table.numbers(_positions(table.header, layout, table.name), gaps=True), read_times(table)
 
 
-def checked_counts(values: np.ndarray, layout: Layout, name: str) -> np.ndarray:
-    """Refuses values in another unit than the layout's: they would classify without complaint, and wrongly."""
-    for channel, column in zip(layout.channels, values.T, strict=True):
-        if np.isnan(column).all():
-            raise BadInput(f"{name}: {channel} has no valid sample.")
-    values = values[np.isfinite(values).all(axis=1)]
-    if not len(values):
-        raise BadInput(f"{name}: no row has a value for every one of {', '.join(layout.channels)}.")
+def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> np.ndarray:
+    """Refuses values at another rate or in another unit than the layout's: they would be classified wrongly."""
+    values = _without_gaps(_in_time(values, times, layout, name), layout, name)
     for signal, columns in layout.columns():
         part = values[:, columns]
         if (np.abs(part) > signal.range).mean() > _MOST_CLIPPED:
@@ -73,36 +62,54 @@ def import_wfdb() -> Any:
     return wfdb
 
 
-def _wfdb_values(path: Path, layout: Layout) -> np.ndarray:
+def _wfdb_values(path: Path, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     wfdb = import_wfdb()
     try:
         record = wfdb.rdrecord(str(path.resolve()).removesuffix(".hea"))
     except Exception as error:  # the library reports damage with many types
         raise BadInput(f"{path.name} cannot be read as a WFDB record: {error}") from None
-    if abs(record.fs / layout.rate - 1) > _RATE_TOLERANCE:
-        raise BadInput(f"{path.name} was sampled at {record.fs:g} Hz; the recipe's rate is {layout.rate:g}.")
     positions = _positions([name or "" for name in record.sig_name or ()], layout, path.name)
-    return record.p_signal[:, positions]
+    return record.p_signal[:, positions], np.arange(record.sig_len) / record.fs
 
 
 def _positions(names: Sequence[str], layout: Layout, file: str) -> list[int]:
     present = [name.casefold() for name in names]
     for channel in layout.channels:
         if (count := present.count(channel.casefold())) != 1:
-            listed = ", ".join(names[:30])
-            raise BadInput(
-                f"{file} has {'several channels' if count else 'no channel'} named {channel}: it has {listed}."
-            )
+            found = "several channels" if count else "no channel"
+            raise BadInput(f"{file} has {found} named {channel}: it has {', '.join(names[:30])}.")
     return [present.index(channel.casefold()) for channel in layout.channels]
 
 
-def _check_times(times: np.ndarray, layout: Layout, name: str) -> None:
+def _in_time(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> np.ndarray:
+    """The rows, oldest first, once their times have shown the layout's rate."""
     steps = np.diff(times[np.isfinite(times)])
-    if not (steps > 0).any():
-        return
-    # Rounded times jitter, which a mean absorbs; pauses and restarts would bias it, so they are left out.
-    step = steps[(steps >= 0) & (steps < 3 * np.median(steps[steps > 0]))].mean()
-    ticks_per_second = 1000.0 ** round(np.log(step * layout.rate) / np.log(1000))  # seconds, ms, us or ns
-    rate = ticks_per_second / step
-    if abs(rate / layout.rate - 1) > _RATE_TOLERANCE:
-        raise BadInput(f"{name}: its times show {rate:.4g} samples a second; the recipe's rate is {layout.rate:g}.")
+    if (steps < 0).sum() > (steps > 0).sum():
+        values, steps = values[::-1], -steps[::-1]
+    ticks = np.flatnonzero(steps)  # a coarse clock gives several rows the same time
+    lengths, rows = steps[ticks[1:]], np.diff(ticks)
+    if (lengths > 0).any():
+        usual = (lengths > 0) & (lengths < 3 * np.median(lengths[lengths > 0]))  # not a pause or a restart
+        step = lengths[usual].sum() / rows[usual].sum()
+        rate = 1000.0 ** round(np.log(step * layout.rate) / np.log(1000)) / step  # from seconds, ms, us or ns
+        if abs(rate / layout.rate - 1) > _RATE_TOLERANCE:
+            raise BadInput(f"{name}: its times show {rate:.4g} samples a second; the recipe's rate is {layout.rate:g}.")
+    return values
+
+
+def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> np.ndarray:
+    """Incomplete rows are cut from both ends. Between, dropping one would speed time up, so short gaps are bridged."""
+    known = [np.flatnonzero(np.isfinite(column)) for column in values.T]
+    for channel, rows in zip(layout.channels, known, strict=True):
+        if not len(rows):
+            raise BadInput(f"{name}: {channel} has no valid sample.")
+        gaps = np.diff(rows, prepend=rows[0] - 1) - 1
+        if gaps.max() > max(1, _LONGEST_GAP * layout.rate) or gaps.sum() > max(1, _MOST_MISSING * len(values)):
+            raise BadInput(
+                f"{name}: {channel} is empty in {gaps.sum():,} of {len(values):,} samples, {gaps.max():,} in a row "
+                f"before sample {rows[gaps.argmax()] + 1:,}. Resample it to {layout.rate:g} Hz, or part the file there."
+            )
+    kept = np.arange(max(rows[0] for rows in known), min(rows[-1] for rows in known) + 1)
+    if not len(kept):
+        raise BadInput(f"{name}: no row has a value for every one of {', '.join(layout.channels)}.")
+    return np.column_stack([np.interp(kept, rows, values[rows, column]) for column, rows in enumerate(known)])

@@ -10,6 +10,7 @@ from nnbake.errors import BadInput
 from nnbake.schema import Table, explain, parse_toml
 
 FILE_NAME = "regions.toml"
+ANY = "*"  # the name of the region for every recipe that finds none of its own
 
 _Length = Annotated[int, Field(gt=0, le=65535)]
 
@@ -40,9 +41,10 @@ def parse_regions(data: bytes) -> dict[str, Crop]:
 
 
 def format_regions(regions: Mapping[str, Crop]) -> str:
-    """The file for regions of one frame size whose names need no quotes."""
+    """The file for regions of one frame size. Their names need no quotes, but for ANY."""
     height, width = next(iter(regions.values())).frame
     lines = ["format = 1", f"frame = {{ width = {width}, height = {height} }}", "", "[regions]"]
     for name, crop in regions.items():
-        lines.append(f"{name} = {{ x = {crop.x}, y = {crop.y}, width = {crop.width}, height = {crop.height} }}")
+        key = f'"{name}"' if name == ANY else name
+        lines.append(f"{key} = {{ x = {crop.x}, y = {crop.y}, width = {crop.width}, height = {crop.height} }}")
     return "\n".join(lines) + "\n"

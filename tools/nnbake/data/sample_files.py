@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nnbake.data.label_column import label_column
+from nnbake.data.label_column import value_and_label_columns
 from nnbake.data.shapes import Shape, fit_shape
 from nnbake.data.table import Table, read_table
 from nnbake.errors import BadInput
@@ -89,36 +89,11 @@ def read_rows(path: Path, shapes: Sequence[Shape], scores: int) -> Contents:
         raise BadInput(f"the model leaves a length of its input open, which {path.name} cannot give; use .npy or .npz")
     table = read_table(path)
     sizes = [math.prod(length or 1 for length in shape) for shape in shapes]
-    columns, label = _layout(table, sum(sizes), scores)
+    columns, label = value_and_label_columns(table, sum(sizes), scores)
     values = _typed(table.numbers(columns), table)
     parts = np.hsplit(values, np.cumsum(sizes)[:-1])
     inputs = [fit_shape(part, shape, table.name) for part, shape in zip(parts, shapes, strict=True)]
     return inputs, None if label is None else _label_cells(table, label)
-
-
-def _layout(table: Table, size: int, scores: int) -> tuple[list[int], int | None]:
-    """The columns of values, and that of labels."""
-    columns = list(range(table.width))
-    if len(columns) > size and _numbers_rows(table):
-        columns.remove(0)
-    label = table.find("label", "labels", "class", "target")
-    if label not in columns:
-        label = label_column(table, columns[0], columns[-1], scores) if len(columns) == size + 1 else None
-    columns = [column for column in columns if column != label]
-    if len(columns) != size:
-        raise BadInput(
-            f"{table.name} has {len(columns)} values a row, and the model takes {size}. "
-            "Give one flattened sample a row, and at most a label after it."
-        )
-    return columns, label
-
-
-def _numbers_rows(table: Table) -> bool:
-    """Whether the first column is an index, as pandas adds, or a time."""
-    if table.header:
-        return table.header[0].casefold() in ("", "#", "unnamed: 0", "index", "id", "time", "timestamp")
-    rows = len(table.lines)
-    return rows > 3 and any(table.texts(0) == [str(start + n) for n in range(rows)] for start in (0, 1))
 
 
 def _typed(values: np.ndarray, table: Table) -> np.ndarray:
@@ -135,9 +110,7 @@ def _label_cells(table: Table, column: int) -> np.ndarray:
     cells = table.texts(column)
     if "" in cells:
         raise BadInput(f"{table.name}, line {table.lines[cells.index('')]}: the label is missing, or a value is")
-    if table.has_text(column):
-        return np.array(cells)
-    labels = _as_labels(table.numbers([column]))
+    labels = np.array(cells) if table.has_text(column) else _as_labels(table.numbers([column]))
     if labels is None:
         raise BadInput(f"{table.name} has a column more than the model takes, and it does not hold class labels")
     return labels

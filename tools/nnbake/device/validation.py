@@ -13,6 +13,7 @@ from nnbake.boards import Board, load_board
 from nnbake.build import Image, build_image
 from nnbake.compiler.result import Compiled, Options
 from nnbake.data import scores
+from nnbake.data.class_order import Labels
 from nnbake.data.samples import Samples, read_for_model, save_run
 from nnbake.data.values import to_real
 from nnbake.device.api import Device, Model
@@ -106,6 +107,7 @@ def validate(
     seed: int = 0,
     data: Path | str | None = None,
     values: str = "auto",
+    labels: Labels = None,
     save: Path | str | None = None,
     program: bool = True,
 ) -> Validation:
@@ -116,7 +118,7 @@ def validate(
     graph = read_model(model).graph
     reference.start_reference()
     classes = stored_classes(graph.metadata)
-    samples = read_for_model(Path(data), graph, values) if data else None
+    samples = read_for_model(Path(data), graph, values, labels) if data else None
     if samples and samples.labels is not None:
         scores.class_names(samples, graph.outputs[0].size, classes)
     given = list(zip(*samples.inputs, strict=True)) if samples else []

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from flask import request
 
+from nnbake.data.class_order import SORTED
+from nnbake.data.labels_file import parse_labels
 from nnbake.errors import BadInput
 from nnbake.gui.captures import save_frame
-from nnbake.gui.labels import parse_labels
 from nnbake.gui.network import Network
 from nnbake.gui.results import UNKNOWN, Results
 from nnbake.gui.sources import READERS, Hints
@@ -48,7 +49,7 @@ def _send(station: Station) -> None:
     truth = _class_number(network, "truth") if form.get("truth") else UNKNOWN
     if "looping" not in form:  # so that a frame can be looked at, and saved, while the camera goes on
         network.results.chosen = None
-    hints = Hints(truth, form.get("values", "auto"), "whole_picture" in form)
+    hints = Hints(truth, form.get("values", "auto"), "whole_picture" in form, SORTED if "sorted" in form else None)
     station.start(READERS[form["kind"]], request.files.getlist("files"), hints)
 
 
@@ -60,7 +61,7 @@ def _show(station: Station) -> None:
 def _save(station: Station) -> None:
     network = current(station)
     exhibit, truth = network.results.find(request.form["sample"]), _class_number(network, "label")
-    save_frame(station.captures, network.title.replace(": ", "."), network.classes[truth], exhibit)
+    save_frame(station.captures, network.title.replace(": ", "."), network.classes[truth], exhibit, network.crop)
     network.results.relabel(exhibit, truth)
 
 

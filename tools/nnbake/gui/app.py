@@ -53,7 +53,7 @@ def create_app(station: Station) -> Flask:
             except RequestEntityTooLarge:
                 message, status = uploads.TOO_LARGE, 413
             except (NnbakeError, OSError) as error:
-                message, status = describe(error), 422
+                message, status = _in_the_pages_words(describe(error)), 422
             state = {"busy": station.job is not None, "connected": station.device is not None}
             return {"error": message, "parts": _parts(station), **state}, status
 
@@ -74,6 +74,11 @@ def create_app(station: Station) -> Flask:
         return flask.send_file(file, "text/csv", True, f"{secure_filename(network.title)}-results.csv")
 
     return app
+
+
+def _in_the_pages_words(message: str) -> str:
+    """The readers name the command line's options, for which the page has controls."""
+    return message.replace("Give --labels FILE", "Use Load labels").replace("--labels sorted", "tick Sorted")
 
 
 def _refuse_other_origins() -> None:

@@ -6,6 +6,8 @@ import re
 from datetime import date
 from pathlib import Path, PurePosixPath
 
+from nnbake.data import regions
+from nnbake.data.pixels import Crop
 from nnbake.errors import BadInput
 from nnbake.gui.results import Exhibit
 from nnbake.outputs import OutputFolder
@@ -14,21 +16,36 @@ from nnbake.outputs import OutputFolder
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$')
 
 
-def save_frame(root: Path, network: str, label: str, exhibit: Exhibit) -> None:
-    """The file is kept as it came, so training cuts from it what the board saw. Saving it again moves it.
+def save_frame(root: Path, network: str, label: str, exhibit: Exhibit, region: Crop | None) -> None:
+    """The file is kept as it came, with the network's region, so training cuts from it what the board saw.
 
+    Saving it again moves it. A picture that was sent whole, not cut to the region, goes to a set of its own.
     A day's frames are near-duplicates; their own folder makes them a group, which no split divides.
     """
     if exhibit.frame is None:
         raise BadInput("only pictures can be saved")
     name = hashlib.sha256(exhibit.frame).hexdigest()[:16] + PurePosixPath(exhibit.result.name).suffix.lower()
-    own = root / _folder_name(network)
+    own = root / _folder_name(network if exhibit.crop == region else f"{network}-whole")
+    _record_region(own, exhibit.crop)
     path = own / date.today().isoformat() / _folder_name(label) / name
     OutputFolder(path.parent).write({name: exhibit.frame})
     for earlier in own.glob(f"*/*/{glob.escape(name)}"):
         if not earlier.samefile(path) and earlier.read_bytes() == exhibit.frame:  # an edited copy is the user's
             earlier.unlink()
     exhibit.saved = path
+
+
+def _record_region(folder: Path, crop: Crop | None) -> None:
+    """All the frames of a set are cut alike, so one that was cut elsewhere must not join them."""
+    file = folder / regions.FILE_NAME
+    if file.exists():
+        if crop not in regions.parse_regions(file.read_bytes()).values():
+            raise BadInput(
+                f"the board saw {crop or 'the whole picture'}, and {file} cuts the frames there otherwise. "
+                "Move that folder away, or start nnbake gui with another --captures."
+            )
+    elif crop:
+        OutputFolder(folder).write({file.name: regions.format_regions({regions.ANY: crop})})
 
 
 def _folder_name(text: str) -> str:

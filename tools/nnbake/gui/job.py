@@ -52,7 +52,7 @@ class Job:
                 inputs = [array[number] for array in batch.samples.inputs]
                 result = self._result(batch.names[number], truth, network.model.run(*inputs), expected)
                 frame = batch.frames[number].read() if batch.frames else None
-                results.add(Exhibit(secrets.token_hex(8), result, inputs[0].copy(), frame))
+                results.add(Exhibit(secrets.token_hex(8), result, inputs[0].copy(), frame, batch.crop))
                 if batch.recording:
                     batch.recording.answers.append(result)
                 self.done += 1

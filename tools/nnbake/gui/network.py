@@ -57,7 +57,8 @@ class Network:
     def graph(self) -> Graph:
         """For the readers of samples, which take the class names from it."""
         graph = self.file.graph if self.file else Graph([], self.model.inputs, self.model.outputs)
-        return replace(graph, metadata={**graph.metadata, LABELS_KEY: json.dumps({self.head: self.names}).encode()})
+        names = json.dumps({self.head: self.names}).encode()
+        return replace(graph, outputs=[self.scores], metadata={**graph.metadata, LABELS_KEY: names})
 
     @property
     def crop(self) -> Crop | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbake.data.pixels import Crop
 from nnbake.data.scores import Confusion
 from nnbake.errors import BadInput
 from nnbake.frontend import Layout
@@ -51,6 +52,7 @@ class Exhibit:
     result: Result
     seen: np.ndarray  # the first input, as sent to the board
     frame: bytes | None  # the picture's own file
+    crop: Crop | None  # where in the picture the input was cut from
     saved: Path | None = None
 
 

@@ -8,9 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbake.data.class_order import classes_from_data
 from nnbake.data.image_files import Entry, open_entries
 from nnbake.data.images import read_images
 from nnbake.data.meaning import as_input
+from nnbake.data.names import folded
+from nnbake.data.pixels import Crop
 from nnbake.data.recordings import SUFFIXES, read_recording
 from nnbake.data.samples import Samples, read_for_model
 from nnbake.data.scores import class_names
@@ -27,6 +30,7 @@ class Hints:
     truth: int = UNKNOWN  # for samples that bring no label
     values: str = "auto"
     whole_picture: bool = False  # rather than the network's region of it
+    order: str | None = None  # SORTED, if that is the order of a network that has no class names
 
 
 @dataclass(frozen=True)
@@ -35,18 +39,19 @@ class Batch:
     samples: Samples
     frames: Sequence[Entry] = ()
     recording: Recording | None = None
+    crop: Crop | None = None  # where the samples were cut from the frames
 
 
 Reader = Callable[[Path, Network, Hints], AbstractContextManager[Batch]]
 
 
 def truths(batch: Batch, network: Network, hints: Hints) -> list[int]:
-    """A network without class names takes those of the first data that has them all."""
+    """A network without class names keeps those of the data, once the user has said that they are sorted."""
     samples = batch.samples
     if samples.labels is None:
         return [hints.truth] * len(samples)
     names = class_names(samples, network.scores.size, network.names)
-    if samples.classes:
+    if samples.classes and samples.classes != network.classes:  # numbers are no names
         network.names = names
     return np.where(samples.labels == UNKNOWN, hints.truth, samples.labels).tolist()
 
@@ -54,7 +59,7 @@ def truths(batch: Batch, network: Network, hints: Hints) -> list[int]:
 @contextmanager
 def _samples(folder: Path, network: Network, hints: Hints) -> Iterator[Batch]:
     path = _only(list(folder.iterdir()), "one CSV, .npy or .npz file")
-    samples = read_for_model(path, network.graph, hints.values)
+    samples = read_for_model(path, network.graph, hints.values, hints.order)
     yield Batch([f"{path.name} #{number + 1}" for number in range(len(samples))], samples)
 
 
@@ -65,16 +70,18 @@ def _pictures(folder: Path, network: Network, hints: Hints) -> Iterator[Batch]:
         raise BadInput(f"{network.title} does not take pictures: its input is {'x'.join(map(str, tensor.shape))}")
     # A lone folder or zip is only the wrapping, unless it is named after a class.
     first, *others = folder.iterdir()
-    wraps = not others and first.stem.casefold() not in map(str.casefold, network.classes)
+    wraps = not others and folded(first.stem) not in map(folded, network.classes)
     source = first if wraps else folder
     crop = None if hints.whole_picture else network.crop
     images = read_images(source, tensor.shape[1:], crop=crop, classes=network.classes)
-    numbered = set(images.catalogue.column(network.head) or ()) <= {"", *network.classes}
-    labels, classes = images.catalogue.labels(network.head, network.classes if numbered else network.names)
+    cells, classes = images.catalogue.column(network.head, network.classes) or [], network.classes
+    if not network.names and not set(cells) <= {"", *classes}:  # its classes are then numbers
+        classes = classes_from_data(cells, hints.order, network.scores.size)
+    labels = images.catalogue.labels(network.head, classes)
     inputs = [as_input(images.pixels, tensor, graph, "pixels", source.name)]
     with open_entries(source) as entries:
         files, names = {entry.name: entry for entry in entries}, images.catalogue.names
-        yield Batch(names, Samples(inputs, labels, () if numbered else classes), [files[name] for name in names])
+        yield Batch(names, Samples(inputs, labels, classes), [files[name] for name in names], crop=crop)
 
 
 @contextmanager
@@ -95,10 +102,11 @@ def _recording(folder: Path, network: Network, hints: Hints) -> Iterator[Batch]:
 
 
 def _class_in(file_name: str, classes: Sequence[str]) -> int:
-    """The longest class name that is a word of the file's, as walk in s1_walk."""
+    """The class that the file's name holds beside one other word at most, as s1_walk. In s1_no_run it is open."""
     named = [name for name in classes if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W\d_])", file_name, re.I)]
     longest = max(named, key=len, default="")
-    return classes.index(longest) if named and all(name in longest for name in named) else UNKNOWN
+    others = re.findall(r"[^\W\d_][^\W_]*", folded(file_name).replace(folded(longest), " ", 1))
+    return classes.index(longest) if named and len(others) < 2 and all(name in longest for name in named) else UNKNOWN
 
 
 def _only(paths: Sequence[Path], wanted: str) -> Path:

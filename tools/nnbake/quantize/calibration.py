@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnbake.data.class_order import Labels
 from nnbake.data.meaning import checked_pixels, pixel_values
 from nnbake.data.samples import Samples, read_samples
 from nnbake.data.shapes import Shape, fit_shape
@@ -32,9 +33,11 @@ def checked(model: Any, samples: np.ndarray | Sequence[np.ndarray], labels: np.n
     return Samples(inputs, None if labels is None else np.asarray(labels))
 
 
-def from_file(path: Path, model: Any, pixels: PixelRange | None, whole: bool) -> tuple[Samples, PixelRange | None]:
+def from_file(
+    path: Path, model: Any, pixels: PixelRange | None, labels: Labels, whole: bool
+) -> tuple[Samples, PixelRange | None]:
     """Real samples, all or only those that calibration uses, and how their pixels were scaled if they were pixels."""
-    samples = read_samples(path, _input_shapes(model), model.outputs[0].shape[-1] or 1)
+    samples = read_samples(path, _input_shapes(model), model.outputs[0].shape[-1] or 1, None, labels, must_score=False)
     types = {array.dtype.name for array in samples.inputs}
     if "int8" in types:
         raise BadInput(

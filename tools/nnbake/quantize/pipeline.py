@@ -7,6 +7,7 @@ from typing import Any
 
 from nnbake.data.meaning import check_in_range
 from nnbake.data.samples import Samples
+from nnbake.data.scores import class_names
 from nnbake.data.values import real_range
 from nnbake.errors import BadInput
 from nnbake.ir import STATE_KEY, Graph, Quantization, Tensor
@@ -16,7 +17,6 @@ from nnbake.quantize import calibration, comparison, converter
 from nnbake.quantize.assemble import assemble, int8_equivalent
 from nnbake.quantize.finetune import fine_tune
 from nnbake.quantize.floats import FloatRun, Trace, in_float32, run_float, trace
-from nnbake.quantize.labels import tied_to_scores
 from nnbake.quantize.replay import visits_named_in
 from nnbake.quantize.report import Quantized, Report
 from nnbake.quantize.tensors import Range
@@ -40,7 +40,7 @@ def run_pipeline(
         original = run = run_float(model, chosen.inputs)
     notes = [f"{name} {why}, so it is unrolled: larger, slower and less exact" for name, why in run.unrolled.items()]
     try:
-        samples, chosen = tied_to_scores(samples, chosen, run.outputs[0])
+        _check_labels(samples, run.outputs[0][0].size)
     except BadInput as misfit:  # calibration needs no labels, and tuning can do without
         notes.append(f"the labels are not used: {misfit}")
         samples, chosen = Samples(samples.inputs), Samples(chosen.inputs)
@@ -54,11 +54,18 @@ def run_pipeline(
         _name_after_layers(graph, original, traced)
         if run.recurrences:
             graph.metadata[STATE_KEY] = b"keep" if stateful else b"reset"
-        if samples.classes:
+        if samples.classes != tuple(map(str, range(len(samples.classes)))):  # numbers are no names
             graph.metadata[LABELS_KEY] = json.dumps({graph.outputs[0].name: samples.classes}).encode()
         final = read_model(write_model(replace(graph, metadata=graph.metadata | dict(metadata))))
         outputs = comparison.compare_outputs(final, original, chosen.labels, stateful, strict)
     return Quantized(final.data, Report(len(chosen), stateful, layers, outputs, comparison.weights_of(graph), notes))
+
+
+def _check_labels(samples: Samples, scores: int) -> None:
+    if samples.unused_labels:
+        raise BadInput(f"they name {samples.unused_labels} classes and the model scores {max(scores, 2)}; see --labels")
+    if samples.labels is not None:
+        class_names(samples, scores)
 
 
 def _convert(run: FloatRun, traced: Trace, io: str, fixed_input: Quantization | None) -> Graph:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnbake import reference
 from nnbake.compiler import Compiled
+from nnbake.data.class_order import Labels
 from nnbake.data.samples import read_for_model
 from nnbake.data.scores import Confusion, class_names, score
 from nnbake.data.values import to_real
@@ -26,10 +27,10 @@ class Metrics:
     pictures: Mapping[str, bytes] = field(default_factory=dict)  # PNG, by their descriptions
 
 
-def score_by_interpreter(compiled: Compiled, data: Path, values: str = "auto") -> Metrics:
+def score_by_interpreter(compiled: Compiled, data: Path, values: str = "auto", labels: Labels = None) -> Metrics:
     """Of the first output. The generated C gives the same bytes."""
     graph = read_model(compiled.model).graph
-    samples, classes = read_for_model(data, graph, values), stored_classes(graph.metadata)
+    samples, classes = read_for_model(data, graph, values, labels), stored_classes(graph.metadata)
     if samples.labels is None:
         raise BadInput(f"{data.name} has no labels, so there is nothing to score")
     class_names(samples, graph.outputs[0].size, classes)

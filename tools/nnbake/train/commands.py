@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from nnbake.data.class_order import Labels
 from nnbake.errors import BadInput
 from nnbake.files import check_writable
 from nnbake.progress import waiting
@@ -51,12 +52,15 @@ def evaluate(
     spare_test: bool = False,
     seeds: Sequence[int] = (0,),
     model: bytes | None = None,
+    labels: Labels = None,
     out: Path | None = None,
     report: Path | None = None,
 ) -> dict[str, Any]:
     """Train and score under a scheme of `splits.by_scheme`, or score `model` on the recipe's test groups."""
     if model and (scheme != "fixed" or len(seeds) > 1):
         raise BadInput("--model scores one trained file on the recipe's test groups; other splits and seeds retrain")
+    if labels and not model:
+        raise BadInput("--labels gives the order of the classes of --model; a recipe lists its own")
     stem = f"{recipe.name}.{'model' if model else scheme}"
     folder = result_folder(out, f"{stem}.json") if out else None
     if folder:
@@ -75,7 +79,7 @@ def evaluate(
     from nnbake.train import experiment
 
     if model:
-        outcomes = [experiment.rescore(recipe, dataset, chosen[0], model)]
+        outcomes = [experiment.rescore(recipe, dataset, chosen[0], model, labels)]
     else:
         outcomes = experiment.run_all(recipe, dataset, chosen, seeds)
     results = experiment.results(recipe, dataset, outcomes)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from nnbake.data.class_order import Labels, classes_from_data, known_classes
+from nnbake.data.names import folded
 from nnbake.errors import BadInput
 from nnbake.ir.labels import stored_heads
 from nnbake.quantize.framework import keras
@@ -55,17 +57,28 @@ def run_all(
     return outcomes
 
 
-def rescore(recipe: Recipe, dataset: Dataset, split: Split, model: bytes) -> Outcome:
+def rescore(recipe: Recipe, dataset: Dataset, split: Split, model: bytes, labels: Labels = None) -> Outcome:
     """Score a .tflite that was trained earlier on the split's test examples."""
     graph = read_model(model).graph
     if [tensor.shape[1:] for tensor in graph.inputs] != [recipe.data.input_shape()]:
         raise BadInput(f"the model's input is {graph.inputs[0].shape}; the recipe gives {recipe.data.input_shape()}")
     classes = [tuple(head.classes) for head in recipe.heads]
     sizes = [tensor.size for tensor in graph.outputs]
-    if sizes != list(map(len, classes)) or list(stored_heads(graph.metadata).values()) not in (classes, []):
+    stored = list(stored_heads(graph.metadata).values())
+    if sizes != list(map(len, classes)) or stored not in (classes, []):
         raise BadInput("the model's classes are not the recipe's, in the same order")
     feed = dataset.stored_feed(graph.metadata)
-    return Outcome(split, None, model, {"int8": int8_scores(model, map(feed.batch, batches(recipe, split.test)))})
+    places = [_places(names, names if stored else (), labels) for names in classes]
+    scores = int8_scores(model, map(feed.batch, batches(recipe, split.test)))
+    return Outcome(split, None, model, {"int8": [each[:, own] for each, own in zip(scores, places, strict=True)]})
+
+
+def _places(classes: tuple[str, ...], stored: tuple[str, ...], labels: Labels) -> list[int]:
+    """Where each of a head's classes is among the model's scores."""
+    order = known_classes(stored, labels, len(classes)) or classes_from_data(classes, labels, len(classes))
+    if set(map(folded, order)) != set(map(folded, classes)):
+        raise BadInput(f"the model's classes, {', '.join(order)}, are not the recipe's: {', '.join(classes)}")
+    return [list(map(folded, order)).index(folded(name)) for name in classes]
 
 
 def results(recipe: Recipe, dataset: Dataset, outcomes: Sequence[Outcome]) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class ImagesTable(DataTable):
             raise BadInput("this recipe has no built-in data: give a folder or zip of pictures with --data")
 
         catalogue = images.catalogue
-        labels = np.stack([catalogue.labels(head.name, head.classes, classes)[0] for head in heads], axis=1)
+        labels = np.stack([catalogue.labels(head.name, head.classes, classes) for head in heads], axis=1)
         _check_classes(labels, heads)
         answered = np.flatnonzero((labels != UNLABELLED).any(axis=1))
         _keep(images.pixels, answered)

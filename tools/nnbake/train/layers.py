@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
+from nnbake.data.names import folded
 from nnbake.schema import Table
 
 Width = Annotated[int, Field(gt=0, le=4096, strict=True)]
@@ -179,6 +180,6 @@ class Head(Table):
     @field_validator("classes")
     @classmethod
     def _distinct(cls, classes: list[str]) -> list[str]:
-        if len({name.casefold() for name in classes}) < len(classes):
+        if len({folded(name) for name in classes}) < len(classes):
             raise ValueError("a class is listed twice")
         return classes

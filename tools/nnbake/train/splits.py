@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnbake.data.names import folded
 from nnbake.errors import BadInput
 from nnbake.train.dataset import Dataset
 from nnbake.train.recipe import SplitTable
@@ -86,11 +87,11 @@ def _take(dataset: Dataset, pool: np.ndarray, wanted: list[str] | float, part: s
         return pool[:0]
     if isinstance(wanted, list):
         known = np.unique(dataset.groups)
-        chosen = [name.casefold() for name in wanted]
-        if missing := sorted(set(chosen) - {name.casefold() for name in known}):
+        chosen = [folded(name) for name in wanted]
+        if missing := sorted(set(chosen) - {folded(name) for name in known}):
             shown = ", ".join(known[:20])
             raise BadInput(f"split.{part} names {', '.join(missing)}, but the data's groups are: {shown}")
-        return pool[np.isin(dataset.groups[pool], [name for name in known if name.casefold() in chosen])]
+        return pool[np.isin(dataset.groups[pool], [name for name in known if folded(name) in chosen])]
     if len(np.unique(dataset.groups[pool])) < 2:
         raise BadInput(f"split.{part} needs a group of its own, but only one is left; near-duplicates are never parted")
     return _deal(dataset, pool, np.array([1 - wanted, wanted]))[1]

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 
+from nnbake.data.names import folded
 from nnbake.errors import BadInput
 
 MAX_BYTES = 1 << 20
@@ -37,8 +38,8 @@ def parse_labels(data: bytes, name: str, count: int) -> tuple[str, ...]:
     for number, label in enumerate(names):
         if not label or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in label):
             raise BadInput(f"{name}: the label of class {number} is empty or holds a control character")
-    uses = Counter(map(str.casefold, names))  # ImageNet has two cranes, which data and saved frames must tell apart
-    return tuple(f"{label} ({number})" if uses[label.casefold()] > 1 else label for number, label in enumerate(names))
+    uses = Counter(map(folded, names))  # ImageNet has two cranes, which data and saved frames must tell apart
+    return tuple(f"{label} ({number})" if uses[folded(label)] > 1 else label for number, label in enumerate(names))
 
 
 def _from_json(text: str) -> list[tuple[int, str]]:

@@ -1,0 +1,37 @@
+"""A recording's column of times, which shows its rate and the order of its rows."""
+
+import re
+
+import numpy as np
+
+from nnbake.data.table import Table
+from nnbake.errors import BadInput
+
+_UNIT = r"(milli|micro|nano)(s|seconds)|secs?|seconds|[mµμun]s(ec)?"
+_WORD = rf"t|ts|time|datetime|epoch|unix|utc|elapsed|{_UNIT}"
+_HEADING = re.compile(rf"(({_WORD})[\W_]*){{1,3}}(s\W*)?|.*time_?stamp.*|.*time[\W_]+(s|{_UNIT})\W*", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d):(\d\d)[.,]?(\d*)")  # a date adds nothing to the steps between rows
+
+
+def read_times(table: Table) -> np.ndarray:
+    """Each row's time in any unit, by the finest of the table's clocks. All are NaN if it has none."""
+    clocks, unread = [], None
+    for column, (heading, cell) in enumerate(zip(table.header or (), table.first_row, strict=False)):
+        try:
+            if _TIME_OF_DAY.search(cell):
+                clocks.append(np.fromiter(map(_seconds, table.cells(column)), float))
+            elif _HEADING.fullmatch(heading):
+                clocks.append(table.numbers([column], gaps=True)[:, 0])
+        except BadInput as error:
+            unread = f"{error} To check the rate, the times in {table.name} must be numbers or hold hh:mm:ss."
+    if unread and not clocks:
+        raise BadInput(unread)
+    return max(clocks, key=lambda times: len(np.unique(times)), default=np.full(len(table.lines), np.nan))
+
+
+def _seconds(cell: str) -> float:
+    if time := _TIME_OF_DAY.search(cell):
+        return int(time[1]) * 3600 + int(time[2]) * 60 + float(f"{time[3]}.{time[4]}")
+    if cell.strip():
+        raise BadInput(f"{cell[:40]!r} is not a time.")
+    return np.nan
