@@ -3,8 +3,30 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nnbake.compiler import passes
+from nnbake.errors import BadInput
+from nnbake.ir.checker import check_graph
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def graphs_are_checked_after_each_pass():
+    def checked(rewrite):
+        def run(graph):
+            rewrite(graph)
+            try:
+                check_graph(graph)
+            except BadInput as error:  # tests that expect a refusal must not take this for one
+                pytest.fail(f"after {rewrite.__name__}, {error}")
+
+        return run
+
+    with pytest.MonkeyPatch.context() as patch:
+        for stage in ("SIMPLIFY", "FUSE"):
+            patch.setattr(passes, stage, [checked(rewrite) for rewrite in getattr(passes, stage)])
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 """Synthetic quantized models with random weights, for tests and benchmarks."""
 
 from synthetic.layers import Builder
-from synthetic.networks import FAMILIES, random_network
+from synthetic.networks import FAMILIES, between, pick, random_network
 
-__all__ = ["FAMILIES", "Builder", "random_network"]
+__all__ = ["FAMILIES", "Builder", "between", "pick", "random_network"]

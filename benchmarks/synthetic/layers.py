@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.ir import ABSENT, Op, Quantization, Tensor
-from nnbake.tflite import Activation, Padding, options_for
+from nnbake.ir import ABSENT, Activation, Op, Quantization, Tensor
+from nnbake.ir.ops.lstm import LSTM, LstmAttributes
+from nnbake.ir.ops.slices import UnpackAttributes
+from nnbake.ir.ops.windows import Padding
 from synthetic.sketch import Sketch
 
 Pair = int | tuple[int, int]  # for both axes, or (height, width)
@@ -19,16 +21,8 @@ def _pair(value: Pair) -> tuple[int, int]:
     return value if isinstance(value, tuple) else (value, value)
 
 
-def _window(stride: Pair, padding: str) -> dict[str, Any]:
-    return {"strideH": _pair(stride)[0], "strideW": _pair(stride)[1], "padding": getattr(Padding, padding.upper())}
-
-
-def _dilated(dilation: Pair) -> dict[str, Any]:
-    return {"dilationHFactor": _pair(dilation)[0], "dilationWFactor": _pair(dilation)[1]}
-
-
-def _fused(activation: str) -> dict[str, Any]:
-    return {"fusedActivationFunction": getattr(Activation, activation.upper())}
+def _window(stride: Pair, padding: str, dilation: Pair = 1) -> dict[str, Any]:
+    return {"strides": _pair(stride), "dilations": _pair(dilation), "padding": Padding(padding)}
 
 
 class Builder(Sketch):
@@ -53,7 +47,7 @@ class Builder(Sketch):
         **common: Any,
     ) -> Tensor:
         shape = (channels, *_pair(kernel), x.shape[-1])
-        return self._weighted("CONV_2D", x, shape, _window(stride, padding) | _dilated(dilation), **common)
+        return self._weighted("CONV_2D", x, shape, _window(stride, padding, dilation), **common)
 
     def depthwise(
         self,
@@ -65,21 +59,21 @@ class Builder(Sketch):
         multiplier: int = 1,
         **common: Any,
     ) -> Tensor:
-        options = _window(stride, padding) | _dilated(dilation) | {"depthMultiplier": multiplier}
-        return self._weighted("DEPTHWISE_CONV_2D", x, (1, *_pair(kernel), x.shape[-1] * multiplier), options, **common)
+        shape = (1, *_pair(kernel), x.shape[-1] * multiplier)
+        return self._weighted("DEPTHWISE_CONV_2D", x, shape, _window(stride, padding, dilation), **common)
 
     def transpose_conv(
         self, x: Tensor, channels: int, kernel: Pair = 3, stride: Pair = 2, padding: str = "same", **common: Any
     ) -> Tensor:
         axes = zip(x.shape[1:3], _pair(kernel), _pair(stride), strict=True)
-        size = [length * step + (padding == "valid") * max(taps - step, 0) for length, taps, step in axes]
+        size = [length * step + (max(taps - step, 0) if padding == "valid" else 0) for length, taps, step in axes]
         shape, wanted = (channels, *_pair(kernel), x.shape[-1]), self.constant([x.shape[0], *size, channels])
         return self._weighted("TRANSPOSE_CONV", x, shape, _window(stride, padding), output_shape=wanted, **common)
 
     def dense(self, x: Tensor, units: int, keep_dims: bool = False, **common: Any) -> Tensor:
-        """On the last axis with `keep_dims`, and otherwise on all but the first."""
+        """The layer works on the last axis with `keep_dims`, and otherwise on all but the first."""
         depth = x.shape[-1] if keep_dims else x.size // x.shape[0]
-        return self._weighted("FULLY_CONNECTED", x, (units, depth), {"keepNumDims": keep_dims}, **common)
+        return self._weighted("FULLY_CONNECTED", x, (units, depth), {"keep_dims": keep_dims}, **common)
 
     def pool(
         self,
@@ -91,22 +85,21 @@ class Builder(Sketch):
         activation: str = "none",
     ) -> Tensor:
         """`kind` is "max" or "average"."""
-        options = _window(stride or size, padding) | _fused(activation)
-        return self.op(f"{kind.upper()}_POOL_2D", x, filterHeight=_pair(size)[0], filterWidth=_pair(size)[1], **options)
+        window = _window(stride or size, padding)
+        return self.op(f"{kind.upper()}_POOL_2D", x, size=_pair(size), activation=Activation(activation), **window)
 
     def add(self, a: Tensor, b: Tensor, activation: str = "none") -> Tensor:
         return self.arithmetic("ADD", a, b, activation)
 
     def arithmetic(self, kind: str, a: Tensor, b: Tensor, activation: str = "none") -> Tensor:
-        """ADD, SUB or MUL, with broadcasting."""
+        """`kind` is ADD, SUB or MUL, and the inputs broadcast."""
         real = [_ARITHMETIC[kind](*pair) for pair in zip(self.real(a), self.real(b), strict=True)]
         quantization = self.fit(np.clip(real, *_BOUNDS[activation]), a.dtype)
-        options: dict[str, Any] = _fused(activation) | ({} if kind == "MUL" else {"potScaleInt16": False})
-        return self.op(kind, a, b, quantization=quantization, **options)
+        return self.op(kind, a, b, quantization=quantization, activation=Activation(activation))
 
     def mean(self, x: Tensor, axes: tuple[int, ...] = (1, 2), keep_dims: bool = False) -> Tensor:
         quantization = self.fit([np.mean(sample, axes) for sample in self.real(x)], x.dtype)
-        return self.op("MEAN", x, self.constant(axes), quantization=quantization, keepDims=keep_dims)
+        return self.op("MEAN", x, self.constant(axes), quantization=quantization, keep_dims=keep_dims)
 
     def reshape(self, x: Tensor, shape: tuple[int, ...]) -> Tensor:
         return self.op("RESHAPE", x, self.constant(shape))
@@ -121,22 +114,22 @@ class Builder(Sketch):
         return self.op("CONCATENATION", *alike, axis=axis)
 
     def split(self, x: Tensor, parts: int | list[int], axis: int = -1) -> list[Tensor]:
-        """Into a number of equal parts, or parts of the given sizes."""
+        """Split into a number of equal parts, or into parts of the given sizes."""
         if isinstance(parts, int):
             kind, count, inputs = "SPLIT", parts, [self.constant(axis), x]
         else:
             kind, count, inputs = "SPLIT_V", len(parts), [x, self.constant(parts), self.constant(axis)]
         outputs = [Tensor("", (), x.dtype, x.quantization) for _ in range(count)]
-        return self.append(Op(kind, inputs, outputs, options_for(kind, numSplits=count)))
+        return self.append(Op(kind, inputs, outputs))
 
     def unpack(self, x: Tensor, axis: int) -> list[Tensor]:
         outputs = [Tensor("", (), x.dtype, x.quantization) for _ in range(x.shape[axis])]
-        return self.append(Op("UNPACK", [x], outputs, options_for("UNPACK", num=len(outputs), axis=axis)))
+        return self.append(Op("UNPACK", [x], outputs, UnpackAttributes(axis=axis)))
 
     def last_step(self, x: Tensor) -> Tensor:
-        """x[:, -1, :], as Keras takes it from an LSTM."""
+        """Take x[:, -1, :], as Keras does from an LSTM."""
         bounds = (self.constant(values) for values in ([0, -1, 0], [0, 0, 0], [1, 1, 1]))
-        return self.op("STRIDED_SLICE", x, *bounds, beginMask=5, endMask=5, shrinkAxisMask=2)
+        return self.op("STRIDED_SLICE", x, *bounds, begin_mask=0b101, end_mask=0b101, shrink_axis_mask=0b010)
 
     def softmax(self, x: Tensor, beta: float = 1.0, dtype: str | None = None) -> Tensor:
         dtype = dtype or x.dtype
@@ -163,8 +156,9 @@ class Builder(Sketch):
     def lstm(
         self, x: Tensor, units: int, time_major: bool = False, cell_power: int = -11, cell_clip: float = 10.0
     ) -> Tensor:
-        """The fused operator on (batch, steps, features), giving every step. The cell's scale is 2^cell_power."""
-        gain, batch = 10 if self.saturate else 1.5, x.shape[time_major]
+        """The fused operator takes (batch, steps, features) and gives every step. The cell's scale is 2^cell_power."""
+        attributes = LstmAttributes(cell_clip=cell_clip, time_major=time_major)
+        gain, batch = 10 if self.saturate else 1.5, x.shape[attributes.batch_axis]
         hidden = self.fit([-0.8, 0.8])
         weights = [self._matrix((units, x.shape[2]), gain / self._rms(x)) for _ in range(4)]
         recurrent = [self._matrix((units, units), 2 * gain) for _ in range(4)]
@@ -175,9 +169,7 @@ class Builder(Sketch):
         ]
         inputs = [x, *weights, *recurrent, *[ABSENT] * 3, *biases, *[ABSENT] * 2, *state, *[ABSENT] * 4]
         intermediates = [*(Tensor("gate", (0,), "float32") for _ in range(4)), Tensor("product", (0,), "int8", hidden)]
-        kind = "UNIDIRECTIONAL_SEQUENCE_LSTM"
-        options = options_for(kind, cellClip=cell_clip, timeMajor=time_major, **_fused("tanh"))
-        return self.append(Op(kind, inputs, [Tensor("", (), "int8", hidden)], options, intermediates))[0]
+        return self.append(Op(LSTM, inputs, [Tensor("", (), "int8", hidden)], attributes, intermediates))[0]
 
     def svdf(self, x: Tensor, units: int, memory: int, rank: int = 1, bias: bool = True) -> Tensor:
         filters, remembered = units * rank, self.fit([-4, 4], "int16")
@@ -186,7 +178,7 @@ class Builder(Sketch):
         offsets = self._bias(self.rng.normal(0, 0.5, units), np.array([remembered.scales[0] * time.scale]))
         state = Tensor("memory", (x.shape[0], memory * filters), "int16", remembered, variable=True)
         inputs = [x, features, time, offsets if bias else ABSENT, state]
-        return self.op("SVDF", *inputs, quantization=self.fit([-3, 3]), rank=rank, **_fused("relu"))
+        return self.op("SVDF", *inputs, quantization=self.fit([-3, 3]), rank=rank, activation=Activation.RELU)
 
     def _rms(self, x: Tensor) -> float:
         return max(math.sqrt(np.mean(self.real(x) ** 2)), x.scale)
@@ -211,7 +203,7 @@ class Builder(Sketch):
         kind: str,
         x: Tensor,
         shape: tuple[int, ...],
-        options: dict[str, Any],
+        attributes: dict[str, Any],
         output_shape: Tensor | None = None,
         activation: str = "none",
         per_channel: bool = True,
@@ -244,4 +236,5 @@ class Builder(Sketch):
             offsets = self._bias(np.zeros(channels), x.scale * scales, "int64" if x.dtype == "int16" else "int32")
         inputs = [output_shape, weights, x, offsets] if output_shape else [x, weights, offsets]
         quantization = self.fit(np.clip([-5, 5], *_BOUNDS[activation]), x.dtype)
-        return self.op(kind, *inputs, dtype=x.dtype, quantization=quantization, **options, **_fused(activation))
+        fused = Activation(activation)
+        return self.op(kind, *inputs, dtype=x.dtype, quantization=quantization, activation=fused, **attributes)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from nnbake.ir import Graph, Op, Quantization, Tensor
+from nnbake.ir.ops import OPERATORS
+from nnbake.ir.ops.windows import Padding, apply_padding
 from nnbake.reference import run_reference, sample_inputs
-from nnbake.tflite import options_for, write_model
+from nnbake.tflite import write_model
 
 _SAMPLES = 3  # noise, a wave and extremes
 
@@ -38,19 +40,19 @@ class Sketch:
         return Tensor(f"constant{len(self.ops)}", data.shape, dtype, quantization, data)
 
     def random_constant(self, shape: tuple[int, ...], like: Tensor | None = None) -> Tensor:
-        """Of the type and quantization of `like`, or else int8."""
+        """The constant has the type and quantization of `like`, or else is int8."""
         dtype = like.dtype if like else "int8"
         bounds = np.iinfo(dtype)
         values = self.rng.integers(bounds.min, bounds.max, shape, endpoint=True)
         return self.constant(values, dtype, like.quantization if like else self._any_quantization(dtype))
 
     def real(self, tensor: Tensor) -> np.ndarray:
-        """The real values that a tensor takes, with one more leading axis for the samples."""
+        """Return the real values that a tensor takes, with one more leading axis for the samples."""
         stored = self._samples[tensor] if tensor.data is None else np.stack([tensor.data] * _SAMPLES)
         return (stored.astype(float) - tensor.zero_point) * (tensor.scale or 1)
 
     def fit(self, real: Any, dtype: str = "int8") -> Quantization:
-        """A scale and zero point, a little random, under which these values use most of the type."""
+        """Return a scale and zero point, a little random, under which these values use most of the type."""
         low, high = min(np.min(real), 0), max(np.max(real), 0)
         if low == high:
             high = 1
@@ -66,13 +68,20 @@ class Sketch:
         *inputs: Tensor,
         dtype: str | None = None,
         quantization: Quantization | None = None,
-        **options: Any,
+        padding: Padding | None = None,
+        **attributes: Any,
     ) -> Tensor:
-        """Add any operator. Its output has the type and quantization of the first input unless told otherwise."""
+        """Add any operator, with these fields of its attributes, and margins from `padding` if it has a window.
+
+        Its output has the type and quantization of the first input unless told otherwise.
+        """
         dtype = dtype or inputs[0].dtype
         inherited = inputs[0].quantization if dtype == inputs[0].dtype else None
         output = Tensor("", (), dtype, quantization or inherited)
-        return self.append(Op(kind, list(inputs), [output], options_for(kind, **options)))[0]
+        op = Op(kind, list(inputs), [output], OPERATORS[kind].attributes(**attributes))
+        if padding:
+            apply_padding(op, padding)
+        return self.append(op)[0]
 
     def append(self, op: Op) -> list[Tensor]:
         """Run the operator on the samples, which also gives its outputs their shapes."""

@@ -59,8 +59,8 @@ def test_weights_of_minus_128_and_scales_above_one():
 def test_steps_that_share_weights_store_them_once():
     b = Builder(0)
     x = b.dense(b.input((1, 64)), 64, bias=False)
-    weights, options = b.ops[0].inputs[1], {"keepNumDims": False}
+    weights = b.ops[0].inputs[1]
     for _ in range(9):
-        x = b.op("FULLY_CONNECTED", x, weights, quantization=b.fit([-5, 5]), **options)
+        x = b.op("FULLY_CONNECTED", x, weights, quantization=b.fit([-5, 5]))
     compiled = check(b.graph())
     assert compiled.files["net0_weights.h"].count(": weights") == 1

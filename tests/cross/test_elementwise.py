@@ -7,8 +7,8 @@ import pytest
 
 from nnbake.ir import Quantization
 from support.harness import check
-from support.sweeps import between, pick, side_by_side, sweep
-from synthetic import Builder
+from support.sweeps import side_by_side, sweep
+from synthetic import Builder, between, pick
 
 SIZES = (1, 3, 4, 5, 8, 15, 16, 17, 35)
 ACTIVATIONS = ("none", "relu", "relu6", "relu_n1_to_1")

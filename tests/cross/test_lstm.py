@@ -95,7 +95,7 @@ def test_weights_of_the_wrong_shape_are_refused():
     graph = stack(0, (1, 2, 4), [4])
     inputs = graph.ops[0].inputs
     inputs[6] = replace(inputs[6], shape=(4, 3), data=np.zeros((4, 3), np.int8))
-    with pytest.raises(BadInput, match="the weights and the two variable states must match"):
+    with pytest.raises(BadInput, match="the two variable states must match"):
         compile_model(write_model(graph))
 
 

@@ -5,9 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 
+from nnbake.ir.ops.padding import Mirror
 from support.harness import check
-from support.sweeps import between, pick, side_by_side, sweep
-from synthetic import Builder
+from support.sweeps import side_by_side, sweep
+from synthetic import Builder, between, pick
 
 
 def source(b, rank=None, dtypes=("int8", "int8", "int16", "float32")):
@@ -30,18 +31,20 @@ def strided_slice(b):
         first, last = (low, high + 1) if strides[-1] > 0 else (high, low - 1 - length)
         begin.append(first - pick(b, 0, length))
         end.append(last)
-    masks = {"beginMask": between(b, 0, 2**rank - 1) & ~shrink, "endMask": between(b, 0, 2**rank - 1) & ~shrink}
-    return b.op("STRIDED_SLICE", x, *map(b.constant, (begin, end, strides)), shrinkAxisMask=shrink, **masks)
+    masks = {"begin_mask": between(b, 0, 2**rank - 1) & ~shrink, "end_mask": between(b, 0, 2**rank - 1) & ~shrink}
+    return b.op("STRIDED_SLICE", x, *map(b.constant, (begin, end, strides)), shrink_axis_mask=shrink, **masks)
 
 
 def ellipsis_and_new_axis(b):
     bounds = map(b.constant, ([0, 0, -1], [0, 0, 99], [1, 1, 1]))
-    return b.op("STRIDED_SLICE", source(b, 3), *bounds, **pick(b, {"ellipsisMask": 1}, {}), newAxisMask=2, endMask=1)
+    return b.op(
+        "STRIDED_SLICE", source(b, 3), *bounds, **pick(b, {"ellipsis_mask": 1}, {}), new_axis_mask=2, end_mask=1
+    )
 
 
 def end_as_offset(b):
     bounds = map(b.constant, ([1, 2], [2, 3], [1, 2]))
-    return b.op("STRIDED_SLICE", b.input((4, 7)), *bounds, offset=True)
+    return b.op("STRIDED_SLICE", b.input((4, 7)), *bounds, relative_end=True)
 
 
 def plain_slice(b):
@@ -76,7 +79,7 @@ def joins(b):
     packed = [first, part(first.shape[axis]), first]
     return [
         b.concatenate([part(between(b, 1, 5)), first, part(17)], axis),
-        b.op("PACK", *packed, valuesCount=3, axis=any_axis(b, len(first.shape) + 1)),
+        b.op("PACK", *packed, axis=any_axis(b, len(first.shape) + 1)),
     ]
 
 
@@ -99,7 +102,7 @@ def pads(b):
 def mirror_pad(b):
     x = source(b, dtypes=("int8",))
     amounts = [[between(b, 0, length - 1), between(b, 0, min(2, length - 1))] for length in x.shape]
-    return b.op("MIRROR_PAD", x, b.constant(amounts), mode=pick(b, 0, 1))
+    return b.op("MIRROR_PAD", x, b.constant(amounts), mode=pick(b, *Mirror))
 
 
 def gather_and_tile(b):
@@ -116,7 +119,7 @@ def gather_and_tile(b):
 def resize_nearest(b):
     x = source(b, 4, ("int8", "int16"))
     size = [pick(b, 2 * length, between(b, 1, 15)) for length in x.shape[1:3]]
-    options = pick(b, {}, {"alignCorners": True}, {"halfPixelCenters": True})
+    options = pick(b, {}, {"align_corners": True}, {"half_pixel_centers": True})
     return b.op("RESIZE_NEAREST_NEIGHBOR", x, b.constant(size), **options)
 
 
@@ -132,7 +135,7 @@ def space_and_batch(b):
 def space_and_depth(b):
     block = pick(b, 2, 3)
     x = b.input((pick(b, 1, 2), 2 * block, 3 * block, block * block * pick(b, 1, 5)))
-    return [b.op(kind, x, blockSize=block) for kind in ("SPACE_TO_DEPTH", "DEPTH_TO_SPACE")]
+    return [b.op(kind, x, block_size=block) for kind in ("SPACE_TO_DEPTH", "DEPTH_TO_SPACE")]
 
 
 @pytest.mark.parametrize(
@@ -181,10 +184,10 @@ def test_movement_between_layers_that_run_in_bands():
 def test_shape_arithmetic_is_folded():
     b = Builder(3)
     x = b.input((1, 5, 4))
-    shape = b.op("SHAPE", x, dtype="int32", outType=2)
+    shape = b.op("SHAPE", x, dtype="int32")
     leading = b.op("GATHER", shape, b.constant([0, 1]))
     rows = b.op("REDUCE_PROD", leading, b.constant([0]))
-    size = b.op("PACK", b.op("MUL", rows, b.constant(2)), b.constant(2), valuesCount=2)
+    size = b.op("PACK", b.op("MUL", rows, b.constant(2)), b.constant(2))
     fill = b.op("FILL", size, b.random_constant((), x), dtype="int8", quantization=x.quantization)
     graph = b.graph(b.add(b.op("RESHAPE", x, size), fill))
     for op in graph.ops[-3:]:

@@ -74,5 +74,5 @@ def test_int4_weights_and_int32_biases_with_int16():
     wide = Builder(5)
     wide.dense(wide.transpose_conv(wide.conv(wide.input((1, 6, 5, 3), "int16"), 5), 4), 7)
     for op in wide.ops:
-        op.inputs[-1].dtype, op.options.quantizedBiasType = "int32", 2
+        op.inputs[-1].dtype, op.attributes = "int32", replace(op.attributes, bias_type="int32")
     assert all(compiled.macs for compiled in check([narrow.graph(), wide.graph()]))

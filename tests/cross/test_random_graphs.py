@@ -2,7 +2,8 @@
 
 from support.any_plan import choose_at_random
 from support.harness import check
-from support.sweeps import between, pick, sweep
+from support.sweeps import sweep
+from synthetic import between, pick
 
 
 def partner(b, x, made):

@@ -2,8 +2,10 @@
 
 from itertools import product
 
+from nnbake.ir.ops.windows import Padding
 from support.harness import check
-from support.sweeps import between, pick, side_by_side
+from support.sweeps import side_by_side
+from synthetic import between, pick
 
 
 def source_and_axes(b, dtype):
@@ -19,8 +21,8 @@ def test_means_and_sums():
         fitted = b.fit([sample.sum(axes) for sample in b.real(x)], dtype)
         return [
             b.mean(x, axes, keep),
-            b.op("MEAN", x, b.constant(axes), keepDims=keep),
-            b.op("SUM", x, b.constant(axes), keepDims=keep, quantization=pick(b, fitted, fitted, x.quantization)),
+            b.op("MEAN", x, b.constant(axes), keep_dims=keep),
+            b.op("SUM", x, b.constant(axes), keep_dims=keep, quantization=pick(b, fitted, fitted, x.quantization)),
         ]
 
     check(side_by_side(["int8", "int8", "int16", "uint8"] * 6, build))
@@ -37,10 +39,10 @@ def test_global_average_pooling():
 def test_extremes_and_their_positions():
     def build(b, dtype):
         x, axes = source_and_axes(b, dtype)
-        found = [b.op(pick(b, "REDUCE_MAX", "REDUCE_MIN"), x, b.constant(axes), keepDims=pick(b, True, False))]
+        found = [b.op(pick(b, "REDUCE_MAX", "REDUCE_MIN"), x, b.constant(axes), keep_dims=pick(b, True, False))]
         if dtype != "int16":
-            name, code = pick(b, ("int32", 2), ("int64", 4))
-            found.append(b.op(pick(b, "ARG_MAX", "ARG_MIN"), x, b.constant(axes[0]), dtype=name, outputType=code))
+            name = pick(b, "int32", "int64")
+            found.append(b.op(pick(b, "ARG_MAX", "ARG_MIN"), x, b.constant(axes[0]), dtype=name))
         return found
 
     check(side_by_side(["int8", "int8", "int16", "uint8"] * 6, build))
@@ -53,7 +55,7 @@ def test_resize_bilinear():
         size = [pick(b, 2 * length, between(b, 1, 20)) for length in x.shape[1:3]]
         return b.op("RESIZE_BILINEAR", x, b.constant(size), **options)
 
-    cases = product(("int8", "int8", "int16"), [{}, {"alignCorners": True}, {"halfPixelCenters": True}] * 3)
+    cases = product(("int8", "int8", "int16"), [{}, {"align_corners": True}, {"half_pixel_centers": True}] * 3)
     check(side_by_side(cases, build), runs=4)
 
 
@@ -66,7 +68,8 @@ def test_transposed_convolution():
         if padding == "same" and min(stride) > 1:  # the smaller output that the same input can stand for
             op = b.ops[-1]
             wanted = b.constant([y.shape[0], y.shape[1] - 1, y.shape[2] - 1, y.shape[3]])
-            return b.op(op.kind, wanted, *op.inputs[1:], dtype=dtype, quantization=y.quantization, **vars(op.options))
+            window = vars(op.attributes) | {"padding": Padding.SAME}
+            return b.op(op.kind, wanted, *op.inputs[1:], dtype=dtype, quantization=y.quantization, **window)
         return y
 
     check(side_by_side(product(("int8", "int8", "int16"), ("same", "valid") * 3), build, group=2), runs=3)

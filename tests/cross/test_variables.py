@@ -7,7 +7,8 @@ import pytest
 from nnbake.compiler import Options, compile_model
 from nnbake.errors import BadInput
 from nnbake.ir import Graph, Op, Tensor
-from nnbake.tflite import options_for, write_model
+from nnbake.ir.ops.variables import CallOnceAttributes, VariableAttributes
+from nnbake.tflite import write_model
 from support.harness import check
 from synthetic import Builder
 
@@ -20,7 +21,7 @@ class Stateful(Builder):
         self.setup, self.reads = [], []
 
     def handle(self, name, ops):
-        ops.append(Op("VAR_HANDLE", [], [Tensor(name, (), "resource")], options_for("VAR_HANDLE", sharedName=name)))
+        ops.append(Op("VAR_HANDLE", [], [Tensor(name, (), "resource")], VariableAttributes(name=name.encode())))
         return ops[-1].outputs[0]
 
     def declare(self, name, shape, like):
@@ -35,7 +36,7 @@ class Stateful(Builder):
         self.ops.append(Op("ASSIGN_VARIABLE", [self.handle(name, self.ops), value], []))
 
     def finished(self, *outputs):
-        call = Op("CALL_ONCE", [], [], options_for("CALL_ONCE", initSubgraphIndex=1))
+        call = Op("CALL_ONCE", [], [], CallOnceAttributes(subgraph=1))
         inputs = [tensor for tensor in self.inputs if tensor not in self.reads]
         return Graph([call, *self.ops], inputs, list(outputs), subgraphs=[Graph(self.setup, [], [])])
 

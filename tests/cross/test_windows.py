@@ -13,7 +13,6 @@ from nnbake.files import write_files
 from nnbake.ir import Quantization
 from nnbake.kernels.conv import Conv
 from nnbake.tflite import write_model
-from nnbake.tflite.names import TYPE_CODES
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.m7_estimate import m7_cycles_a_mac
@@ -171,7 +170,7 @@ def with_awkward_numbers(graph, rng):
             weights.data = rng.choice([-128, 127], weights.shape).astype(np.int8)
         if op.kind == "CONV_2D" and rng.random() < 0.5:
             bias.dtype, bias.data = "int32", bias.data.astype(np.int32)
-            op.options.quantizedBiasType = TYPE_CODES["int32"]
+            op.attributes = replace(op.attributes, bias_type="int32")
     return graph
 
 

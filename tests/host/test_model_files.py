@@ -4,7 +4,6 @@ import gzip
 from dataclasses import replace
 from itertools import pairwise
 
-import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -12,9 +11,10 @@ from click.testing import CliRunner
 
 from nnbake.cli import main
 from nnbake.errors import BadInput
-from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor
+from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor, limits
 from nnbake.reference import run_reference, sample_inputs
-from nnbake.tflite import limits, read_model, write_model
+from nnbake.tflite import read_model, write_model
+from support import model_files
 from synthetic import FAMILIES, Builder, random_network
 
 
@@ -25,12 +25,7 @@ def small():
 
 
 def edited(change):
-    """The small model's file, after `change(model, main subgraph)` on the schema's own objects."""
-    model = schema.ModelT.InitFromPackedBuf(write_model(small()), 0)
-    change(model, model.subgraphs[0])
-    builder = flatbuffers.Builder(0)
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    return model_files.edited(small(), change)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -55,7 +50,7 @@ def test_missing_options_take_their_defaults():
     def drop(model, graph):
         graph.operators[1].builtinOptions, graph.operators[1].builtinOptionsType = None, 0
 
-    assert read_model(edited(drop)).graph.ops[1].options.keepNumDims is False
+    assert read_model(edited(drop)).graph.ops[1].attributes.keep_dims is False
 
 
 def test_stated_shapes_give_way_to_computed_ones():

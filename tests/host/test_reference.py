@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nnbake.errors import BadInput
+from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.ir.steps import Probe, Step
 from nnbake.reference import NAME, Run, layer_mismatch, output_mismatch, run_reference, sample_inputs
 from nnbake.tflite import read_model, write_model
@@ -30,7 +31,7 @@ def test_an_abort_becomes_a_message_and_the_next_model_runs():
     b = Builder(0)
     b.softmax(b.input((1, 4)))
     inputs, sound = sample_inputs(b.graph(), 1), write_model(b.graph())
-    b.ops[0].options.beta = 0.0
+    b.ops[0].attributes = SoftmaxAttributes(beta=0.0)
     with pytest.raises(BadInput, match=r"it crashed \(SIGABRT"):
         run_reference(write_model(b.graph()), inputs)
     assert abs(run_reference(sound, inputs)[0].outputs[0].sum() + 256) < 4

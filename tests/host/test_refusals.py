@@ -1,5 +1,6 @@
 """Models that are sound but cannot be compiled: one message, with every cause and what to do."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +8,11 @@ import pytest
 
 from nnbake.compiler import compile_model
 from nnbake.errors import BadInput
-from nnbake.ir import Graph, Op, Quantization, Tensor
-from nnbake.ops.registry import OPERATORS
+from nnbake.ir import Activation, Attributes, Graph, Op, Quantization, Tensor
+from nnbake.ir.ops.dense import DenseAttributes
+from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.report.operators import page
-from nnbake.tflite import options_for, write_model
-from nnbake.tflite.movement import MOVEMENTS
-from nnbake.tflite.shapes import SHAPE_RULES
+from nnbake.tflite import write_model
 from synthetic import Builder
 
 
@@ -26,8 +26,7 @@ def perceptron(activations, weights, layers=9):
     scale = Quantization.of(0.1)
     tensors = [Tensor("x", (1, 4), activations, None if activations == "float32" else scale) for _ in range(layers + 1)]
     matrix = Tensor("w", (4, 4), weights, None if weights == "float32" else scale, np.ones((4, 4), weights))
-    kind = "FULLY_CONNECTED"
-    ops = [Op(kind, [tensors[n], matrix], [tensors[n + 1]], options_for(kind)) for n in range(layers)]
+    ops = [Op("FULLY_CONNECTED", [tensors[n], matrix], [tensors[n + 1]], DenseAttributes()) for n in range(layers)]
     return Graph(ops, tensors[:1], tensors[-1:])
 
 
@@ -43,8 +42,8 @@ def test_the_wrong_kind_of_export_is_named_once(activations, weights, name):
 
 def test_a_loop_export_is_named():
     graph = perceptron("int8", "int8", 3)
-    graph.ops[0].kind, graph.ops[0].options = "FlexTensorListReserve", None
-    graph.ops[1].kind, graph.ops[1].options = "WHILE", options_for("WHILE")
+    graph.ops[0].kind, graph.ops[0].attributes = "FlexTensorListReserve", Attributes()
+    graph.ops[1].kind, graph.ops[1].attributes = "WHILE", Attributes()
     _, line = refusal(graph).splitlines()
     assert "LSTM or GRU exported as a WHILE loop" in line and "nnbake quantize" in line
 
@@ -58,8 +57,8 @@ def test_every_cause_is_listed_with_its_layer():
     b = Builder(0)
     x = b.conv(b.input((1, 4, 4, 2)), 3)
     b.tanh(b.tanh(b.softmax(b.add(x, x))))
-    b.ops[0].options.fusedActivationFunction = 4
-    b.ops[2].options.beta = 0
+    b.ops[0].attributes = replace(b.ops[0].attributes, activation=Activation.TANH)
+    b.ops[2].attributes = SoftmaxAttributes(beta=0)
     b.ops[3].kind, b.ops[4].kind = "SIN", "my_own_operator"
     lines = refusal(b.graph()).splitlines()[1:]
     assert [line.split(": ")[0].strip() for line in lines] == [
@@ -84,10 +83,6 @@ def test_dead_operators_need_no_support():
     live, _ = b.tanh(x), b.tanh(x)
     b.ops[1].kind = "SIN"
     assert len(compile_model(write_model(b.graph(live))).steps) == 1
-
-
-def test_every_operator_has_a_rule_for_its_shapes():
-    assert {kind for kind in OPERATORS if not kind.islower()} == SHAPE_RULES.keys() | MOVEMENTS.keys()
 
 
 def test_the_operator_page_is_current():

@@ -20,9 +20,8 @@ GARBAGE = -1
 
 
 def lowered(seed):
-    graph = read_model(write_model(random_network(seed))).graph
-    for rewrite in passes.SIMPLIFY + passes.NORMALISE + passes.FUSE:
-        rewrite(graph)
+    graph = passes.simplified(read_model(write_model(random_network(seed))).graph)
+    passes.fuse(graph)
     storage = Storage.of(graph, lower(graph))
     storage.kernels = depth_first(storage)
     return storage

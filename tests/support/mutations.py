@@ -1,10 +1,10 @@
 """Damaged copies of synthetic models, for fuzzing."""
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from nnbake.tflite import write_model
+from support.model_files import packed, unpacked
 from synthetic import Builder
 
 AWKWARD = (0, 1, -1, 2, 3, 5, 9, 127, 255, 1000, 2**15, 2**31 - 1, -(2**31))
@@ -23,13 +23,13 @@ def sound_models():
     x = b.op("TRANSPOSE", b.reshape(b.input((1, 12)), (1, 4, 3)), b.constant([0, 2, 1]))
     left, right = b.split(b.last_step(b.lstm(x, 4)), 2)
     x = b.svdf(b.concatenate([b.arithmetic("MUL", b.logistic(left), right), left]), 3, 2)
-    b.op("ARG_MAX", x, b.constant(1), dtype="int32", outputType=2)
+    b.op("ARG_MAX", x, b.constant(1), dtype="int32")
     yield write_model(b.graph())
 
     b = Builder(2)
     x = b.input((1, 2, 3, 2), "int16")
     x = b.op("RESIZE_BILINEAR", b.op("LEAKY_RELU", b.conv(x, 2), alpha=0.1), b.constant([3, 4]))
-    x = b.arithmetic("SUB", b.tanh(x), b.op("REDUCE_MAX", x, b.constant([1]), keepDims=True))
+    x = b.arithmetic("SUB", b.tanh(x), b.op("REDUCE_MAX", x, b.constant([1]), keep_dims=True))
     b.quantize(b.softmax(b.op("RESIZE_NEAREST_NEIGHBOR", x, b.constant([4, 4]))))
     yield write_model(b.graph())
 
@@ -46,7 +46,7 @@ def with_changed_bytes(data, rng):
 
 def with_a_changed_field(data, rng):
     """Still a well-formed flatbuffer, so that the damage reaches the later stages."""
-    model = schema.ModelT.InitFromPackedBuf(data, 0)
+    model = unpacked(data)
     graph = model.subgraphs[0]
     tensor, op = rng.choice(graph.tensors), rng.choice(graph.operators)
 
@@ -80,6 +80,4 @@ def with_a_changed_field(data, rng):
             op.opcodeIndex = rng.integers(len(model.operatorCodes))
         case _:
             tensor.quantization, tensor.isVariable = rng.choice([None, tensor.quantization]), rng.random() < 0.3
-    builder = flatbuffers.Builder(0)
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    return packed(model)

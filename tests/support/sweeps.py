@@ -29,11 +29,3 @@ def side_by_side(cases, build, seed=0, group=8):
 
     cases = list(cases)
     return sweep([cases[start : start + group] for start in range(0, len(cases), group)], branches, seed)
-
-
-def pick(builder, *choices):
-    return choices[builder.rng.integers(len(choices))]
-
-
-def between(builder, low, high):
-    return int(builder.rng.integers(low, high, endpoint=True))

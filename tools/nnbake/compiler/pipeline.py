@@ -15,7 +15,6 @@ from nnbake.compiler.state import clears_state
 from nnbake.compiler.summary import blocks, steps
 from nnbake.ir.labels import stored_heads
 from nnbake.ops import lower
-from nnbake.ops.support import check_support
 from nnbake.tflite import Model, read_model
 
 
@@ -23,16 +22,14 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     """Raises BadInput for a model that cannot be compiled, and CheckFailed for one that does not fit the target."""
     options = options or Options()
     check_name(options.name)
-    model = source if isinstance(source, Model) else read_model(source)  # the passes rewrite its graph
+    model = source if isinstance(source, Model) else read_model(source)
     graph, target = model.graph, options.target
     clears = clears_state(graph, options.state)
     classes = list(stored_heads(graph.metadata).values())
 
-    for rewrite in passes.SIMPLIFY:
-        rewrite(graph)
-    check_support(graph)
-    for rewrite in passes.NORMALISE + passes.FUSE * options.fuse:
-        rewrite(graph)
+    graph = passes.simplified(graph)
+    if options.fuse:
+        passes.fuse(graph)
 
     storage = Storage.of(graph, lower(graph))
     storage.kernels = depth_first(storage)

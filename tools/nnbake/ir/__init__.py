@@ -1,5 +1,6 @@
-"""The typed graph that a .tflite file is read into and written from."""
+"""The typed graph that model files are read into and written from. `ops/` defines each operator."""
 
-from nnbake.ir.graph import ABSENT, STATE_KEY, Graph, Op, Quantization, Tensor
+from nnbake.ir.attributes import Activation, Attributes, Fused
+from nnbake.ir.graph import ABSENT, STATE_KEY, Graph, Op, Quantization, Shape, Tensor
 
-__all__ = ["ABSENT", "STATE_KEY", "Graph", "Op", "Quantization", "Tensor"]
+__all__ = ["ABSENT", "STATE_KEY", "Activation", "Attributes", "Fused", "Graph", "Op", "Quantization", "Shape", "Tensor"]

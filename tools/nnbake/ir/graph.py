@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from nnbake.ir.attributes import Attributes
+
+Shape = tuple[int, ...]
 
 STATE_KEY = "nnbake.state"  # in a graph's metadata: "keep" or "reset", for recurrent state between runs
 
@@ -28,8 +31,8 @@ class Quantization:
 @dataclass(eq=False)
 class Tensor:
     name: str
-    shape: tuple[int, ...]
-    dtype: str  # the schema's type in lower case: "int8", "float32", "int4", "resource"...
+    shape: Shape
+    dtype: str  # NumPy's name where it has one: "int8", "float32", "int4", "resource"...
     quantization: Quantization | None = None
     data: np.ndarray | None = field(default=None, repr=False)  # constants only; int4 comes widened to int8
     variable: bool = False  # state, which starts as `data` or else as the zero point
@@ -72,13 +75,18 @@ ABSENT = Tensor("absent", (0,), "int8")  # stands for an optional input that was
 
 @dataclass(eq=False)
 class Op:
-    kind: str  # the schema's name, as "CONV_2D"; a custom operator's own name; lower case if a pass made it
+    kind: str  # a key of ops.OPERATORS, as "CONV_2D"; lower case if a pass made it; else an unsupported operator
     inputs: list[Tensor]
     outputs: list[Tensor]
-    options: Any = None  # the schema's object, as Conv2DOptionsT; a dataclass if a pass made the operator
+    attributes: Attributes = field(default_factory=Attributes)  # read them through their class: Fused.of(op)
     intermediates: list[Tensor] = field(default_factory=list)
     layers: tuple[int, ...] = ()  # positions in the file of the operators that this one stands for
     macs: int = 0  # as the file states them, kept when a pass finds some of them needless
+
+    @property
+    def description(self) -> str:
+        """Messages call the operator this, as "layer 3 (CONV_2D)"."""
+        return f"layer {self.layers[0]} ({self.kind})" if self.layers else self.kind
 
     def optional(self, position: int) -> Tensor | None:
         present = position < len(self.inputs) and self.inputs[position] is not ABSENT
@@ -92,6 +100,26 @@ class Graph:
     outputs: list[Tensor]
     metadata: dict[str, bytes] = field(default_factory=dict)
     subgraphs: list[Graph] = field(default_factory=list)  # the file's others: number n is subgraphs[n - 1]
+
+    def copy(self) -> Graph:
+        """Return a graph that can be rewritten without changing this one. The arrays of constants are shared."""
+        copies = {tensor: replace(tensor) for tensor in self.tensors()} | {ABSENT: ABSENT}
+
+        def copied(tensors: list[Tensor]) -> list[Tensor]:
+            return [copies[tensor] for tensor in tensors]
+
+        ops = [
+            replace(op, inputs=copied(op.inputs), outputs=copied(op.outputs), intermediates=copied(op.intermediates))
+            for op in self.ops
+        ]
+        subgraphs = [subgraph.copy() for subgraph in self.subgraphs]
+        inputs, outputs = copied(self.inputs), copied(self.outputs)
+        return replace(self, ops=ops, inputs=inputs, outputs=outputs, metadata=dict(self.metadata), subgraphs=subgraphs)
+
+    def tensors(self) -> list[Tensor]:
+        """Return each tensor once, in order of first use."""
+        used = [tensor for op in self.ops for tensor in op.inputs + op.intermediates + op.outputs]
+        return [tensor for tensor in dict.fromkeys(self.inputs + used + self.outputs) if tensor is not ABSENT]
 
     def producers(self) -> dict[Tensor, Op]:
         return {tensor: op for op in self.ops for tensor in op.outputs}

@@ -2,13 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from nnbake.ir import Op
+from nnbake.ir.arithmetic import ceil_div
 from nnbake.kernels.kernel import Rows, Window
-from nnbake.tflite import Padding
-
-CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
-POOLS = ("MAX_POOL_2D", "AVERAGE_POOL_2D")
-_LONGEST = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -22,19 +17,12 @@ class Axis:
     dilation: int = 1
     before: int = 0
 
-    @staticmethod
-    def padded(length: int, taps: int, stride: int, dilation: int, padding: int) -> "Axis":
-        reach = (taps - 1) * dilation + 1
-        outputs = -(-length // stride) if padding == Padding.SAME else (length - reach) // stride + 1
-        before = max((outputs - 1) * stride + reach - length, 0) // 2
-        return Axis(length, outputs, taps, stride, dilation, before)
-
     @property
     def reach(self) -> int:
         return (self.taps - 1) * self.dilation + 1
 
     def span(self, outputs: int) -> int:
-        """The inputs, padding included, under this many outputs."""
+        """Count the inputs, padding included, under this many outputs."""
         return (outputs - 1) * self.stride + self.reach
 
     @property
@@ -43,7 +31,7 @@ class Axis:
 
     @property
     def used(self) -> int:
-        """The real inputs that are read, from the first."""
+        """This many real inputs are read, from the first."""
         return max(min(self.length, self.width - self.before), 0)
 
     @property
@@ -65,45 +53,14 @@ class Axis:
         return self.used < self.width
 
     def cropped(self) -> tuple["Axis", slice]:
-        """Without the outer taps that only ever see padding, and which taps those left are."""
+        """Return the axis without the outer taps that only ever see padding, and which taps are left."""
         last_start = (self.outputs - 1) * self.stride - self.before
-        first = min(max(-(last_start // self.dilation), 0), self.taps - 1)
+        first = min(max(ceil_div(-last_start, self.dilation), 0), self.taps - 1)
         end = max(min((self.length - 1 + self.before) // self.dilation + 1, self.taps), first + 1)
         first = min(first, self.before // self.dilation)
         stride = self.stride if self.outputs > 1 else 1
-        return replace(self, taps=end - first, stride=stride, before=self.before - first * self.dilation), slice(
-            first, end
-        )
-
-
-@dataclass(frozen=True)
-class Sliding:
-    """What the passes put in place of the schema's options."""
-
-    y: Axis
-    x: Axis
-    activation: int
-
-    @staticmethod
-    def of(op: Op) -> "Sliding":
-        options, (_, height, width, _) = op.options, op.inputs[0].shape
-        if op.kind in POOLS:
-            taps, dilations = (options.filterHeight, options.filterWidth), (1, 1)
-        else:
-            taps = op.inputs[1].shape[1], op.inputs[1].shape[2]
-            dilations = options.dilationHFactor, options.dilationWFactor
-        y = Axis.padded(height, taps[0], options.strideH, dilations[0], options.padding)
-        x = Axis.padded(width, taps[1], options.strideW, dilations[1], options.padding)
-        return Sliding(y, x, options.fusedActivationFunction)
-
-
-def sliding_fits(op: Op) -> bool:
-    """input and output must be images of the shapes that the window, its strides and its padding imply"""
-    source, output, sliding = op.inputs[0], op.outputs[0], Sliding.of(op)
-    sound = all(
-        min(a.taps, a.stride, a.dilation, a.outputs) > 0 and a.reach <= _LONGEST for a in (sliding.y, sliding.x)
-    )
-    return sound and source.size > 0 and output.shape[:3] == (source.shape[0], sliding.y.outputs, sliding.x.outputs)
+        before = self.before - first * self.dilation
+        return replace(self, taps=end - first, stride=stride, before=before), slice(first, end)
 
 
 def rows_of(y: Axis, batches: int) -> Rows:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnbake.ir import Op
+from nnbake.ir import Activation, Op
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 
 
@@ -14,7 +14,7 @@ def filters_of(op: Op) -> np.ndarray:
     return weights.transpose(3, 1, 2, 0) if op.kind == "DEPTHWISE_CONV_2D" else weights
 
 
-def rescale_of(op: Op, activation: int) -> Rescale:
+def rescale_of(op: Op, activation: Activation) -> Rescale:
     source, weights, bias, filters = op.inputs[0], op.inputs[1], op.optional(2), filters_of(op)
     if op.kind == "FULLY_CONNECTED":
         rounding = Rounding.FLOAT

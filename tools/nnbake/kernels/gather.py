@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnbake.ir import Tensor
+from nnbake.ir.ops.movement import PADDING
 from nnbake.kernels.copy import run_cycles
 from nnbake.kernels.kernel import Code, Kernel, Rows, Window, row_count, whole
-from nnbake.tflite.movement import PADDING
 
 
 class Loop(NamedTuple):

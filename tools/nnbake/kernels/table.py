@@ -9,10 +9,10 @@ import numpy as np
 
 from nnbake.errors import BadInput
 from nnbake.ir import Graph, Op, Tensor
+from nnbake.ir.ops import BINARY, UNARY
 from nnbake.kernels.kernel import Code, Lowered, View, elementwise, row_count
 from nnbake.reference import run_reference
 from nnbake.tflite import write_model
-from nnbake.tflite.shapes import BINARY, UNARY
 
 _BYTES = np.arange(256, dtype=np.uint8)
 

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Hashable
 
 from nnbake.ir import Graph, Op
+from nnbake.ir.ops.lstm import LSTM
 from nnbake.kernels import Join, Kernel, View
-from nnbake.ops.registry import OPERATORS
+from nnbake.ops.lstm import lower_lstm
+from nnbake.ops.registry import LOWERINGS
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
@@ -17,7 +19,7 @@ def lower(graph: Graph) -> list[Kernel | View | Join]:
     items: list[Kernel | View | Join] = []
     repeats = Counter(map(_likeness, graph.ops))
     for op in graph.ops:
-        lowered = OPERATORS[op.kind].lower(op)
+        lowered = lower_lstm(op, graph) if op.kind == LSTM else LOWERINGS[op.kind](op)
         for number, kernel in enumerate(item for item in lowered if isinstance(item, Kernel)):
             kernel.label, kernel.layers = kernel.label or op.kind, op.layers
             kernel.sharers = repeats[_likeness(op)]

@@ -5,50 +5,44 @@ from functools import cache
 
 import numpy as np
 
-from nnbake.ir import Op, Quantization, Tensor
+from nnbake.ir import Activation, Op, Quantization, Tensor
 from nnbake.ir.arithmetic.fixed_point import activation_range, is_power_of_two
+from nnbake.ir.ops.activations import LeakyReluAttributes
+from nnbake.ir.ops.fusions import TableAttributes
 from nnbake.kernels import Code, Kernel, Lowered, elementwise
 from nnbake.kernels.kernel import row_count
 from nnbake.kernels.requantize import requantize
 from nnbake.kernels.table import evaluate, lookup
-from nnbake.ops.checks import all_bytes, all_bytes_or_int16, moderate_gain
 from nnbake.ops.registry import operator
-from nnbake.tflite import Activation
 
 _CLAMPS = {"RELU": Activation.RELU, "RELU6": Activation.RELU6, "LEAKY_RELU": Activation.NONE}
 
 
-def unit_range_output(op: Op) -> bool:
-    """an int16 output must have the scale 2^-15, and its input a scale below 2"""
-    source, output = op.inputs[0], op.outputs[0]
-    return output.dtype != "int16" or (abs(math.log2(output.scale) + 15) < 1e-3 and source.scale < 2)
-
-
-@operator("ABS", "ELU", "EXP", "GELU", "HARD_SWISH", "RELU_0_TO_1", "RELU_N1_TO_1", checks=(all_bytes,))
+@operator("ABS", "ELU", "EXP", "GELU", "HARD_SWISH", "RELU_0_TO_1", "RELU_N1_TO_1")
 def tabulated(op: Op) -> Lowered:
     return lookup([op], op.inputs[0], op.outputs[0])
 
 
 @operator("table")
 def chain(op: Op) -> Lowered:
-    items = lookup(op.options, op.inputs[0], op.outputs[0])
+    items = lookup(list(TableAttributes.of(op).ops), op.inputs[0], op.outputs[0])
     for item in items:
         if isinstance(item, Kernel):
-            item.label = "+".join(member.kind for member in op.options)
+            item.label = "+".join(member.kind for member in TableAttributes.of(op).ops)
     return items
 
 
-@operator(*_CLAMPS, checks=(all_bytes_or_int16, moderate_gain))
+@operator(*_CLAMPS)
 def rectifier(op: Op) -> Lowered:
     source, output = op.inputs[0], op.outputs[0]
     if source.itemsize == 1:
         return tabulated(op)
-    slope = op.options.alpha if op.kind == "LEAKY_RELU" else 1
+    slope = LeakyReluAttributes.of(op).alpha if op.kind == "LEAKY_RELU" else 1
     above, below = source.scale / output.scale, source.scale * slope / output.scale
     return [requantize(source, output, above, below, activation_range(_CLAMPS[op.kind], output))]
 
 
-@operator("LOGISTIC", "TANH", checks=(all_bytes_or_int16, unit_range_output))
+@operator("LOGISTIC", "TANH")
 def sigmoid(op: Op) -> Lowered:
     source, output = op.inputs[0], op.outputs[0]
     if source.itemsize == 1:

@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from nnbake.ir import Op
+from nnbake.ir import Fused, Op
 from nnbake.ir.arithmetic.rescale import Rescale
-from nnbake.ir.sliding import Axis, sliding_fits
+from nnbake.ir.ops.windows import window_axes
+from nnbake.ir.sliding import Axis
 from nnbake.kernels import Kernel, Lowered
 from nnbake.kernels.conv import Conv
 from nnbake.kernels.conv_packed import packed_variants
@@ -15,36 +16,13 @@ from nnbake.kernels.filters import filters_of, rescale_of, tame_constants
 from nnbake.kernels.matvec import matvec_kernel
 from nnbake.kernels.spread import spread_variants
 from nnbake.kernels.winograd import winograd_variants
-from nnbake.ops.checks import channel_bias, int8_or_int16, known_activation, symmetric_weights
 from nnbake.ops.registry import operator
 
 
-def filters_fit(op: Op) -> bool:
-    """the weights must match the input's and output's channels, with one scale or one for each output channel"""
-    weights, depth, count = op.inputs[1], op.inputs[0].shape[3], op.outputs[0].shape[3]
-    if op.kind == "CONV_2D":
-        axis, matches = 0, depth % weights.shape[3] == 0 and count % (depth // weights.shape[3]) == 0
-    else:
-        axis, matches = 3, weights.shape[0] == 1 and count % depth == 0
-    scales = weights.quantization
-    return (
-        matches and weights.shape[axis] == count > 0 and (not scales or len(scales.scales) == 1 or scales.axis == axis)
-    )
-
-
-def sane_scales(op: Op) -> bool:
-    """input scale * weight scale / output scale must be below 16384"""
-    source, weights, output = op.inputs[0], op.inputs[1].quantization, op.outputs[0]
-    return not (weights and output.scale) or source.scale * max(weights.scales) / output.scale < 16383
-
-
-_CHECKS = (int8_or_int16, symmetric_weights, channel_bias, known_activation, sliding_fits, filters_fit, sane_scales)
-
-
-@operator("CONV_2D", "DEPTHWISE_CONV_2D", checks=_CHECKS)
+@operator("CONV_2D", "DEPTHWISE_CONV_2D")
 def lower_conv(op: Op) -> Lowered:
-    (y, rows), (x, columns) = op.options.y.cropped(), op.options.x.cropped()
-    filters, rescale = tame_constants(filters_of(op)[:, rows, columns], rescale_of(op, op.options.activation))
+    (y, rows), (x, columns) = (axis.cropped() for axis in window_axes(op))
+    filters, rescale = tame_constants(filters_of(op)[:, rows, columns], rescale_of(op, Fused.of(op).activation))
     source = op.inputs[0]
     # From one channel, the two operators are the same thing, and the number of filters decides.
     separate = len(filters) <= 2 if source.shape[3] == 1 else op.kind == "DEPTHWISE_CONV_2D"

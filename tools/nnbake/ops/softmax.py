@@ -6,50 +6,24 @@ import numpy as np
 
 from nnbake.ir import Op
 from nnbake.ir.arithmetic.fixed_point import exp_of_negative, multiplier_words, multiply_rounding_twice, round_half_away
+from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.kernels import Code, Lowered, elementwise
 from nnbake.kernels.kernel import row_count
-from nnbake.ops.checks import is_quantized
 from nnbake.ops.registry import operator
 
-_OUTPUT_TYPES = {"int8": ("int8", "int16"), "uint8": ("uint8", "int16"), "int16": ("int16",)}
 
-
-def softmax_types(op: Op) -> bool:
-    """the input must be int8, uint8 or int16, and the output the same or int16, each with one scale"""
-    source, output = op.inputs[0], op.outputs[0]
-    return is_quantized(source, *_OUTPUT_TYPES) and is_quantized(output, *_OUTPUT_TYPES[source.dtype])
-
-
-def probabilities_out(op: Op) -> bool:
-    """the output's scale and zero point must map the range of its type onto 0 to 1 (from int16: -1 to 1)"""
-    output, bounds = op.outputs[0], np.iinfo(op.outputs[0].dtype)
-    zero_point = 0 if op.inputs[0].dtype == "int16" else bounds.min
-    return output.zero_point == zero_point and abs(output.scale * (bounds.max + 1 - zero_point) - 1) <= 1e-3
-
-
-def few_classes(op: Op) -> bool:
-    """the last axis must be shorter than 4096"""
-    return op.inputs[0].shape[-1] < 4096
-
-
-def moderate_beta(op: Op) -> bool:
-    """beta times the input's scale must be above 2^-26 and, for int16, below 2"""
-    source = op.inputs[0]
-    return not source.scale or 2**-26 < op.options.beta * source.scale < (2 if source.dtype == "int16" else np.inf)
-
-
-@operator("SOFTMAX", checks=(softmax_types, probabilities_out, few_classes, moderate_beta))
+@operator("SOFTMAX")
 def softmax(op: Op) -> Lowered:
     source, output = op.inputs[0], op.outputs[0]
     scalars = {"width": output.size // row_count(output), "classes": output.shape[-1]}
     if source.dtype == "int16":
-        step = source.scale * op.options.beta / (10 / 65535)
+        step = source.scale * SoftmaxAttributes.of(op).beta / (10 / 65535)
         scalars |= zip(("multiplier", "exponent"), multiplier_words(step), strict=True)
         tables = {"exp_knots": _knots(np.exp, -10, 0), "reciprocal_knots": _knots(lambda x: 1 / (1 + x), 0, 1)}
         code = Code("kernels/softmax16.c.j2", constants=tables, scalars=scalars)
         return [elementwise([source], output, code, 58, code_bytes=330)]
     bits = 8 * output.itemsize
-    table = _exponentials(op.options.beta * source.scale, bits)
+    table = _exponentials(SoftmaxAttributes.of(op).beta * source.scale, bits)
     values = {"bits": bits, "lowest": np.iinfo(output.dtype).min}
     code = Code("kernels/softmax.c.j2", values, {"exponentials": table}, scalars | {"last": len(table) - 1})
     return [elementwise([source], output, code, 50 + 100 / output.shape[-1], code_bytes=330)]

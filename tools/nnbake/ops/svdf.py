@@ -4,46 +4,17 @@ import numpy as np
 
 from nnbake.ir import Op, Tensor
 from nnbake.ir.arithmetic.fixed_point import multiplier_words
+from nnbake.ir.ops.svdf import SvdfAttributes
 from nnbake.kernels import Code, Kernel, Lowered, Variant
 from nnbake.kernels.kernel import call_cycles
 from nnbake.kernels.projection import Projection
 from nnbake.kernels.tiles import WIDEN_BYTES, grouped, widen_cycles
-from nnbake.ops.checks import is_quantized
 from nnbake.ops.registry import operator
-from nnbake.tflite import Activation
 
 _CODE_BYTES = 330
 
 
-def integer_svdf(op: Op) -> bool:
-    """input, output and feature weights must be int8, time weights and state int16, each with one scale"""
-    source, features, time, _, state = op.inputs
-    narrow = all(is_quantized(tensor, "int8") for tensor in (source, features, op.outputs[0]))
-    return narrow and all(is_quantized(tensor, "int16") for tensor in (time, state))
-
-
-def constant_filters(op: Op) -> bool:
-    """the weights must be constant, the bias if any constant int32, and the state a variable"""
-    bias = op.optional(3)
-    usable = not bias or (bias.constant and bias.dtype == "int32")
-    return usable and op.inputs[1].constant and op.inputs[2].constant and op.inputs[4].variable
-
-
-def filters_agree(op: Op) -> bool:
-    """there must be `rank` filters for each output, and the weights, bias and state must match them"""
-    source, features, time, _, state = op.inputs
-    (batches, depth), (filters, memory), bias = source.shape, time.shape, op.optional(3)
-    units = op.outputs[0].size // batches
-    matches = features.shape == (filters, depth) and filters == units * op.options.rank
-    return matches and state.size == batches * filters * memory > 0 and depth > 0 and (not bias or bias.size == units)
-
-
-def relu_activation(op: Op) -> bool:
-    """the fused activation must be RELU"""
-    return op.options.fusedActivationFunction == Activation.RELU
-
-
-@operator("SVDF", checks=(integer_svdf, constant_filters, filters_agree, relu_activation))
+@operator("SVDF")
 def lower_svdf(op: Op) -> Lowered:
     """LiteRT leaves the ReLU to the output's zero point."""
     (source, features, time, _, state), output, bias = op.inputs, op.outputs[0], op.optional(3)
@@ -54,7 +25,13 @@ def lower_svdf(op: Op) -> Lowered:
     history = Tensor(state.name, (batches, filters, delays.shape[1]), "int32", variable=True)
 
     multiplier, exponent = multiplier_words(state.scale * time.scale / output.scale)
-    values = {"depth": depth, "filters": filters, "words": delays.shape[1], "rank": op.options.rank, "batches": batches}
+    values = {
+        "depth": depth,
+        "filters": filters,
+        "words": delays.shape[1],
+        "rank": SvdfAttributes.of(op).rank,
+        "batches": batches,
+    }
     offsets = bias.values.ravel() if bias else np.zeros(units, np.int32)
     words = np.array([source.zero_point, output.zero_point, multiplier, exponent, *offsets], np.int32)
 

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbake.ir import ABSENT, Op, Tensor
-from nnbake.ir.sliding import Axis, Sliding
+from nnbake.ir import ABSENT, Fused, Op, Tensor
+from nnbake.ir.ops.convolution import ConvolutionAttributes
+from nnbake.ir.ops.windows import margins_of, window_axes
+from nnbake.ir.sliding import Axis
 from nnbake.kernels import Join, Kernel, Lowered, View
 from nnbake.kernels.gather import gather
-from nnbake.ops.checks import channel_bias, int8_or_int16, known_activation, symmetric_weights
-from nnbake.ops.conv import filters_fit, lower_conv, sane_scales
-from nnbake.ops.registry import Check, operator
+from nnbake.ops.conv import lower_conv
+from nnbake.ops.registry import operator
 
 
 class Phase(NamedTuple):
@@ -31,36 +32,12 @@ def _as_conv(op: Op) -> Op:
     return replace(op, kind="CONV_2D", inputs=[op.inputs[2], op.inputs[1], op.optional(3) or ABSENT])
 
 
-def _on_conv(check: Check) -> Check:
-    def adapted(op: Op) -> bool:
-        return check(_as_conv(op))
-
-    adapted.__doc__ = check.__doc__
-    return adapted
-
-
-def constant_shape(op: Op) -> bool:
-    """the output's shape must be known when compiling"""
-    return op.inputs[0].constant
-
-
-def small_strides(op: Op) -> bool:
-    """each stride must be at most 16"""
-    return max(op.options.strideH, op.options.strideW) <= 16
-
-
-_CONV_CHECKS = (int8_or_int16, symmetric_weights, channel_bias, known_activation, filters_fit, sane_scales)
-
-
-@operator("TRANSPOSE_CONV", checks=(*map(_on_conv, _CONV_CHECKS), constant_shape, small_strides))
+@operator("TRANSPOSE_CONV")
 def transpose_conv(op: Op) -> Lowered:
-    conv, output, options = _as_conv(op), op.outputs[0], op.options
+    conv, output = _as_conv(op), op.outputs[0]
     source, weights, bias = conv.inputs
     filters = np.pad(weights.values, ((0, 0), (0, 1), (0, 1), (0, 0)))
-    down, across = (
-        list(_phases(source.shape[n], output.shape[n], weights.shape[n], stride, options.padding))
-        for n, stride in ((1, options.strideH), (2, options.strideW))
-    )
+    down, across = (list(_phases(axis)) for axis in window_axes(op))
     items: list[Kernel | View | Join] = []
     parts, origins, start = [], np.empty(output.shape, np.int32), 0
     for y, x in product(down, across):
@@ -68,8 +45,8 @@ def transpose_conv(op: Op) -> Lowered:
         shape = output.shape[0], y.axis.outputs, x.axis.outputs, output.shape[3]
         part = replace(output, shape=shape, index=None)
         inputs = [source, replace(weights, shape=taps.shape, data=taps), bias]
-        window = Sliding(y.axis, x.axis, options.fusedActivationFunction)
-        items += lower_conv(replace(conv, inputs=inputs, outputs=[part], options=window))
+        window = ConvolutionAttributes(margins=margins_of(y.axis, x.axis), activation=Fused.of(op).activation)
+        items += lower_conv(replace(conv, inputs=inputs, outputs=[part], attributes=window))
         rows, columns = ((p.positions >= 0) & (p.positions < output.shape[n]) for n, p in ((1, y), (2, x)))
         numbers = np.arange(start, start + part.size).reshape(shape)[:, rows][:, :, columns]
         origins[:, y.positions[rows, None], x.positions[columns]] = numbers
@@ -79,9 +56,15 @@ def transpose_conv(op: Op) -> Lowered:
     return [*items, Join(joined, parts), gather(joined, output, origins)]
 
 
-def _phases(inputs: int, outputs: int, taps: int, stride: int, padding: int) -> Iterator[Phase]:
+def _phases(window: Axis) -> Iterator[Phase]:
     """Input i adds tap t to output i * stride + t - cropped. All phases get one length, to merge in a loop."""
-    cropped, count = Axis.padded(outputs, taps, stride, 1, padding).before, -(-outputs // stride)
+    inputs, outputs, taps, stride = (
+        window.outputs,
+        window.length,
+        window.taps,
+        window.stride,
+    )  # it slides over the output
+    cropped, count = window.before, -(-outputs // stride)
     own = [list(range(phase, taps, stride))[::-1] or [-1] for phase in range(stride)]
     # Result r of a phase is output r * stride + phase - cropped, and reads inputs up to r.
     wanted = [-((phase - cropped) // stride) for phase in range(stride)]

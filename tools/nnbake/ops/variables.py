@@ -1,25 +1,20 @@
 """Resource variables. The passes turn them into these copies and views of state."""
 
 from nnbake.ir import Op
+from nnbake.ir.ops.variables import CopyAttributes
 from nnbake.kernels import Code, Lowered, View, whole
 from nnbake.kernels.copy import copy_kernel, run_cycles
-from nnbake.ops.movement import MOVABLE_TYPES
 from nnbake.ops.registry import operator
 
 
-def movable_type(op: Op) -> bool:
-    """a variable must be int8, uint8, int16, int32, int64 or float32"""
-    return op.inputs[0].dtype in MOVABLE_TYPES
-
-
-@operator("copy", checks=(movable_type,))
+@operator("copy")
 def copy(op: Op) -> Lowered:
     kernel = copy_kernel(op.inputs[0], op.outputs[0])
-    kernel.label = op.options
+    kernel.label = CopyAttributes.of(op).label
     return [kernel]
 
 
-@operator("view", checks=(movable_type,))
+@operator("view")
 def view(op: Op) -> Lowered:
     return [View(op.outputs[0], op.inputs[0])]
 

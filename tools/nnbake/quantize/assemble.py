@@ -4,11 +4,10 @@ import math
 from dataclasses import replace
 
 from nnbake.errors import BadInput
-from nnbake.ir import Graph, Op, Quantization, Tensor
+from nnbake.ir import Graph, Op, Quantization, Tensor, limits
 from nnbake.quantize.floats import FloatRun, Trace
 from nnbake.quantize.replay import tag
 from nnbake.quantize.tensors import Range
-from nnbake.tflite import limits
 
 _UINT8_OFFSET = 128
 

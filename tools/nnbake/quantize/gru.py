@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.ir import Graph, Op, Quantization, Tensor
+from nnbake.ir import Attributes, Graph, Op, Quantization, Tensor
+from nnbake.ir.ops import OPERATORS
+from nnbake.ir.ops.joins import JoinAttributes
+from nnbake.ir.ops.slices import UnpackAttributes
+from nnbake.ir.ops.variables import CallOnceAttributes, VariableAttributes
 from nnbake.quantize.recurrence import Recurrence, sigmoid
 from nnbake.quantize.tensors import Range, weights_and_bias
-from nnbake.tflite import options_for
 
 Affine = tuple[np.ndarray, np.ndarray]  # a matrix with one row an output, and the bias
 
@@ -67,13 +70,13 @@ class Gru(Recurrence):
         _, length, features = x.shape
         writer = _Writer(self, y.quantization)
         steps = [Tensor(f"{self.name}/input", (1, features), "int8", x.quantization) for _ in range(length)]
-        writer.emit("UNPACK", [x], steps, num=length, axis=1)
+        writer.emit("UNPACK", [x], steps, UnpackAttributes(axis=1))
         zeros = np.full((1, self.units), y.zero_point, np.int8)
         start = Tensor(f"{self.name}/start", zeros.shape, "int8", y.quantization, zeros)
         hidden = [writer.recall(start, graph) if self.stateful else start]
         for step in steps:
             hidden.append(self._step(writer, step, hidden[-1]))
-        writer.emit("PACK", hidden[-y.shape[1] :], [y], valuesCount=y.shape[1], axis=1)
+        writer.emit("PACK", hidden[-y.shape[1] :], [y], JoinAttributes(axis=1))
         if self.stateful:
             writer.emit("ASSIGN_VARIABLE", [writer.variable, hidden[-1]], [])
         return writer.ops
@@ -111,8 +114,10 @@ class _Writer:
         self.last_axis = Tensor(f"{gru.name}/axis", (), "int32", data=np.array(1, np.int32))
         self.variable = Tensor(f"{gru.name}/state", (), "resource")
 
-    def emit(self, kind: str, inputs: list[Tensor], outputs: list[Tensor], **options: Any) -> list[Tensor]:
-        self.ops.append(Op(kind, inputs, outputs, options_for(kind, **options)))
+    def emit(
+        self, kind: str, inputs: list[Tensor], outputs: list[Tensor], attributes: Attributes | None = None
+    ) -> list[Tensor]:
+        self.ops.append(Op(kind, inputs, outputs, attributes or OPERATORS[kind].attributes()))
         return outputs
 
     def dense(self, name: str, x: Tensor) -> Tensor:
@@ -127,17 +132,17 @@ class _Writer:
 
     def halves(self, x: Tensor) -> list[Tensor]:
         parts = [Tensor(x.name, (1, x.size // 2), "int8", x.quantization) for _ in range(2)]
-        return self.emit("SPLIT", [self.last_axis, x], parts, numSplits=2)
+        return self.emit("SPLIT", [self.last_axis, x], parts)
 
     def recall(self, start: Tensor, graph: Graph) -> Tensor:
         """The state that the last run left in a resource variable. The graph's second subgraph sets `start` once."""
         if not graph.subgraphs:
             graph.subgraphs.append(Graph([], [], []))
-            graph.ops.insert(0, Op("CALL_ONCE", [], [], options_for("CALL_ONCE", initSubgraphIndex=1)))
+            graph.ops.insert(0, Op("CALL_ONCE", [], [], CallOnceAttributes(subgraph=1)))
         setup = graph.subgraphs[0].ops
         shared_name = f"{self.gru.name}/{len(setup)}"
-        self.emit("VAR_HANDLE", [], [self.variable], container="", sharedName=shared_name)
-        setup += [self.ops[-1], Op("ASSIGN_VARIABLE", [self.variable, start], [], options_for("ASSIGN_VARIABLE"))]
+        self.emit("VAR_HANDLE", [], [self.variable], VariableAttributes(name=shared_name.encode()))
+        setup += [self.ops[-1], Op("ASSIGN_VARIABLE", [self.variable, start], [])]
         state = Tensor(f"{self.gru.name}/hidden", start.shape, "int8", start.quantization)
         return self.emit("READ_VARIABLE", [self.variable], [state])[0]
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor
+from nnbake.ir.ops.lstm import LSTM, LstmAttributes
 from nnbake.quantize.recurrence import Recurrence, sigmoid
 from nnbake.quantize.tensors import Range, weights_and_bias
-from nnbake.tflite import Activation, options_for
 
-_KIND = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _GATES = ("input", "forget", "cell", "output")  # Keras and TFLite agree on this order
 # LiteRT is wrong outside 2^-15..2^-9, and the two finest scales would each need a tanh table of their own.
 _FINEST_CELL, _COARSEST_CELL = -13, -9
@@ -44,7 +43,7 @@ class Lstm(Recurrence):
         inputs = [x, *weights, *recurrent, *peepholes, *biases, *projection, *state, *layer_norms]
         intermediates = [Tensor(f"{self.name}/{gate}_gate", (0,), "float32") for gate in _GATES]
         intermediates.append(Tensor(f"{self.name}/unprojected", (0,), "int8", y.quantization))
-        return [Op(_KIND, inputs, [y], options_for(_KIND, fusedActivationFunction=Activation.TANH), intermediates)]
+        return [Op(LSTM, inputs, [y], LstmAttributes(), intermediates)]
 
     def _gates(self, part: str, kernel: np.ndarray, bias: np.ndarray, scale: float) -> list[tuple[Tensor, ...]]:
         pairs = [

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from nnbake.ops.registry import OPERATORS
-from nnbake.ops.support import FOLDED, rule
+from nnbake.compiler.support import rule
+from nnbake.ir.ops import OPERATORS
 
 _INTRODUCTION = """\
 # Supported operators
@@ -15,12 +15,12 @@ on are ignored. [Model files](models.md) covers types, state and size limits.
 
 
 def page() -> str:
-    families = defaultdict(list)
-    for kind in sorted(kind for kind in OPERATORS if not kind.islower()):
-        families[tuple(map(rule, OPERATORS[kind].checks))].append(kind)
-    folded = defaultdict(list)
-    for kind, condition in FOLDED.items():
-        folded[condition].append(kind)
+    families, folded = defaultdict(list), defaultdict(list)
+    for kind, operator in sorted(OPERATORS.items()):
+        if operator.folded_if:
+            folded[operator.folded_if].append(kind)
+        elif not kind.islower():
+            families[tuple(map(rule, operator.checks))].append(kind)
 
     lines = [_INTRODUCTION]
     for rules, kinds in families.items():

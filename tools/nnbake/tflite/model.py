@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nnbake.errors import BadInput
-from nnbake.ir import Graph
-from nnbake.tflite import limits
-from nnbake.tflite.checker import check_scales, check_structure
-from nnbake.tflite.parser import parse
+from nnbake.ir import Graph, limits
+from nnbake.ir.checker import check_structure, explaining_misfits
+from nnbake.ir.ops.variables import CallOnceAttributes
+from nnbake.ir.ops.windows import apply_padding
+from nnbake.ir.resolve import resolve
+from nnbake.ir.scales import check_scales
+from nnbake.tflite.parser import Parsed, parse
 from nnbake.tflite.repairs import repair
-from nnbake.tflite.resolve import resolve
 
 _OTHER_FILES = {
     (b"version https://git-lfs",): "it is a Git LFS pointer; run `git lfs pull` to fetch the model itself",
@@ -23,7 +25,7 @@ _OTHER_FILES = {
 
 @dataclass(frozen=True)
 class Model:
-    graph: Graph
+    graph: Graph  # nothing changes it; the compiler works on a copy
     data: bytes = field(repr=False)  # the repaired file, for the interpreter
     repairs: list[str]
 
@@ -46,19 +48,37 @@ def _load(path: Path) -> bytes:
 
 def _decode(data: bytes) -> Model:
     _check_identity(data)
-    graph = parse(data)
-    data, repairs = repair(graph, data)
-    if repairs:
-        graph = parse(data)
-    initialisers = {op.options.initSubgraphIndex for op in graph.ops if op.kind == "CALL_ONCE"}
-    for number, subgraph in enumerate((graph, *graph.subgraphs)):
-        if number == 0 or number in initialisers:
-            check_structure(subgraph)
-            resolve(subgraph)
-            check_scales(subgraph)
+    parsed = parse(data)
+    data, repairs = repair(parsed.graph, data)
+    graph = _resolved(parse(data) if repairs else parsed)
     if not graph.inputs or not graph.outputs:
         raise BadInput(f"its graph has no {'outputs' if graph.inputs else 'inputs'}")
     return Model(graph, data, repairs)
+
+
+def _resolved(parsed: Parsed) -> Graph:
+    """Only the main subgraph and those that initialise its variables can be compiled. Others stay as they are."""
+    graph, paddings = parsed.graph, parsed.paddings
+    initialisers = {CallOnceAttributes.of(op).subgraph for op in graph.ops if op.kind == "CALL_ONCE"}
+    for number, subgraph in enumerate((graph, *graph.subgraphs)):
+        if number == 0 or number in initialisers:
+            _check_state(subgraph)
+            check_structure(subgraph)
+            resolve(subgraph, paddings)
+            check_scales(subgraph)
+        else:
+            for op in filter(paddings.__contains__, subgraph.ops):
+                with explaining_misfits(op):
+                    apply_padding(op, paddings[op])
+    return graph
+
+
+def _check_state(graph: Graph) -> None:
+    for tensor in graph.tensors():
+        if tensor.variable and tensor.data is not None:
+            raise BadInput(f"the state tensor '{tensor.name}' holds data, which LiteRT does not allow")
+    if any(tensor.variable for op in graph.ops for tensor in op.intermediates):
+        raise BadInput("an operator's intermediate tensor is marked as state, after which LiteRT clears no state")
 
 
 def _check_identity(data: bytes) -> None:

@@ -3,15 +3,19 @@
 import math
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from nnbake.errors import BadInput
-from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor
-from nnbake.tflite import limits
-from nnbake.tflite.names import OPERATOR_NAMES, TYPE_NAMES, options_for, options_name
+from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor, limits
+from nnbake.ir.arithmetic import ceil_div
+from nnbake.ir.ops import OPERATORS
+from nnbake.ir.ops.windows import Padding
+from nnbake.tflite.names import OPERATOR_NAMES, TYPE_NAMES
+from nnbake.tflite.options import LAYOUTS, Foreign, read_options
 
 T = TypeVar("T")
 
@@ -20,10 +24,16 @@ _NUMPY_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex12
 }
 
 
-def parse(data: bytes) -> Graph:
-    """The main subgraph, holding the others."""
+@dataclass(frozen=True)
+class Parsed:
+    graph: Graph  # the main subgraph, which holds the others; its shapes are as the file states them
+    paddings: dict[Op, Padding]  # the convolutions and pools, whose margins must wait until shapes are known
+
+
+def parse(data: bytes) -> Parsed:
     try:
-        return _Parser(data).model()
+        parser = _Parser(data)
+        return Parsed(parser.model(), parser.paddings)
     except (struct.error, TypeError, ValueError, IndexError, OverflowError) as error:
         # How flatbuffers and NumPy report an offset that leaves the file.
         raise BadInput("it is cut short or damaged: a part of it lies outside the file") from error
@@ -47,6 +57,7 @@ class _Parser:
         self.buffers = range(self.root.BuffersLength())
         # Tables may share one vector, so a small file could otherwise take any time to read.
         self.allowance = 4 * len(data) + 100_000
+        self.paddings: dict[Op, Padding] = {}
 
     def model(self) -> Graph:
         root = self.root
@@ -75,7 +86,7 @@ class _Parser:
             raise BadInput("it is damaged: its parts overlap")
 
     def text(self, raw: bytes | None) -> str:
-        """A name that is safe to print in a terminal."""
+        """Return a name that is safe to print in a terminal."""
         self.spend(len(raw or b""))
         return "".join(c if c.isprintable() else "?" for c in (raw or b"")[:200].decode(errors="replace"))
 
@@ -111,16 +122,35 @@ class _Parser:
             kind = _pick(kinds, operator.OpcodeIndex(), "operator code")
             inputs, outputs = listed(operator.InputsAsNumpy(), optional=True), listed(operator.OutputsAsNumpy())
             intermediates = listed(operator.IntermediatesAsNumpy())
-            ops.append(Op(kind, inputs, outputs, self.options(kind, operator), intermediates, (position,)))
+            ops.append(Op(kind, inputs, outputs, intermediates=intermediates, layers=(position,)))
+            self.add_attributes(ops[-1], operator)
         return Graph(ops, listed(table.InputsAsNumpy()), listed(table.OutputsAsNumpy()))
 
-    def options(self, kind: str, operator: Any) -> Any:
-        name, table = options_name(kind), operator.BuiltinOptions()
-        if name and table and operator.BuiltinOptionsType() == getattr(schema.BuiltinOptions, name):
-            options = getattr(schema, name + "T").InitFromBuf(table.Bytes, table.Pos)
-            self.spend(sum(len(value) for value in vars(options).values() if isinstance(value, bytes)))
-            return options
-        return options_for(kind)
+    def add_attributes(self, op: Op, operator: Any) -> None:
+        if op.kind not in OPERATORS:
+            op.attributes = self.foreign(operator)
+        elif layout := LAYOUTS.get(op.kind):
+            table, options = operator.BuiltinOptions(), layout.options_class()  # missing options take their defaults
+            if table and operator.BuiltinOptionsType() == layout.code:
+                options = self.paid_for(layout.options_class.InitFromBuf(table.Bytes, table.Pos))
+            if padding := read_options(op, options):
+                self.paddings[op] = padding
+
+    def foreign(self, table: Any) -> Foreign:
+        code = self.paid_for(schema.OperatorCodeT.InitFromObj(self.root.OperatorCodes(table.OpcodeIndex())))
+        operator = schema.OperatorT.InitFromObj(table)
+        if operator.largeCustomOptionsOffset > 1:  # they are stored after the flatbuffer
+            size, offset = operator.largeCustomOptionsSize, operator.largeCustomOptionsOffset
+            operator.customOptions = np.frombuffer(self.data, np.uint8, size, offset)
+            operator.largeCustomOptionsSize = operator.largeCustomOptionsOffset = 0
+        for record in filter(None, (operator, operator.builtinOptions, operator.builtinOptions2)):
+            self.paid_for(record)
+        return Foreign(code=code, operator=operator)
+
+    def paid_for(self, record: T) -> T:
+        """Count the strings and vectors of one of the schema's objects against the allowance."""
+        self.spend(sum(len(value) for value in vars(record).values() if isinstance(value, bytes | np.ndarray)))
+        return record
 
     def tensor(self, table: Any, index: int | None) -> Tensor:
         name = self.text(table.Name())
@@ -147,7 +177,7 @@ class _Parser:
         if tensor.dtype != "int4" and tensor.dtype not in _NUMPY_TYPES:
             return stored  # only ever refused, by the name of its type
         count = math.prod(tensor.shape)
-        needed = (count + 1) // 2 if tensor.dtype == "int4" else tensor.nbytes
+        needed = ceil_div(count, 2) if tensor.dtype == "int4" else tensor.nbytes
         if min(tensor.shape, default=0) < 0 or stored.size != needed:
             raise BadInput(
                 f"it is damaged: tensor '{tensor.name}' is {tensor.dtype}{list(tensor.shape)} "

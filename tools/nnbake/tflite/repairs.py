@@ -6,14 +6,14 @@ import struct
 from ai_edge_litert import schema_py_generated as schema
 
 from nnbake.ir import Graph
-from nnbake.tflite.names import LSTM_CELL
+from nnbake.ir.ops.lstm import CELL, LSTM
 
 _CELL_SCALES = 2.0**-15, 2.0**-9  # outside these, LiteRT skips the cell's tanh
 _QUANTIZED_DIMENSION = 16  # that field's slot in the vtable of QuantizationParameters
 
 
 def repair(graph: Graph, data: bytes) -> tuple[bytes, list[str]]:
-    """The mended file, and a phrase for each kind of repair. `graph` is left as it was."""
+    """Return the mended file, and a phrase for each kind of repair. `graph` is left as it was."""
     mended, notes = bytearray(data), []
     stored = schema.Model.GetRootAs(mended, 0).Subgraphs(0)
 
@@ -27,7 +27,7 @@ def repair(graph: Graph, data: bytes) -> tuple[bytes, list[str]]:
         notes.append(f"set quantized_dimension to 0 on {len(misplaced)} one-dimensional tensors")
 
     for op in graph.ops:
-        cell = op.optional(LSTM_CELL) if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" else None
+        cell = op.optional(CELL) if op.kind == LSTM else None
         if cell and 0 < cell.scale < math.inf:
             clamped = min(max(cell.scale, _CELL_SCALES[0]), _CELL_SCALES[1])
             if clamped != cell.scale:

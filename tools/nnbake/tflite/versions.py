@@ -1,6 +1,10 @@
 """The version that a file states for an operator: the first with a kernel for its types and options."""
 
-from nnbake.ir import Op
+from nnbake.ir import Activation, Fused, Op
+from nnbake.ir.ops.binary import AdditionAttributes
+from nnbake.ir.ops.dense import DenseAttributes
+from nnbake.ir.ops.resize import ResizeAttributes
+from nnbake.ir.ops.slices import StridedSliceAttributes
 
 # For (int8, int16) activations. Other operators and types are at version 1.
 _VERSIONS = {
@@ -68,20 +72,30 @@ def _feature_version(op: Op, activation: str) -> int:
     match op.kind:
         case "CONV_2D" | "DEPTHWISE_CONV_2D" if int4_weights:
             return 7
-        case "FULLY_CONNECTED":
-            return max(5 * op.options.keepNumDims, 6 * (len(op.inputs) == 2), 10 * int4_weights)
+        case "FULLY_CONNECTED" if int4_weights:
+            return 10
+        case "FULLY_CONNECTED" if len(op.inputs) == 2:
+            return 6
+        case "FULLY_CONNECTED" if DenseAttributes.of(op).keep_dims:
+            return 5
         case "QUANTIZE" if op.outputs[0].dtype == "int16":
             return 2
-        case "STRIDED_SLICE":
-            return max(8 * op.options.offset, 6 * bool(op.options.ellipsisMask or op.options.newAxisMask))
-        case "ADD" | "SUB" if activation == "int16" and not op.options.potScaleInt16:
+        case "STRIDED_SLICE" if StridedSliceAttributes.of(op).relative_end:
+            return 8
+        case "STRIDED_SLICE" if (
+            StridedSliceAttributes.of(op).ellipsis_mask or StridedSliceAttributes.of(op).new_axis_mask
+        ):
+            return 6
+        case "ADD" | "SUB" if activation == "int16" and not AdditionAttributes.of(op).power_of_two_int16:
             return 3 if op.kind == "ADD" else 5
-        case "RESIZE_BILINEAR" if op.options.halfPixelCenters:
+        case "RESIZE_BILINEAR" | "RESIZE_NEAREST_NEIGHBOR" if ResizeAttributes.of(op).half_pixel_centers:
             return 3
-        case "RESIZE_NEAREST_NEIGHBOR" if op.options.halfPixelCenters or op.options.alignCorners:
+        case "RESIZE_NEAREST_NEIGHBOR" if ResizeAttributes.of(op).align_corners:
             return 3
         case "SPACE_TO_BATCH_ND" | "BATCH_TO_SPACE_ND" if len(op.inputs[0].shape) != 4:
             return 3
-        case "TRANSPOSE_CONV":
-            return 4 if op.options.fusedActivationFunction else 3 if op.optional(3) else 1
+        case "TRANSPOSE_CONV" if Fused.of(op).activation is not Activation.NONE:
+            return 4
+        case "TRANSPOSE_CONV" if op.optional(3):
+            return 3
     return 1

@@ -1,11 +1,14 @@
 """From a graph to a .tflite file that LiteRT and TFLite Micro both load."""
 
+import copy
+
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from nnbake.ir import ABSENT, Graph, Op, Tensor
-from nnbake.tflite.names import OPERATOR_CODES, TYPE_CODES, options_name
+from nnbake.tflite.names import OPERATOR_CODES, TYPE_CODES
+from nnbake.tflite.options import Foreign, written_options
 from nnbake.tflite.versions import version
 
 _BUFFER_ALIGNMENT = 16  # the schema asks for it, and the generated Python does not provide it
@@ -18,7 +21,7 @@ def write_model(graph: Graph) -> bytes:
     metadata = [schema.MetadataT(name, writer.buffer(content)) for name, content in graph.metadata.items()]
     model = schema.ModelT(
         version=3,
-        operatorCodes=[_operator_code(*key) for key in writer.codes],
+        operatorCodes=writer.codes,
         subgraphs=subgraphs,
         description="nnbake",
         buffers=writer.buffers,
@@ -36,12 +39,14 @@ class _AlignedBuffer(schema.BufferT):
         return super().Pack(builder)
 
 
-def _operator_code(kind: str, stated_version: int) -> schema.OperatorCodeT:
-    code = OPERATOR_CODES.get(kind, schema.BuiltinOperator.CUSTOM)
+def _operator_code(op: Op) -> schema.OperatorCodeT:
+    if isinstance(op.attributes, Foreign):
+        return op.attributes.code
+    code = OPERATOR_CODES.get(op.kind, schema.BuiltinOperator.CUSTOM)
     return schema.OperatorCodeT(
         deprecatedBuiltinCode=min(code, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES),
-        customCode=None if kind in OPERATOR_CODES else kind,
-        version=stated_version,
+        customCode=None if op.kind in OPERATOR_CODES else op.kind,
+        version=version(op),
         builtinCode=code,
     )
 
@@ -56,15 +61,15 @@ def _stored_bytes(tensor: Tensor) -> bytes:
 class _Writer:
     def __init__(self) -> None:
         self.buffers = [_AlignedBuffer()]  # number 0 stands for no data
-        self.codes: dict[tuple[str, int], int] = {}
+        self.codes: list[schema.OperatorCodeT] = []
+        self.code_numbers: dict[tuple[object, ...], int] = {}
 
     def buffer(self, content: bytes) -> int:
         self.buffers.append(_AlignedBuffer(np.frombuffer(content, np.uint8)))
         return len(self.buffers) - 1
 
     def subgraph(self, graph: Graph) -> schema.SubGraphT:
-        used = [tensor for op in graph.ops for tensor in op.inputs + op.intermediates + op.outputs]
-        tensors = [tensor for tensor in dict.fromkeys(graph.inputs + used + graph.outputs) if tensor is not ABSENT]
+        tensors = graph.tensors()
         numbers = {tensor: number for number, tensor in enumerate(tensors)} | {ABSENT: -1}
         return schema.SubGraphT(
             tensors=[self.tensor(tensor) for tensor in tensors],
@@ -89,12 +94,19 @@ class _Writer:
         )
 
     def operator(self, op: Op, numbers: dict[Tensor, int]) -> schema.OperatorT:
-        name = options_name(op.kind) if op.options else None
-        return schema.OperatorT(
-            opcodeIndex=self.codes.setdefault((op.kind, version(op)), len(self.codes)),
-            inputs=[numbers[tensor] for tensor in op.inputs],
-            outputs=[numbers[tensor] for tensor in op.outputs],
-            intermediates=[numbers[tensor] for tensor in op.intermediates] or None,
-            builtinOptionsType=getattr(schema.BuiltinOptions, name or "NONE"),
-            builtinOptions=op.options,
-        )
+        if isinstance(op.attributes, Foreign):
+            operator = copy.copy(op.attributes.operator)
+        else:
+            operator = schema.OperatorT()
+            operator.builtinOptionsType, operator.builtinOptions = written_options(op)
+        operator.opcodeIndex = self.code_number(_operator_code(op))
+        operator.inputs = [numbers[tensor] for tensor in op.inputs]
+        operator.outputs = [numbers[tensor] for tensor in op.outputs]
+        operator.intermediates = [numbers[tensor] for tensor in op.intermediates] or None
+        return operator
+
+    def code_number(self, code: schema.OperatorCodeT) -> int:
+        number = self.code_numbers.setdefault(tuple(vars(code).values()), len(self.codes))
+        if number == len(self.codes):
+            self.codes.append(code)
+        return number

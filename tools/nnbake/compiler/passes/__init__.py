@@ -1,4 +1,4 @@
-"""Rewrites of the graph, in place. None changes a value that the model computes."""
+"""Rewrites of the graph. Each works in place, and none changes a value that the model computes."""
 
 from collections.abc import Callable
 
@@ -6,33 +6,27 @@ from nnbake.compiler.passes.channels import remove_idle_channels
 from nnbake.compiler.passes.constants import fold_constants
 from nnbake.compiler.passes.dead_code import remove_dead_ops
 from nnbake.compiler.passes.dilation import restore_dilation
-from nnbake.compiler.passes.lstm import fuse_last_steps, resolve_lstms
-from nnbake.compiler.passes.macs import count_macs
-from nnbake.compiler.passes.pooled_spread import fuse_pooled_spreads
+from nnbake.compiler.passes.lstm import fuse_last_steps
+from nnbake.compiler.passes.pooled_expansion import fuse_pooled_expansions
 from nnbake.compiler.passes.rearrangements import absorb_permutations, pad_after_reshaping
 from nnbake.compiler.passes.streaming import keep_windows
 from nnbake.compiler.passes.tables import fuse_tables
 from nnbake.compiler.passes.variables import resolve_variables
-from nnbake.compiler.passes.windows import fold_padding, read_unsigned_input, resolve_windows
+from nnbake.compiler.passes.windows import fold_padding, read_unsigned_input
+from nnbake.compiler.support import check_support
 from nnbake.ir import Graph
+from nnbake.ir.ops import OPERATORS
 
 Pass = Callable[[Graph], None]
 
-# Before the checks, on any graph that could be read: what is left is what has to be supported.
+# These run before the checks, on any graph that could be read: what is left is what has to be supported.
 SIMPLIFY: list[Pass] = [
     resolve_variables,
     remove_dead_ops,
     fold_constants,
 ]
 
-# After the checks: the form that the lowerings expect.
-NORMALISE: list[Pass] = [
-    resolve_windows,
-    resolve_lstms,
-    count_macs,
-]
-
-# Optional: these merge layers, so `validate` turns them off to find which one is wrong.
+# These merge layers, so `validate` turns them off to find which one is wrong.
 FUSE: list[Pass] = [
     fuse_tables,
     absorb_permutations,
@@ -43,7 +37,24 @@ FUSE: list[Pass] = [
     fuse_last_steps,
     remove_dead_ops,
     remove_idle_channels,
-    fuse_pooled_spreads,
+    fuse_pooled_expansions,
     keep_windows,
     remove_dead_ops,
 ]
+
+
+def simplified(original: Graph) -> Graph:
+    """Return a copy of the graph that is ready for lowering. Raises BadInput if it cannot be compiled."""
+    graph = original.copy()
+    for rewrite in SIMPLIFY:
+        rewrite(graph)
+    check_support(graph)
+    for op in graph.ops:
+        op.macs = OPERATORS[op.kind].macs(op)  # now, before fusing removes the needless ones
+    return graph
+
+
+def fuse(graph: Graph) -> None:
+    """Merge layers of a graph that `simplified` gave."""
+    for rewrite in FUSE:
+        rewrite(graph)

@@ -4,13 +4,14 @@ from contextlib import suppress
 
 from nnbake.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op
+from nnbake.ir.ops import BINARY, MOVEMENTS, UNARY
 from nnbake.reference import run_reference
 from nnbake.tflite import write_model
-from nnbake.tflite.movement import MOVEMENTS
-from nnbake.tflite.shapes import BINARY, UNARY
 
 _KINDS = {*UNARY, *BINARY, *MOVEMENTS, "FULLY_CONNECTED"}
-_TYPES = ("int8", "uint8", "int16", "int32", "float32")
+# No int32 is computed here: it could be a size or an axis, and shapes were settled when the model was read.
+_OUTPUT_TYPES = ("int8", "uint8", "int16", "float32")
+_INPUT_TYPES = (*_OUTPUT_TYPES, "int32")
 _LARGEST_GROWTH = 4096  # elements: beyond it, flash would cost more than the cycles that it saves
 
 
@@ -27,7 +28,7 @@ def fold_constants(graph: Graph) -> None:
 
 def _is_foldable(op: Op) -> bool:
     inputs = [tensor for tensor in op.inputs if tensor is not ABSENT]
-    if op.kind not in _KINDS or not all(tensor.constant and tensor.dtype in _TYPES for tensor in inputs):
+    if op.kind not in _KINDS or not all(tensor.constant and tensor.dtype in _INPUT_TYPES for tensor in inputs):
         return False
     growth = sum(tensor.size for tensor in op.outputs) - sum(tensor.size for tensor in inputs[:1])
-    return growth <= _LARGEST_GROWTH and all(tensor.dtype in _TYPES for tensor in op.outputs)
+    return growth <= _LARGEST_GROWTH and all(tensor.dtype in _OUTPUT_TYPES for tensor in op.outputs)

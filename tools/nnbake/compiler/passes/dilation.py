@@ -4,53 +4,63 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnbake.ir import Graph, Op, Tensor
-from nnbake.ir.sliding import CONVOLUTIONS, Axis
-from nnbake.tflite.movement import RESHAPES, reshaping
+from nnbake.ir import Graph, Op, Shape, Tensor
+from nnbake.ir.ops.convolution import CONVOLUTIONS
+from nnbake.ir.ops.reshapes import RESHAPES, reshaping
+from nnbake.ir.ops.windows import Windowed, margins_of, window_axes
+from nnbake.ir.sliding import Axis
 
 
 def restore_dilation(graph: Graph) -> None:
-    producers, ops = graph.producers(), []
-
-    def before(op: Op | None) -> Op | None:
-        """What makes its input, looking through one reshape."""
-        earlier = producers.get(op.inputs[0]) if op and op.inputs else None
-        return producers.get(earlier.inputs[0]) if earlier and earlier.kind in RESHAPES else earlier
-
-    for op in graph.ops:
-        conv = before(op) if op.kind == "BATCH_TO_SPACE_ND" else None
-        spread = before(conv) if conv and conv.kind in CONVOLUTIONS else None
-        ops += (conv and spread and spread.kind == "SPACE_TO_BATCH_ND" and _dilated(spread, conv, op)) or [op]
-    graph.ops = ops
+    producers = graph.producers()
+    graph.ops = [new for op in graph.ops for new in _restored(op, producers) or [op]]
 
 
-def _dilated(spread: Op, conv: Op, collect: Op) -> list[Op] | None:
-    source, output = _image(spread.inputs[0]), _image(collect.outputs[0])
-    (blocks, padding), (same_blocks, crops) = _blocks_and_margins(spread), _blocks_and_margins(collect)
-    chained = (_image(spread.outputs[0]), _image(collect.inputs[0])) == (conv.inputs[0].shape, conv.outputs[0].shape)
-    if not chained or blocks != same_blocks or spread.outputs[0].zero_point != conv.inputs[0].zero_point:
+def _restored(to_space: Op, producers: dict[Tensor, Op]) -> list[Op] | None:
+    """Return what replaces the operator, if it ends such a sequence."""
+
+    def before(op: Op, kinds: tuple[str, ...]) -> Op | None:
+        """Return the operator that makes its input, looking through one reshape, if it is of one of these kinds."""
+        earlier = producers.get(op.inputs[0])
+        if earlier and earlier.kind in RESHAPES:
+            earlier = producers.get(earlier.inputs[0])
+        return earlier if earlier and earlier.kind in kinds else None
+
+    conv = before(to_space, CONVOLUTIONS) if to_space.kind == "BATCH_TO_SPACE_ND" else None
+    to_batch = before(conv, ("SPACE_TO_BATCH_ND",)) if conv else None
+    return _dilated(to_batch, conv, to_space) if conv and to_batch else None
+
+
+def _dilated(to_batch: Op, conv: Op, to_space: Op) -> list[Op] | None:
+    source, output = _image(to_batch.inputs[0]), _image(to_space.outputs[0])
+    (blocks, padding), (same_blocks, crops) = _blocks_and_margins(to_batch), _blocks_and_margins(to_space)
+    chained = (_image(to_batch.outputs[0]), _image(to_space.inputs[0])) == (conv.inputs[0].shape, conv.outputs[0].shape)
+    if not chained or blocks != same_blocks or to_batch.outputs[0].zero_point != conv.inputs[0].zero_point:
         return None
     axes = []
-    for n, old in enumerate((conv.options.y, conv.options.x)):
+    for n, old in enumerate(window_axes(conv)):
         if old.stride > 1 or old.is_padded or padding[n] < crops[n]:
             return None
-        axes.append(Axis(source[n + 1], output[n + 1], old.taps, 1, old.dilation * blocks[n], padding[n] - crops[n]))
+        dilation, before = old.dilation * blocks[n], padding[n] - crops[n]
+        axes.append(Axis(source[n + 1], output[n + 1], old.taps, dilation=dilation, before=before))
+    y, x = axes
+    window = replace(Windowed.of(conv), dilations=(y.dilation, x.dilation), margins=margins_of(y, x))
     first = replace(conv.inputs[0], shape=source, index=None)
-    last = replace(conv.outputs[0], shape=output, index=collect.outputs[0].index)
-    options, layers = replace(conv.options, y=axes[0], x=axes[1]), spread.layers + conv.layers + collect.layers
+    last = replace(conv.outputs[0], shape=output, index=to_space.outputs[0].index)
+    layers = to_batch.layers + conv.layers + to_space.layers
     return [
-        reshaping(spread.inputs[0], first, spread.layers),
-        replace(conv, inputs=[first, *conv.inputs[1:]], outputs=[last], options=options, layers=layers),
-        reshaping(last, collect.outputs[0], collect.layers),
+        reshaping(to_batch.inputs[0], first, to_batch.layers),
+        replace(conv, inputs=[first, *conv.inputs[1:]], outputs=[last], attributes=window, layers=layers),
+        reshaping(last, to_space.outputs[0], to_space.layers),
     ]
 
 
-def _image(tensor: Tensor) -> tuple[int, ...]:
+def _image(tensor: Tensor) -> Shape:
     """Conv1D treats a sequence as an image of one row."""
     return tensor.shape if len(tensor.shape) != 3 else (tensor.shape[0], 1, *tensor.shape[1:])
 
 
 def _blocks_and_margins(op: Op) -> tuple[list[int], list[int]]:
-    """For the height and the width: the block, and what is padded or cropped at the start."""
+    """Return, for the height and the width, the block's size and what is padded or cropped at the start."""
     blocks, margins = op.inputs[1].values.ravel(), op.inputs[2].values[:, 0]
     return np.append(1, blocks)[-2:].tolist(), np.append(0, margins)[-2:].tolist()

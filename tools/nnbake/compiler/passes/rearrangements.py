@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from nnbake.ir import Graph, Op, Tensor
-from nnbake.tflite.movement import RESHAPES, origins, reshaping
+from nnbake.ir.ops.reshapes import RESHAPES, reshaping
+from nnbake.ir.origins import origins
 
 _PERMUTATIONS = (*RESHAPES, "TRANSPOSE", "REVERSE_V2", "SPACE_TO_DEPTH", "DEPTH_TO_SPACE")
 _LONGEST_CHAIN = 8
@@ -19,7 +20,8 @@ def pad_after_reshaping(graph: Graph) -> None:
         pad = producers.get(op.inputs[0]) if op.kind in RESHAPES else None
         if pad and pad.kind == "PAD" and _only_adds_axes(op) and pad.outputs[0].zero_point == op.outputs[0].zero_point:
             amounts = np.zeros((len(op.outputs[0].shape), 2), np.int32)
-            amounts[np.array(op.outputs[0].shape) > 1] = pad.inputs[1].values[np.array(pad.outputs[0].shape) > 1]
+            long_after, long_before = np.array(op.outputs[0].shape) > 1, np.array(pad.outputs[0].shape) > 1
+            amounts[long_after] = pad.inputs[1].values[long_before]
             shape = tuple((op.outputs[0].shape - amounts.sum(1)).tolist())
             source = replace(pad.inputs[0], shape=shape, data=None, variable=False, index=None)
             ops.append(reshaping(pad.inputs[0], source, op.layers))
@@ -34,7 +36,7 @@ def _only_adds_axes(op: Op) -> bool:
 
 
 def absorb_permutations(graph: Graph) -> None:
-    """Those that undo each other go, and a dense layer takes one into the order of its weights."""
+    """Permutations that undo each other go, and a dense layer takes one into the order of its weights."""
     producers, uses, ops = graph.producers(), Counter(tensor for op in graph.ops for tensor in op.inputs), []
     for op in graph.ops:
         if op.kind in _PERMUTATIONS and op.kind not in RESHAPES:
@@ -52,7 +54,7 @@ def absorb_permutations(graph: Graph) -> None:
 
 
 def _traced(tensor: Tensor, producers: dict[Tensor, Op]) -> tuple[Tensor, np.ndarray]:
-    """The tensor that this one is a permutation of, and the position there of each element."""
+    """Return the tensor that this one is a permutation of, and the position there of each element."""
     order = np.arange(tensor.size)
     for _ in range(_LONGEST_CHAIN):
         if tensor in producers and (op := producers[tensor]).kind in _PERMUTATIONS:

@@ -3,20 +3,23 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from nnbake.ir import Graph, Op, Tensor
-from nnbake.tflite.movement import JOINS
+from nnbake.ir import Attributes, Graph, Op, Tensor
+from nnbake.ir.ops.movement import JOINS
+from nnbake.ir.ops.variables import CallOnceAttributes, CopyAttributes, VariableAttributes
 
-Name = tuple[bytes, bytes]
+Name = VariableAttributes
 
 
 def resolve_variables(graph: Graph) -> None:
     """READ_VARIABLE becomes a view or a copy of the state, and ASSIGN_VARIABLE a copy into it."""
     names, initial, kept = _names(graph), dict[Name, Tensor](), list[Op]()
     for op in graph.ops:
-        values = _initial_values(graph, op) if op.kind == "CALL_ONCE" and not kept else None
-        initial |= values or {}
-        if values is None and op.kind != "VAR_HANDLE":
-            kept.append(op)
+        is_first_call = op.kind == "CALL_ONCE" and all(earlier.kind == "VAR_HANDLE" for earlier in kept)
+        values = _initial_values(graph, op) if is_first_call else None
+        if values is None:
+            kept.append(op)  # the handles go later, as dead code
+        else:
+            initial |= values
 
     states: dict[Name, Tensor] = {}
     for position, op in enumerate(kept):
@@ -26,28 +29,30 @@ def resolve_variables(graph: Graph) -> None:
                 states[name] = replace(first, quantization=value.quantization, variable=True, index=None)
             if (state := states.get(name)) and (state.dtype, state.shape) == (value.dtype, value.shape):
                 ends = ([state], [value]) if op.kind == "READ_VARIABLE" else ([value], [state])
-                kept[position] = Op("copy", *ends, options=op.kind, layers=op.layers)
+                kept[position] = Op("copy", *ends, CopyAttributes(label=op.kind), layers=op.layers)
     graph.ops = kept
     _read_in_place(graph)
 
 
 def _names(graph: Graph) -> dict[Tensor, Name]:
     handles = (op for op in graph.ops if op.kind == "VAR_HANDLE" and op.outputs)
-    return {op.outputs[0]: (op.options.container or b"", op.options.sharedName or b"") for op in handles}
+    return {op.outputs[0]: VariableAttributes.of(op) for op in handles}
 
 
 def _value(op: Op) -> Tensor | None:
-    """The tensor that the operator reads from a variable or assigns to it."""
-    operands = op.kind, len(op.inputs), len(op.outputs)
-    is_access = operands in (("READ_VARIABLE", 1, 1), ("ASSIGN_VARIABLE", 2, 0))
-    return (op.inputs + op.outputs)[1] if is_access else None
+    """Return the tensor that the operator reads from a variable or assigns to it."""
+    match op.kind, op.inputs, op.outputs:
+        case ("READ_VARIABLE", [_], [value]) | ("ASSIGN_VARIABLE", [_, value], []):
+            return value
+    return None
 
 
 def _initial_values(graph: Graph, call: Op) -> dict[Name, Tensor] | None:
-    """None unless the subgraph does nothing but assign constants."""
-    if not 0 < call.options.initSubgraphIndex <= len(graph.subgraphs):
+    """Return what the called subgraph assigns, or None if it does anything but assign constants."""
+    number = CallOnceAttributes.of(call).subgraph
+    if not 0 < number <= len(graph.subgraphs):
         return None
-    subgraph = graph.subgraphs[call.options.initSubgraphIndex - 1]
+    subgraph = graph.subgraphs[number - 1]
     names, values = _names(subgraph), {}
     for op in subgraph.ops:
         if (value := _value(op)) and value.constant and op.inputs[0] in names:
@@ -65,13 +70,13 @@ def _read_in_place(graph: Graph) -> None:
         if op.kind == "copy" and op.outputs[0].variable:
             next_assignment[op.outputs[0]] = position
         elif op.kind == "copy" and last_use[op.outputs[0]] <= next_assignment.get(op.inputs[0], len(graph.ops)):
-            op.kind = "view"
+            op.kind, op.attributes = "view", Attributes()
         for tensor in op.inputs:
             uses = [] if _reads_at_once(op) else [last_use[output] for output in op.outputs]
             last_use[tensor] = max(last_use[tensor], position, *uses)
 
 
 def _reads_at_once(op: Op) -> bool:
-    """Others may become views, or be merged into a later operator."""
+    """Say whether the operator is sure to read its inputs in its own turn, and not to become a view or be merged."""
     is_join = op.kind in JOINS and sum(bool(tensor.size) for tensor in op.inputs) > 1
     return is_join or op.kind in ("copy", "FULLY_CONNECTED")

@@ -1,16 +1,15 @@
-"""Giving convolutions and pools their geometry outright, and letting the former absorb a PAD or QUANTIZE."""
+"""Letting a convolution absorb the PAD or QUANTIZE before it."""
 
 from dataclasses import replace
 
+import numpy as np
+
 from nnbake.ir import Graph, Op
-from nnbake.ir.sliding import CONVOLUTIONS, POOLS, Sliding
-from nnbake.kernels.spread import is_spread
-
-
-def resolve_windows(graph: Graph) -> None:
-    for op in graph.ops:
-        if op.kind in CONVOLUTIONS + POOLS:
-            op.options = Sliding.of(op)
+from nnbake.ir.ops.convolution import CONVOLUTIONS
+from nnbake.ir.ops.movement import PADS
+from nnbake.ir.ops.padding import padding_value
+from nnbake.ir.ops.windows import Windowed, window_axes
+from nnbake.kernels.spread import is_spread as expands_one_channel
 
 
 def fold_padding(graph: Graph) -> None:
@@ -18,10 +17,10 @@ def fold_padding(graph: Graph) -> None:
     for op in graph.ops:
         pad = producers.get(op.inputs[0]) if op.kind in CONVOLUTIONS else None
         if pad and _pads_image_with_zeros(pad):
-            source, (top, left) = pad.inputs[0], pad.inputs[1].values[1:3, 0].tolist()
-            y = replace(op.options.y, length=source.shape[1], before=op.options.y.before + top)
-            x = replace(op.options.x, length=source.shape[2], before=op.options.x.before + left)
-            op.inputs[0], op.options, op.layers = source, replace(op.options, y=y, x=x), pad.layers + op.layers
+            window = Windowed.of(op)
+            (top, bottom), (left, right) = np.add(window.margins, pad.inputs[1].values[1:3]).tolist()
+            op.attributes = replace(window, margins=((top, bottom), (left, right)))
+            op.inputs[0], op.layers = pad.inputs[0], pad.layers + op.layers
 
 
 def read_unsigned_input(graph: Graph) -> None:
@@ -37,13 +36,15 @@ def read_unsigned_input(graph: Graph) -> None:
 
 
 def _is_staged(op: Op) -> bool:
-    y, x = op.options.y, op.options.x
-    return y.outputs * x.outputs > 1 and not is_spread(op.inputs[0], y.cropped()[0], x.cropped()[0])
+    """Say whether the convolution's kernel widens its input into scratch memory before it multiplies."""
+    y, x = (axis.cropped()[0] for axis in window_axes(op))
+    return y.outputs * x.outputs > 1 and not expands_one_channel(op.inputs[0], y, x)
 
 
 def _pads_image_with_zeros(op: Op) -> bool:
-    if op.kind not in ("PAD", "PADV2"):
+    if op.kind not in PADS:
         return False
-    source, output, value = op.inputs[0], op.outputs[0], op.optional(2)
-    zeros = not value or (value.constant and value.values.item() == output.zero_point)
-    return zeros and source.quantization == output.quantization and not op.inputs[1].values[[0, 3]].any()
+    source, output = op.inputs[0], op.outputs[0]
+    batch, _, _, channels = op.inputs[1].values
+    zeros = padding_value(op) == output.zero_point and source.quantization == output.quantization
+    return zeros and not (batch.any() or channels.any())

@@ -1,10 +1,9 @@
 """LiteRT's fixed-point arithmetic, on int64 arrays."""
 
 import numpy as np
-from ai_edge_litert.schema_py_generated import ActivationFunctionType as Activation
 from numpy.typing import ArrayLike
 
-from nnbake.ir import Tensor
+from nnbake.ir import Activation, Tensor
 
 ACTIVATION_LIMITS = {
     Activation.NONE: (None, None),
@@ -48,7 +47,7 @@ def multiply_rounding_twice(value: ArrayLike, multiplier: ArrayLike, exponent: A
     return rounding_shift(multiply_fractions(raised, multiplier, 32), np.maximum(-exponent, 0))
 
 
-def activation_range(activation: int, output: Tensor) -> tuple[int, int]:
+def activation_range(activation: Activation, output: Tensor) -> tuple[int, int]:
     """The least and greatest values that a fused activation lets through."""
     limits = np.iinfo(output.dtype)
 

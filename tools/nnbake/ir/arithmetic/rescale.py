@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnbake.ir import Tensor
+from nnbake.ir import Activation, Tensor
 from nnbake.ir.arithmetic.fixed_point import (
     activation_range,
     multiply_rounding_twice,
@@ -41,7 +41,7 @@ class Rescale:
         matrix: np.ndarray,
         bias: Tensor | None,
         output: Tensor,
-        activation: int,
+        activation: Activation,
         rounding: Rounding,
     ) -> "Rescale":
         """`matrix` is the weights with a row for each output channel."""

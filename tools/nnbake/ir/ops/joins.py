@@ -1,0 +1,39 @@
+"""CONCATENATION joins tensors along one of their axes, and PACK along a new one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnbake.ir import Activation, Fused, Op
+from nnbake.ir.ops.movement import movement, one_type
+
+
+@dataclass(frozen=True, kw_only=True)
+class JoinAttributes(Fused):
+    axis: int = 0  # of the output
+
+
+def _concatenate(op: Op, *parts: np.ndarray) -> np.ndarray:
+    return np.concatenate(parts, JoinAttributes.of(op).axis)
+
+
+def _pack(op: Op, *parts: np.ndarray) -> np.ndarray:
+    return np.stack(parts, JoinAttributes.of(op).axis)
+
+
+def one_quantization(op: Op) -> bool:
+    """inputs and output must have the same scale and zero point"""
+    return len({(tensor.scale, tensor.zero_point) for tensor in op.inputs + op.outputs}) == 1
+
+
+def no_activation(op: Op) -> bool:
+    """there must be no fused activation"""
+    return JoinAttributes.of(op).activation is Activation.NONE
+
+
+OPERATORS = {
+    "CONCATENATION": movement(
+        _concatenate, JoinAttributes, inputs=None, checks=(one_type, one_quantization, no_activation)
+    ),
+    "PACK": movement(_pack, JoinAttributes, inputs=None, checks=(one_type, one_quantization)),
+}
