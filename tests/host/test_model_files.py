@@ -114,6 +114,8 @@ BAD_FILES = {
     "refers to tensor -1": lambda: first_op(outputs=[-1]),
     "refers to operator code 7": lambda: first_op(opcodeIndex=7),
     "refers to buffer 50": lambda: first_input(buffer=50),
+    "in an external buffer, a separate file": lambda: edited(lambda _, g: setattr(g.tensors[1], "externalBuffer", 1)),
+    "the file ends before them": lambda: model_files.with_buffers_after_the_graph(write_model(small()))[:-40],
     "has a cycle": lambda: first_op(inputs=[5, 1, 2]),
     "gets its value in two places": lambda: first_op(outputs=[0]),
     "cannot work on int8[1, 6, 6, 3]": lambda: first_op(inputs=[0]),

@@ -1,12 +1,14 @@
 """A damaged model is read or compiled, or else refused with a message: never a traceback."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 from nnbake.compiler import compile_model
 from nnbake.errors import BadInput
 from nnbake.tflite import read_model
-from support.mutations import sound_models, with_a_changed_field, with_changed_bytes
+from support.mutations import repaired_model, sound_models, with_a_changed_field, with_changed_bytes
 
 
 @pytest.mark.filterwarnings("error")
@@ -27,3 +29,12 @@ def test_mutations(stage, mutate, count):
             except BadInput:
                 refused += 1
     assert 0 < refused < 3 * count
+
+
+@pytest.mark.filterwarnings("error")
+def test_mutations_of_a_file_that_is_rewritten():
+    rng, data = np.random.default_rng(0), repaired_model()
+    assert len(read_model(data).repairs) == 4
+    for _ in range(400):
+        with suppress(BadInput):
+            read_model(with_changed_bytes(data, rng))

@@ -53,6 +53,18 @@ def test_a_published_loop_export_is_named(shared):
     assert "exported as a WHILE loop" in message and "nnbake quantize" in message
 
 
+def test_a_model_compiled_by_vela_is_named():
+    graph = perceptron("int8", "int8", 2)
+    graph.ops[0].kind = "ethos-u"
+    graph.ops[0].inputs.append(Tensor("scratch", (1000,), "uint8"))  # nothing writes it
+    _, line = refusal(graph).splitlines()
+    assert "compiled for an accelerator, by Arm's Vela" in line
+
+
+def test_a_published_vela_model_is_named(shared):
+    assert "by Arm's Vela" in refusal(shared / "models/other/ethos_u_vela.tflite")
+
+
 def test_every_cause_is_listed_with_its_layer():
     b = Builder(0)
     x = b.conv(b.input((1, 4, 4, 2)), 3)

@@ -1,10 +1,14 @@
 """Damaged copies of synthetic models, for fuzzing."""
 
+from dataclasses import replace
+
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from nnbake.ir import Quantization
+from nnbake.ir.ops.lstm import CELL
 from nnbake.tflite import write_model
-from support.model_files import packed, unpacked
+from support.model_files import packed, signed, unpacked
 from synthetic import Builder
 
 AWKWARD = (0, 1, -1, 2, 3, 5, 9, 127, 255, 1000, 2**15, 2**31 - 1, -(2**31))
@@ -24,7 +28,7 @@ def sound_models():
     left, right = b.split(b.last_step(b.lstm(x, 4)), 2)
     x = b.svdf(b.concatenate([b.arithmetic("MUL", b.logistic(left), right), left]), 3, 2)
     b.op("ARG_MAX", x, b.constant(1), dtype="int32")
-    yield write_model(b.graph())
+    yield write_model(replace(b.graph(), signature="serving_default"))
 
     b = Builder(2)
     x = b.input((1, 2, 3, 2), "int16")
@@ -81,3 +85,16 @@ def with_a_changed_field(data, rng):
         case _:
             tensor.quantization, tensor.isVariable = rng.choice([None, tensor.quantization]), rng.random() < 0.3
     return packed(model)
+
+
+def repaired_model():
+    """Reading this one rewrites it: its default signature comes second, and needs every repair."""
+    other, b = Builder(3), Builder(4)
+    other.tanh(other.input((1, 2)))
+    b.dense(b.depthwise(b.input((1, 2, 2, 2), "int16"), 1), 2)
+    recurrent = b.lstm(b.input((1, 2, 2)), 2)
+    depthwise, dense, lstm = b.ops
+    depthwise.inputs[1].dtype, depthwise.inputs[2].quantization = "int4", Quantization((1.0,), (0,), axis=3)
+    dense.inputs[2].dtype, dense.inputs[2].data[:] = "int32", 2**31 - 1
+    lstm.inputs[CELL].quantization = Quantization.of(2**-18)
+    return signed({"other": other.graph(), "serving_default": b.graph(*dense.outputs, recurrent)})

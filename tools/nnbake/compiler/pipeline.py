@@ -61,7 +61,7 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
         clears_state=clears,
         steps=steps(plan, sources.step_flash),
         blocks=blocks(plan, timeline),
-        notes=[f"repaired the model: {'; '.join(model.repairs)}"] * bool(model.repairs) + notes,
+        notes=model.notes + notes,
     )
 
 

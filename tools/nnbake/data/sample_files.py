@@ -30,30 +30,48 @@ _DAMAGED = (ValueError, EOFError, MemoryError, OverflowError, SyntaxError, token
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, RuntimeError, OSError)
 
 
-def read_arrays(path: Path, shapes: Sequence[Shape]) -> Contents:
-    """From a .npy or .npz file."""
+def read_arrays(path: Path, shapes: Sequence[Shape], input_names: Sequence[str] = ()) -> Contents:
+    """From a .npy or .npz file, whose arrays may be named after the model's inputs."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return _from_named({"x": loaded}, shapes, path.name)
+            return _from_named({"x": loaded}, shapes, input_names, path.name)
         with loaded:
             if sum(entry.file_size for entry in loaded.zip.infolist()) > MAX_BYTES:
                 raise BadInput(f"{path.name} unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
-            return _from_named(loaded, shapes, path.name)
+            return _from_named(loaded, shapes, input_names, path.name)
     except (*_DAMAGED, *_DAMAGED_ZIP) as error:
         pickled = "pickle" in str(error) or "Python objects" in str(error)
         cause = "it is not plain NumPy arrays, and pickled objects are never loaded" if pickled else error
         raise BadInput(f"cannot read {path.name}: {cause}") from None
 
 
-def _from_named(arrays: Mapping[str, np.ndarray], shapes: Sequence[Shape], name: str) -> Contents:
+def _from_named(
+    arrays: Mapping[str, np.ndarray], shapes: Sequence[Shape], input_names: Sequence[str], name: str
+) -> Contents:
     keys = {key.casefold(): key for key in arrays}
     count = len(shapes)
-    layouts: list[tuple[list[str], Sequence[str]]] = [([f"input_{n}" for n in range(count)], _LABEL_KEYS)]
+    by_position, by_name = [f"input_{n}" for n in range(count)], [key.casefold() for key in input_names]
+    if len(set(by_name)) < count:  # the names do not tell the inputs apart
+        by_name = []
+    saved_by_nnbake = "format" in keys
+    if (
+        count > 1
+        and by_name not in ([], by_position)
+        and keys.keys() >= {*by_name, *by_position}
+        and not saved_by_nnbake
+    ):
+        raise BadInput(
+            f"the arrays of {name} could go to the inputs {', '.join(input_names)} by name or by position. "
+            "Save them without names, in that order, as np.savez(file, first, second) does"
+        )
+    layouts: list[tuple[list[str], Sequence[str]]] = [(by_position, _LABEL_KEYS)]
     if count == 1:
         layouts += [([x + part], tuple(y + part for y in _LABEL_KEYS)) for part in _SETS for x in _INPUT_KEYS]
         layouts += [(list(keys), ())] if len(keys) == 1 else []
     layouts.append(([f"arr_{n}" for n in range(count)], (f"arr_{count}",)))  # as np.savez(file, x, y) names them
+    if by_name:
+        layouts.append((by_name, [key for key in _LABEL_KEYS if key not in by_name]))
     for input_keys, label_keys in layouts:
         if all(key in keys for key in input_keys):
             inputs = [
@@ -64,7 +82,7 @@ def _from_named(arrays: Mapping[str, np.ndarray], shapes: Sequence[Shape], name:
             if len({len(array) for array in (*inputs, labels) if array is not None}) > 1:
                 raise BadInput(f"the inputs and labels in {name} differ in their number of samples")
             return inputs, labels
-    wanted = "x" if count == 1 else ", ".join(layouts[0][0])
+    wanted = "x" if count == 1 else ", ".join(input_names if by_name else by_position)
     raise BadInput(
         f"{name} holds {', '.join(arrays) or 'nothing'}; use an .npz with the arrays {wanted} and, for labels, y"
     )

@@ -41,6 +41,7 @@ def read_samples(
     metadata: Mapping[str, bytes] | None = None,
     labels: Labels = None,
     must_score: bool = True,
+    input_names: Sequence[str] = (),
 ) -> Samples:
     """The values as the file has them, in the shapes given, for a model with so many scores in its first output.
 
@@ -59,7 +60,8 @@ def read_samples(
         images = read_images(path, shape, crop=Crop.of_model(metadata or {}), classes=classes)
         inputs, names = [images.pixels], images.catalogue.column(head, classes) or []
     else:
-        inputs, cells = read_arrays(path, shapes) if suffix in (".npy", ".npz") else read_rows(path, shapes, scores)
+        is_numpy = suffix in (".npy", ".npz")
+        inputs, cells = read_arrays(path, shapes, input_names) if is_numpy else read_rows(path, shapes, scores)
         if cells is None or cells.dtype.kind != "U":
             return Samples(inputs, cells, classes)
         names = cells.tolist()
@@ -81,7 +83,8 @@ def read_for_model(path: Path, graph: Graph, values: str = "auto", labels: Label
     `labels` is a labels file or "sorted", for a model that does not name its classes.
     """
     shapes = [tensor.shape[1:] if tensor.shape[:1] == (1,) else tensor.shape for tensor in graph.inputs]
-    samples = read_samples(path, shapes, graph.outputs[0].size, graph.metadata, labels)
+    names = [tensor.name for tensor in graph.inputs]
+    samples = read_samples(path, shapes, graph.outputs[0].size, graph.metadata, labels, input_names=names)
     inputs = [
         as_input(array, tensor, graph, "pixels" if samples.pictures and values == "auto" else values, path.name)
         for array, tensor in zip(samples.inputs, graph.inputs, strict=True)

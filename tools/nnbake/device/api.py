@@ -163,7 +163,8 @@ class Model:
 
     def _execute(self, inputs: Sequence[ArrayLike], run: Callable[[], _Result]) -> tuple[_Result, list[np.ndarray]]:
         if len(inputs) != len(self.inputs):
-            raise BadInput(f"{self.name} takes {len(self.inputs)} input(s), not {len(inputs)}")
+            names = ", ".join(tensor.name for tensor in self.inputs)
+            raise BadInput(f"{self.name} takes {len(self.inputs)} input(s), not {len(inputs)}: {names}")
         stored = list(map(_stored, inputs, self.inputs))
         runner = self._device.runner
 

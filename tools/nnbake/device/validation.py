@@ -163,6 +163,7 @@ class _Check:
     def __init__(self, device: Device, compiled: Compiled) -> None:
         self.model: Model = next(iter(device.models.values()))
         self.compiled = compiled
+        self.names = [tensor.name for tensor in compiled.outputs]
         self.results: list[list[np.ndarray]] = []  # the board's outputs in the last pass of `outputs`
 
     def layers(self, tried: _Pass) -> Failure | None:
@@ -171,7 +172,7 @@ class _Check:
             trace = self.model.trace(*tried.inputs[number])
             reports = [(record.step, record.offset, record.data) for record in trace.records]
             mismatch = reference.layer_mismatch(steps, reports, expected)
-            if mismatch := mismatch or reference.output_mismatch(trace.outputs, expected):
+            if mismatch := mismatch or reference.output_mismatch(trace.outputs, expected, self.names):
                 return Failure(number, tried.source, mismatch)
         return None
 
@@ -181,7 +182,7 @@ class _Check:
             self.results = []
         for number, expected in self._runs(tried, "Comparing outputs"):
             self.results.append(self.model.run(*tried.inputs[number]).outputs)
-            if mismatch := reference.output_mismatch(self.results[-1], expected):
+            if mismatch := reference.output_mismatch(self.results[-1], expected, self.names):
                 return Failure(number, tried.source, mismatch)
         return None
 

@@ -95,7 +95,8 @@ def _check_order(graph: Graph) -> None:
         write(tensor)
     for op in graph.ops:
         for tensor in op.inputs:
-            if tensor.size and not has_value(tensor):
+            # An accelerator's operator takes scratch memory as an input. It is refused later, for what it is.
+            if tensor.size and not has_value(tensor) and op.kind in OPERATORS:
                 raise BadInput(
                     f"{op.description} reads tensor '{tensor.name}' before anything writes it: "
                     "the graph has a cycle or a missing part"

@@ -65,7 +65,7 @@ class Tensor:
 
     @property
     def values(self) -> np.ndarray:
-        """The data of a tensor known to be constant."""
+        """This is `data`, for a tensor that is known to have some."""
         assert self.data is not None
         return self.data
 
@@ -100,6 +100,7 @@ class Graph:
     outputs: list[Tensor]
     metadata: dict[str, bytes] = field(default_factory=dict)
     subgraphs: list[Graph] = field(default_factory=list)  # the file's others: number n is subgraphs[n - 1]
+    signature: str = ""  # if the file offers the graph as a function: its name; the inputs and outputs have theirs
 
     def copy(self) -> Graph:
         """Return a graph that can be rewritten without changing this one. The arrays of constants are shared."""

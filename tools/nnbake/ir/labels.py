@@ -9,7 +9,7 @@ LABELS_KEY = "nnbake.labels"  # in a .tflite's metadata: JSON, the class names o
 
 
 def stored_heads(metadata: Mapping[str, bytes]) -> dict[str, tuple[str, ...]]:
-    """The class names of each output, in order, if the model carries them."""
+    """Return the class names of each output, in order, if the model carries them."""
     try:
         return {head: tuple(map(str, names)) for head, names in json.loads(metadata.get(LABELS_KEY, "{}")).items()}
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
@@ -17,5 +17,5 @@ def stored_heads(metadata: Mapping[str, bytes]) -> dict[str, tuple[str, ...]]:
 
 
 def stored_classes(metadata: Mapping[str, bytes]) -> tuple[str, ...]:
-    """Those of the first output."""
+    """Return the class names of the first output."""
     return next(iter(stored_heads(metadata).values()), ())

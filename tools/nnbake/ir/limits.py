@@ -6,6 +6,7 @@ FILE_BYTES = 32 << 20
 SUBGRAPHS = 100
 OPERATORS = 10_000
 TENSORS = 30_000
+BUFFERS = 60_000
 RANK = 6
 TENSOR_ELEMENTS = 1 << 24
 COMPUTED_ELEMENTS = 1 << 27  # in all the tensors that operators write

@@ -8,7 +8,8 @@ import numpy as np
 from nnbake.errors import BadInput
 from nnbake.ir import Graph, Quantization, Tensor
 
-_NEGLIGIBLE_SCALE = 2.0**-80
+# This is the least float32. What is computed from an all-zero constant gets a scale that is nearly as small.
+NEGLIGIBLE_SCALE = 2.0**-149
 
 
 def check_scales(graph: Graph) -> None:
@@ -27,7 +28,8 @@ def _positive_scales(tensor: Tensor, quantization: Quantization) -> tuple[float,
     scales = np.array(quantization.scales)
     if tensor.constant:
         channels = np.moveaxis(tensor.values, quantization.axis, 0) if len(scales) > 1 else tensor.values
-        scales[(scales == 0) & ~channels.reshape(len(scales), -1).any(1)] = _NEGLIGIBLE_SCALE
+        all_zero = (channels.reshape(len(scales), -1) == np.array(quantization.zero_points)[:, None]).all(1)
+        scales[(scales == 0) & all_zero] = NEGLIGIBLE_SCALE
     if (bad := scales[~(np.isfinite(scales) & (scales > 0))]).size:
         raise BadInput(f"tensor '{tensor.name}' has the scale {bad[0]}, and scales must be positive and finite")
     return tuple(scales.tolist())

@@ -46,15 +46,16 @@ def layer_mismatch(steps: Sequence[Step], reports: Iterable[tuple[int, int, byte
     return None
 
 
-def output_mismatch(outputs: Sequence[bytes | np.ndarray], run: Run) -> Mismatch | None:
-    """Compare a run's outputs, given as raw bytes or as arrays."""
+def output_mismatch(outputs: Sequence[bytes | np.ndarray], run: Run, names: Sequence[str] = ()) -> Mismatch | None:
+    """Compare a run's outputs, given as raw bytes or as arrays. The message uses any `names` of the outputs."""
     for number, (output, expected) in enumerate(zip(outputs, run.outputs, strict=True)):
         actual = np.frombuffer(output, expected.dtype) if isinstance(output, bytes) else output.ravel()
         wrong = np.flatnonzero(_differ(actual, expected.ravel()))
         if wrong.size:
             first = wrong[0]
             values = actual[first].item(), expected.flat[first].item()
-            return Mismatch(f"output {number}", _element(first, expected), *values, wrong.size, expected.size)
+            where = f'output {number} ("{names[number]}")' if names else f"output {number}"
+            return Mismatch(where, _element(first, expected), *values, wrong.size, expected.size)
     return None
 
 

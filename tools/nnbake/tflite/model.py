@@ -10,8 +10,10 @@ from nnbake.ir.ops.variables import CallOnceAttributes
 from nnbake.ir.ops.windows import apply_padding
 from nnbake.ir.resolve import resolve
 from nnbake.ir.scales import check_scales
+from nnbake.tflite.editor import Editor
 from nnbake.tflite.parser import Parsed, parse
 from nnbake.tflite.repairs import repair
+from nnbake.tflite.signatures import choice_note, chosen_signature, make_main
 
 _OTHER_FILES = {
     (b"version https://git-lfs",): "it is a Git LFS pointer; run `git lfs pull` to fetch the model itself",
@@ -26,8 +28,9 @@ _OTHER_FILES = {
 @dataclass(frozen=True)
 class Model:
     graph: Graph  # nothing changes it; the compiler works on a copy
-    data: bytes = field(repr=False)  # the repaired file, for the interpreter
+    data: bytes = field(repr=False)  # for the interpreter: the repaired file, with `graph` as subgraph 0
     repairs: list[str]
+    notes: list[str]  # lines for the user: which signature was taken, and the repairs
 
 
 def read_model(source: Path | bytes) -> Model:
@@ -49,11 +52,29 @@ def _load(path: Path) -> bytes:
 def _decode(data: bytes) -> Model:
     _check_identity(data)
     parsed = parse(data)
-    data, repairs = repair(parsed.graph, data)
-    graph = _resolved(parse(data) if repairs else parsed)
+    if (signature := chosen_signature(parsed.signatures)) and signature.subgraph:
+        file = Editor(data)
+        make_main(signature.subgraph, file)
+        data = file.result()
+        parsed = parse(data)
+    file = Editor(data)
+    if repairs := repair(parsed, file):
+        data = file.result()
+        parsed = parse(data)
+    _name_ends(parsed)
+    graph = _resolved(parsed)
     if not graph.inputs or not graph.outputs:
         raise BadInput(f"its graph has no {'outputs' if graph.inputs else 'inputs'}")
-    return Model(graph, data, repairs)
+    repair_note = f"repaired the model: {'; '.join(repairs)}" if repairs else None
+    return Model(graph, data, repairs, [note for note in (choice_note(parsed.signatures), repair_note) if note])
+
+
+def _name_ends(parsed: Parsed) -> None:
+    """The converter's own names for inputs and outputs, such as StatefulPartitionedCall:1, tell users nothing."""
+    if signature := chosen_signature(parsed.signatures):
+        parsed.graph.signature = signature.name
+        for tensor, name in signature.names.items():
+            tensor.name = name or tensor.name
 
 
 def _resolved(parsed: Parsed) -> Graph:

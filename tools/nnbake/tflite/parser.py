@@ -2,7 +2,8 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -19,21 +20,37 @@ from nnbake.tflite.options import LAYOUTS, Foreign, read_options
 
 T = TypeVar("T")
 
+_TABLE_COST = 32  # of the allowance, for a small table in a vector
+
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 
 
 @dataclass(frozen=True)
+class Signature:
+    name: str
+    subgraph: int
+    names: dict[Tensor, str]  # of its inputs and outputs, as the model's author knows them
+
+
+@dataclass(frozen=True)
 class Parsed:
-    graph: Graph  # the main subgraph, which holds the others; its shapes are as the file states them
+    graph: Graph  # subgraph 0, which holds the others; its shapes are as the file states them
     paddings: dict[Op, Padding]  # the convolutions and pools, whose margins must wait until shapes are known
+    tensors: list[list[Tensor]]  # all those of each subgraph, used or not
+    signatures: list[Signature]
 
 
 def parse(data: bytes) -> Parsed:
+    with reporting_damage():
+        return _Parser(data).model()
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
     try:
-        parser = _Parser(data)
-        return Parsed(parser.model(), parser.paddings)
+        yield
     except (struct.error, TypeError, ValueError, IndexError, OverflowError) as error:
         # How flatbuffers and NumPy report an offset that leaves the file.
         raise BadInput("it is cut short or damaged: a part of it lies outside the file") from error
@@ -58,8 +75,9 @@ class _Parser:
         # Tables may share one vector, so a small file could otherwise take any time to read.
         self.allowance = 4 * len(data) + 100_000
         self.paddings: dict[Op, Padding] = {}
+        self.tensors: list[list[Tensor]] = []
 
-    def model(self) -> Graph:
+    def model(self) -> Parsed:
         root = self.root
         if root.Version() != 3:
             raise BadInput(f"its schema version is {root.Version()}, and only 3 exists")
@@ -69,16 +87,33 @@ class _Parser:
         tables = [root.Subgraphs(number) for number in range(count)]
         limits.within(sum(table.OperatorsLength() for table in tables), limits.OPERATORS, "operators")
         limits.within(sum(table.TensorsLength() for table in tables), limits.TENSORS, "tensors")
+        limits.within(len(self.buffers), limits.BUFFERS, "buffers")
+        self.spend(sum(self.buffer(index).size for index in self.buffers))
+        limits.within(
+            root.ExternalBuffersLength() + root.ExternalBufferGroupsLength(), limits.BUFFERS, "external buffers"
+        )
         codes = limits.within(root.OperatorCodesLength(), limits.OPERATORS, "kinds of operator")
         kinds = [self.kind(root.OperatorCodes(index)) for index in range(codes)]
-        main, *others = (self.graph(table, kinds, is_main=table is tables[0]) for table in tables)
-        main.subgraphs = others
+        graphs = [self.graph(table, kinds, is_main=table is tables[0]) for table in tables]
+        main = graphs[0]
+        main.subgraphs = graphs[1:]
         for index in range(limits.within(root.MetadataLength(), limits.TENSORS, "metadata entries")):
             entry = root.Metadata(index)
             content = self.buffer(entry.Buffer())
             self.spend(content.size)
             main.metadata[self.text(entry.Name())] = content.tobytes()
-        return main
+        count = limits.within(root.SignatureDefsLength(), limits.SUBGRAPHS, "signatures")
+        signatures = [self.signature(root.SignatureDefs(index)) for index in range(count)]
+        return Parsed(main, self.paddings, self.tensors, signatures)
+
+    def signature(self, table: Any) -> Signature:
+        tensors = _pick(self.tensors, table.SubgraphIndex(), "subgraph")
+        self.spend(_TABLE_COST * (table.InputsLength() + table.OutputsLength()))
+        ends = [*map(table.Inputs, range(table.InputsLength())), *map(table.Outputs, range(table.OutputsLength()))]
+        names: dict[Tensor, str] = {}
+        for end in ends:
+            names.setdefault(_pick(tensors, end.TensorIndex(), "tensor"), self.text(end.Name()))
+        return Signature(self.text(table.SignatureKey()), table.SubgraphIndex(), names)
 
     def spend(self, count: int) -> None:
         self.allowance -= count
@@ -107,11 +142,17 @@ class _Parser:
     def buffer(self, index: int) -> np.ndarray:
         table = self.root.Buffers(_pick(self.buffers, index, "buffer"))
         if table.Offset() > 1:  # stored after the flatbuffer
+            if table.Offset() + table.Size() > len(self.data):
+                raise BadInput(
+                    "its weights are stored after the graph, and the file ends before them: "
+                    "it is cut short, or was saved without them"
+                )
             return np.frombuffer(self.data, np.uint8, table.Size(), table.Offset())
         return table.DataAsNumpy() if table.DataLength() else np.empty(0, np.uint8)
 
     def graph(self, table: Any, kinds: list[str], is_main: bool) -> Graph:
         tensors = [self.tensor(table.Tensors(n), n if is_main else None) for n in range(table.TensorsLength())]
+        self.tensors.append(tensors)
 
         def listed(vector: np.ndarray | int, optional: bool = False) -> list[Tensor]:
             return [ABSENT if optional and n == -1 else _pick(tensors, n, "tensor") for n in self.numbers(vector)]
@@ -159,7 +200,14 @@ class _Parser:
         dtype = TYPE_NAMES.get(table.Type(), f"type {table.Type()}")
         tensor = Tensor(name, shape, dtype, self.quantization(table.Quantization()), None, table.IsVariable(), index)
         stored = self.buffer(number) if (number := table.Buffer()) else np.empty(0)
+        if table.ExternalBuffer():
+            raise BadInput(
+                f"the values of tensor '{name}' are in an external buffer, a separate file that nnbake does not read. "
+                "Convert the model again with its weights inside the .tflite"
+            )
+        self.spend(_TABLE_COST * table.VariantTensorsLength())
         if table.Sparsity() is not None:
+            self.spend(_TABLE_COST * table.Sparsity().DimMetadataLength())
             tensor.dtype = f"sparse {dtype}"
         if stored.size:
             tensor.data = self.values(tensor, stored)

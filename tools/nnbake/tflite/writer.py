@@ -26,17 +26,30 @@ def write_model(graph: Graph) -> bytes:
         description="nnbake",
         buffers=writer.buffers,
         metadata=metadata,
+        signatureDefs=[_signature(graph.signature, subgraphs[0])] if graph.signature else None,
     )
+    return packed(model)
+
+
+def packed(model: schema.ModelT) -> bytes:
     builder = flatbuffers.Builder(1024)
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
 
 
-class _AlignedBuffer(schema.BufferT):
+class AlignedBuffer(schema.BufferT):
     def Pack(self, builder: flatbuffers.Builder) -> int:
         if self.data is not None:
             builder.Prep(_BUFFER_ALIGNMENT, len(self.data))
         return super().Pack(builder)
+
+
+def _signature(name: str, subgraph: schema.SubGraphT) -> schema.SignatureDefT:
+    inputs, outputs = (
+        [schema.TensorMapT(subgraph.tensors[index].name, index) for index in ends]
+        for ends in (subgraph.inputs, subgraph.outputs)
+    )
+    return schema.SignatureDefT(inputs, outputs, name, subgraphIndex=0)
 
 
 def _operator_code(op: Op) -> schema.OperatorCodeT:
@@ -60,12 +73,12 @@ def _stored_bytes(tensor: Tensor) -> bytes:
 
 class _Writer:
     def __init__(self) -> None:
-        self.buffers = [_AlignedBuffer()]  # number 0 stands for no data
+        self.buffers = [AlignedBuffer()]  # number 0 stands for no data
         self.codes: list[schema.OperatorCodeT] = []
         self.code_numbers: dict[tuple[object, ...], int] = {}
 
     def buffer(self, content: bytes) -> int:
-        self.buffers.append(_AlignedBuffer(np.frombuffer(content, np.uint8)))
+        self.buffers.append(AlignedBuffer(np.frombuffer(content, np.uint8)))
         return len(self.buffers) - 1
 
     def subgraph(self, graph: Graph) -> schema.SubGraphT:

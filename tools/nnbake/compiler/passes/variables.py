@@ -7,7 +7,7 @@ from nnbake.ir import Attributes, Graph, Op, Tensor
 from nnbake.ir.ops.movement import JOINS
 from nnbake.ir.ops.variables import CallOnceAttributes, CopyAttributes, VariableAttributes
 
-Name = VariableAttributes
+Name = VariableAttributes  # these identify a variable
 
 
 def resolve_variables(graph: Graph) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnbake.ir import Attributes, Fused, Op, Shape
 from nnbake.ir.arithmetic.fixed_point import is_power_of_two
-from nnbake.ir.ops.checks import LARGEST_GAIN, all_bytes, all_bytes_or_int16, known_activation
+from nnbake.ir.ops.checks import LARGEST_GAIN, all_bytes, all_bytes_or_int16, known_activation, moderate_gain
 from nnbake.ir.ops.operator import ON_KNOWN_INDICES, Check, Operator
 
 
@@ -28,9 +28,15 @@ def general_int16_scales(op: Op) -> bool:
 
 
 def moderate_scales(op: Op) -> bool:
-    """each input's scale, and their product, must be less than 2^30 times the output's"""
+    """each input's scale must be less than 2^30 times the output's"""
+    output = op.outputs[0]
+    return not output.scale or all(tensor.scale < output.scale * LARGEST_GAIN for tensor in op.inputs)
+
+
+def moderate_product(op: Op) -> bool:
+    """the product of the inputs' scales must be less than 2^30 times the output's scale"""
     a, b, output = (tensor.scale for tensor in op.inputs + op.outputs)
-    return not output or max(a, b, a * b) < output * LARGEST_GAIN
+    return not output or a * b < output * LARGEST_GAIN
 
 
 def slopes_broadcast(op: Op) -> bool:
@@ -50,10 +56,12 @@ _ADDITION_CHECKS = (all_bytes_or_int16, known_activation, general_int16_scales, 
 OPERATORS = {
     "ADD": _binary(np.add, AdditionAttributes, *_ADDITION_CHECKS),
     "SUB": _binary(np.subtract, AdditionAttributes, *_ADDITION_CHECKS),
-    "MUL": _binary(np.multiply, Fused, all_bytes_or_int16, known_activation, moderate_scales),
+    "MUL": _binary(np.multiply, Fused, all_bytes_or_int16, known_activation, moderate_product),
     "MAXIMUM": _binary(np.maximum, Attributes, all_bytes_or_int16),
     "MINIMUM": _binary(np.minimum, Attributes, all_bytes_or_int16),
-    "PRELU": Operator(broadcast_shape, inputs=(2,), checks=(all_bytes, slopes_broadcast, moderate_scales)),
+    "PRELU": Operator(
+        broadcast_shape, inputs=(2,), checks=(all_bytes, slopes_broadcast, moderate_gain, moderate_product)
+    ),
     "FLOOR_DIV": replace(_binary(np.floor_divide), folded_if=ON_KNOWN_INDICES),
     "FLOOR_MOD": replace(_binary(np.mod), folded_if=ON_KNOWN_INDICES),
 }

@@ -1,11 +1,14 @@
 """MAX_POOL_2D and AVERAGE_POOL_2D. Cells in the margins count towards neither."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from nnbake.ir import Op, Shape
 from nnbake.ir.ops.checks import int8_or_int16, known_activation
 from nnbake.ir.ops.operator import Operator, require
-from nnbake.ir.ops.windows import Pair, Windowed, window_positions
+from nnbake.ir.ops.windows import Pair, Windowed, window_axes, window_positions
 
 POOLS = ("MAX_POOL_2D", "AVERAGE_POOL_2D")
 
@@ -24,4 +27,16 @@ def pool_shape(op: Op) -> list[Shape]:
     return [(*window_positions(op), shape[3])]
 
 
-OPERATORS = dict.fromkeys(POOLS, Operator(pool_shape, PoolAttributes, checks=(int8_or_int16, known_activation)))
+def window_sum_fits(op: Op) -> bool:
+    """the sum over a window must fit in 32 bits"""
+    cells = math.prod(min(axis.taps, axis.length) for axis in window_axes(op))
+    largest = -np.iinfo(op.inputs[0].dtype).min
+    return cells * largest + cells // 2 <= 2**31  # half the count is added for rounding
+
+
+_CHECKS = (int8_or_int16, known_activation)
+
+OPERATORS = {
+    "MAX_POOL_2D": Operator(pool_shape, PoolAttributes, checks=_CHECKS),
+    "AVERAGE_POOL_2D": Operator(pool_shape, PoolAttributes, checks=(*_CHECKS, window_sum_fits)),
+}
