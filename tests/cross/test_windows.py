@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from nnbake.kernels.conv import Conv
 
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.files import write_files
 from nnbake.ir import Quantization
-from nnbake.kernels.conv import Conv
 from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
 from support.harness import check

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from nnbake.ops import lower
 
 from nnbake.compiler import passes
 from nnbake.compiler.codegen.calls import Argument, FunctionCall
@@ -12,7 +13,6 @@ from nnbake.compiler.memory.storage import Storage
 from nnbake.compiler.schedule.order import depth_first
 from nnbake.compiler.schedule.search import plans
 from nnbake.compiler.schedule.timeline import unroll
-from nnbake.ops import lower
 from nnbake.tflite import read_model, write_model
 from synthetic import random_network
 

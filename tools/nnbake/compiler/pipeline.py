@@ -1,20 +1,26 @@
-"""The stages, in order: read, simplify, check, rewrite, lower, schedule, place, generate."""
+"""The stages, in order: read, simplify, check, rewrite, lower, share, schedule, place, generate."""
 
 import math
 from pathlib import Path
 
+from nnbake.backends import BACKENDS, Backend
 from nnbake.compiler import passes
 from nnbake.compiler.codegen.files import Interface, c_files, check_name
+from nnbake.compiler.lowering import lower
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage
-from nnbake.compiler.result import Compiled, Options, Target
+from nnbake.compiler.result import Compiled, Options
 from nnbake.compiler.schedule.choice import Chooser, Room
 from nnbake.compiler.schedule.order import depth_first
 from nnbake.compiler.schedule.timeline import unroll
+from nnbake.compiler.sharing.channels import share_channels
+from nnbake.compiler.sharing.gathers import merge_gathers
 from nnbake.compiler.state import clears_state
-from nnbake.compiler.summary import blocks, steps
+from nnbake.compiler.summary import blocks, steps, trade
+from nnbake.compiler.usual_ram import usual_ram
+from nnbake.errors import BadInput
+from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
-from nnbake.ops import lower
 from nnbake.tflite import Model, read_model
 
 
@@ -22,28 +28,30 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     """Raises BadInput for a model that cannot be compiled, and CheckFailed for one that does not fit the target."""
     options = options or Options()
     check_name(options.name)
+    if options.target.core not in BACKENDS:
+        raise BadInput(f"there is no core {options.target.core!r}; choose one of {', '.join(BACKENDS)}")
     model = source if isinstance(source, Model) else read_model(source)
-    graph, target = model.graph, options.target
+    graph, backend = model.graph, BACKENDS[options.target.core]
     clears = clears_state(graph, options.state)
     classes = list(stored_heads(graph.metadata).values())
 
     graph = passes.simplified(graph)
+    ram_unasked = usual_ram(graph)
     if options.fuse:
         passes.fuse(graph)
 
-    storage = Storage.of(graph, lower(graph))
-    storage.kernels = depth_first(storage)
+    storage = kernels_of(graph, backend, options.fuse)
     liveness = Liveness(storage)
     has_state = bool(storage.state())
     stateful, clears = has_state and not clears, has_state and clears
 
-    chooser, room = Chooser(storage, liveness, options.optimize), _room(target)
-    extra_flash = 0
+    chooser, room = Chooser(storage, liveness, options.optimize, ram_unasked), _room(options, backend)
+    use_all_ram, extra_flash = options.ram is not None and options.optimize == "speed", 0
     while True:  # a plan's flash is only known for sure once its code is written
-        plan, notes = chooser.choose(room, extra_flash)
+        plan, notes = chooser.choose(room, extra_flash, use_all_ram)
         timeline = unroll(plan, storage, liveness)
         interface = Interface(options.name, graph.inputs, graph.outputs, plan.ram, stateful, clears, classes)
-        sources = c_files(interface, target.core, [m for group in plan.groups for m in group.members], timeline)
+        sources = c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
         if sources.flash <= room.flash:
             break
         extra_flash = sources.flash - plan.flash
@@ -59,13 +67,35 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
         flash=sources.flash,
         stateful=stateful,
         clears_state=clears,
-        steps=steps(plan, sources.step_flash),
+        steps=steps(plan, storage, sources.step_flash),
         blocks=blocks(plan, timeline),
         notes=model.notes + notes,
+        stack_size=backend.machine.stack_bytes,
+        cycles_of=backend.machine.name,
+        trade=trade(chooser.offered),
+        templates=sources.templates,
     )
 
 
-def _room(target: Target) -> Room:
-    return Room(
-        target.name or "the target", *(math.inf if size is None else size for size in (target.ram, target.flash))
+def kernels_of(graph: Graph, backend: Backend, fuse: bool) -> Storage:
+    """Lower a graph that the passes have finished with, and put its kernels in the order in which they will run."""
+    problems = lower(graph)
+    if fuse:
+        problems = merge_gathers(problems, graph.outputs)
+    storage = Storage.of(graph, share_channels(problems, graph.outputs, in_place=fuse), backend)
+    storage.kernels = depth_first(storage)
+    return storage
+
+
+def _room(options: Options, backend: Backend) -> Room:
+    """The tighter of the target's limits and the user's applies. Only the user's limit on RAM counts the stack."""
+    target, stack = options.target, backend.machine.stack_bytes
+    own_ram, own_flash, asked_ram, asked_flash = (
+        math.inf if size is None else size for size in (target.ram, target.flash, options.ram, options.flash)
     )
+    names = [target.name or "the target"] if (target.ram, target.flash) != (None, None) else []
+    if (options.ram, options.flash) != (None, None):
+        names.append("the limits given")
+    if asked_ram - stack < own_ram:
+        return Room(" and ".join(names), asked_ram - stack, min(own_flash, asked_flash), stack)
+    return Room(" and ".join(names), own_ram, min(own_flash, asked_flash))

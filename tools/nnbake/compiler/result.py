@@ -1,6 +1,7 @@
 """What the compiler is asked for, and what it hands to the stages after it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nnbake.ir import Tensor
 from nnbake.ir.steps import Step
@@ -8,9 +9,9 @@ from nnbake.ir.steps import Step
 
 @dataclass(frozen=True)
 class Target:
-    """The core to tune for, and the bytes that the model may use (None: no limit)."""
+    """This is the core to tune for, and the bytes that its board has free for the model (None: no limit)."""
 
-    core: str = "cortex-m4"  # or "cortex-m7"
+    core: str = "cortex-m4"  # a key of backends.BACKENDS
     ram: int | None = None  # for the arena
     flash: int | None = None
     name: str = ""  # the board, for messages
@@ -23,11 +24,20 @@ class Options:
     state: str = "auto"  # or "keep", "reset"
     target: Target = Target()
     fuse: bool = True  # False keeps each layer in its own kernel, to find the wrong one in a fused group
+    ram: int | None = None  # asks for the fastest plan within so many bytes, stack included
+    flash: int | None = None
+
+
+class Offer(NamedTuple):
+    """This is one plan that the scheduler could give."""
+
+    arena_size: int
+    cycles: int
 
 
 @dataclass(frozen=True)
 class Block:
-    """A piece of the arena, and the steps during which it is in use."""
+    """A block is a piece of the arena, and is in use from its first step to its last."""
 
     label: str
     offset: int
@@ -51,6 +61,10 @@ class Compiled:
     steps: list[Step]
     blocks: list[Block]
     notes: list[str]  # one line each, for the user: repairs, and plans changed to fit
+    stack_size: int = 0  # what `Options.ram` sets aside beside the arena
+    cycles_of: str = ""  # the machine whose cycles the estimates are
+    trade: list[Offer] = field(default_factory=list)  # by rising RAM, each faster than the last
+    templates: frozenset[str] = frozenset()  # that went into the C
 
     @property
     def macs(self) -> int:

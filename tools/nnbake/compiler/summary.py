@@ -2,30 +2,48 @@
 
 import numpy as np
 
-from nnbake.compiler.result import Block
+from nnbake.compiler.memory.storage import Storage
+from nnbake.compiler.result import Block, Offer
 from nnbake.compiler.schedule.groups import slide_cycles
 from nnbake.compiler.schedule.search import Plan
 from nnbake.compiler.schedule.timeline import Timeline
 from nnbake.ir import Tensor
+from nnbake.ir.problems import Part
 from nnbake.ir.steps import Probe, Step
 
 
-def steps(plan: Plan, step_flash: list[int]) -> list[Step]:
-    return [
-        Step(
-            label=member.kernel.label,
-            layers=member.kernel.layers,
-            shape=member.kernel.output.shape,
+def steps(plan: Plan, storage: Storage, step_flash: list[int]) -> list[Step]:
+    members = [(number, group, member) for number, group in enumerate(plan.groups) for member in group.members]
+    last_writers = {_reported(member.kernel.output): member for _, _, member in members}
+    found = []
+    for (number, group, member), flash in zip(members, step_flash, strict=True):
+        problem, reported = member.kernel.problem, _reported(member.kernel.output)
+        step = Step(
+            label=problem.label,
+            layers=problem.layers,
+            shape=problem.output.shape,
             group=number,
-            macs=member.kernel.macs,
-            cycles=round(member.variant.cycles + slide_cycles(member)),
+            macs=problem.macs,
+            cycles=round(member.variant.cycles + slide_cycles(member, storage.backend.machine)),
             ram=plan.state + group.ram,
-            flash=step_flash[position],
-            probe=_probe(member.kernel.output),
+            flash=flash,
+            probe=_probe(reported) if last_writers[reported] is member else None,
         )
-        for number, group in enumerate(plan.groups)
-        for position, member in enumerate(group.members, group.first)
-    ]
+        found.append(step)
+    return found
+
+
+def trade(plans: list[Plan]) -> list[Offer]:
+    offers: list[Offer] = []
+    for plan in sorted(plans, key=lambda plan: (plan.ram, plan.cycles)):
+        if not offers or round(plan.cycles) < offers[-1].cycles:
+            offers.append(Offer(plan.ram, round(plan.cycles)))
+    return offers
+
+
+def _reported(tensor: Tensor) -> Tensor:
+    """A part's kernel reports whole rows of the join, which are complete once its last part is written."""
+    return tensor.whole if isinstance(tensor, Part) else tensor
 
 
 def _probe(tensor: Tensor) -> Probe | None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from nnbake.ir.arithmetic import ceil_div
-from nnbake.kernels.kernel import Rows, Window
 
 
 @dataclass(frozen=True)
@@ -40,15 +39,6 @@ class Axis:
         return self.length == self.width == 1
 
     @property
-    def is_windowed(self) -> bool:
-        """As the row axis, it makes the kernel take `above` and `present`."""
-        return self.window != Window(self.outputs)
-
-    @property
-    def window(self) -> Window:
-        return Window(self.length, self.reach, self.stride, self.before)
-
-    @property
     def is_padded(self) -> bool:
         return self.used < self.width
 
@@ -61,12 +51,3 @@ class Axis:
         stride = self.stride if self.outputs > 1 else 1
         before = self.before - first * self.dilation
         return replace(self, taps=end - first, stride=stride, before=before), slice(first, end)
-
-
-def rows_of(y: Axis, batches: int) -> Rows:
-    return Rows(y.outputs, (y.window,), batches)
-
-
-def bands(rows: int, band: int) -> list[tuple[int, int]]:
-    """The heights of the bands that cover `rows`, each with how often it occurs."""
-    return [(height, times) for height, times in ((band, rows // band), (rows % band, 1)) if height and times]

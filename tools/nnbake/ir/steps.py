@@ -23,7 +23,7 @@ class Step:
     shape: tuple[int, ...]  # of its result
     group: int
     macs: int  # as the model states them, whether or not they are all needed
-    cycles: int  # the cost model's estimate for a Cortex-M4 with STM32L4 flash
+    cycles: int  # the cost model's estimate for the back end's machine
     ram: int  # bytes of the arena in use while it runs
     flash: int  # its constants, and an estimate of its code
     probe: Probe | None

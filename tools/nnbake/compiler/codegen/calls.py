@@ -10,7 +10,6 @@ from nnbake.compiler.codegen.unit import Unit
 from nnbake.compiler.memory.placement import Move
 from nnbake.compiler.schedule.groups import Member
 from nnbake.compiler.schedule.timeline import Address, Call
-from nnbake.kernels import Kernel, Window
 
 # Wider types alias the arena's bytes, so they go by the names that net.c gives them.
 C_TYPES = {
@@ -33,7 +32,7 @@ class Argument(NamedTuple):
 
 
 class Report(NamedTuple):
-    """What NAME_run_observed tells its observer after a call."""
+    """This is what NAME_run_observed tells its observer after a call."""
 
     step: int
     offset: int
@@ -46,10 +45,11 @@ class FunctionCall:
     function: str
     arguments: list[Argument]
     report: Report | None
+    purpose: str = ""  # for a comment
 
     @property
     def form(self) -> tuple[str, ...]:
-        """Equal for calls that differ in numbers alone."""
+        """This is equal for calls that differ in numbers alone."""
         return self.function, *(argument.base for argument in self.arguments)
 
 
@@ -58,14 +58,9 @@ def function_calls(steps: list["Step"], unit: Unit, actions: list[Call | Move]) 
         if isinstance(action, Call):
             yield steps[action.step].call(action)
         else:
-            unit.need("lib/move.c.j2")
+            unit.need("move")
             arguments = zip(("to", "from", "bytes"), ("ARENA", "ARENA", ""), action, strict=True)
-            yield FunctionCall("move", [Argument(*argument) for argument in arguments], None)
-
-
-def _takes_padding(kernel: Kernel) -> bool:
-    window = kernel.rows.windows[0] if kernel.rows and kernel.rows.windows else None
-    return bool(window and kernel.rows and window != Window(kernel.rows.count))
+            yield FunctionCall("move", [Argument(*argument) for argument in arguments], None, "making room")
 
 
 class Step:
@@ -74,7 +69,7 @@ class Step:
     def __init__(self, unit: Unit, member: Member) -> None:
         self.unit, self.kernel, self.scratch = unit, member.kernel, member.variant.scratch
         self.code, self.function = member.variant.code(), ""
-        self.purpose = f"layer {'+'.join(map(str, self.kernel.layers))} {self.kernel.label}"
+        self.purpose = self.kernel.problem.description
         before = unit.flash
         self.fixed = [self._constant(name, values) for name, values in self.code.constants.items()]
         self.fixed += [Argument(f"int32_t {name}", "", int(value)) for name, value in self.code.scalars.items()]
@@ -99,13 +94,17 @@ class Step:
         arguments += self.fixed
         if self.scratch:
             arguments.append(Argument("void *scratch", "ARENA", call.scratch))
+        windowed = bool(kernel.rows and kernel.rows.is_windowed)
         if kernel.rows:
-            band = list(call.band._asdict().items())[: 3 if _takes_padding(kernel) else 1]
-            arguments += [Argument(f"int32_t {name}", "", value) for name, value in band]
+            arguments.append(Argument("int32_t rows", "", call.band.rows))
+        if windowed:
+            arguments += [
+                Argument("int32_t above", "", call.band.above),
+                Argument("int32_t present", "", call.band.present),
+            ]
         if not self.function:
             parameters = ", ".join(argument.parameter for argument in arguments)
-            self.function = self.unit.define(self.code.template, parameters, **self.code.values)
+            self.function = self.unit.define(self.code.template, parameters, windowed=windowed, **self.code.values)
         self.flash += self.unit.flash - before
-        return FunctionCall(
-            self.function, arguments, Report(call.step, call.written.start, call.output, len(call.written))
-        )
+        report = Report(call.step, call.written.start, call.output - call.part_offset, len(call.written))
+        return FunctionCall(self.function, arguments, report, self.purpose)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnbake.backends import Backend
 from nnbake.compiler.codegen.calls import Step, function_calls
 from nnbake.compiler.codegen.program import roll
 from nnbake.compiler.codegen.unit import Unit
@@ -20,7 +21,7 @@ _STANDARD_HEADERS = {"stdint", "stddef", "string", "features"}
 
 @dataclass(frozen=True)
 class Interface:
-    """What the header tells its reader."""
+    """This is what the header tells its reader."""
 
     name: str
     inputs: list[Tensor]
@@ -36,6 +37,7 @@ class Sources:
     files: dict[str, str]
     flash: int  # the constants, and an estimate of the code
     step_flash: list[int]
+    templates: frozenset[str]  # that went into it
 
 
 def check_name(name: str) -> None:
@@ -45,13 +47,14 @@ def check_name(name: str) -> None:
         raise BadInput(f"the name {name!r} would hide a header of the C library; choose another")
 
 
-def c_files(interface: Interface, core: str, members: list[Member], timeline: Timeline) -> Sources:
-    unit = Unit(core)
+def c_files(interface: Interface, backend: Backend, members: list[Member], timeline: Timeline) -> Sources:
+    unit = Unit(backend)
     steps = [Step(unit, member) for member in members]
     calls = list(function_calls(steps, unit, timeline.actions))
     program = roll(calls)
     values = {
         "net": interface,
+        "unit": unit,
         "alignment": ARENA_ALIGNMENT,
         "timeline": timeline,
         "program": program,
@@ -65,26 +68,26 @@ def c_files(interface: Interface, core: str, members: list[Member], timeline: Ti
     }
     templates = {".h": "net.h.j2", ".c": "net.c.j2", "_weights.h": "net_weights.h.j2"}
     files = {interface.name + end: unit.render(template, **values) + "\n" for end, template in templates.items()}
-    return Sources(files, unit.flash + program.flash, [step.flash for step in steps])
+    return Sources(files, unit.flash + program.flash, [step.flash for step in steps], frozenset(unit.templates_used))
 
 
 def _reset(unit: Unit, buffer: Tensor, offset: int) -> str:
     initial = np.full(buffer.shape, buffer.zero_point, buffer.dtype) if buffer.data is None else buffer.data
     distinct = set(initial.tobytes())
     if len(distinct) == 1:
-        unit.need("lib/fill.c.j2")
+        unit.need("fill")
         return f"fill(ARENA({offset}), {distinct.pop()}, {buffer.nbytes});"
-    unit.need("lib/move.c.j2")
+    unit.need("move")
     return f"move(ARENA({offset}), WEIGHTS({unit.constant(initial, 'initial state')}), {buffer.nbytes});"
 
 
 def _comment(text: str) -> str:
-    """Without the characters that could end a comment, splice a line or start a trigraph."""
-    return re.sub(r"[^A-Za-z0-9 _:;,.+/()\[\]-]", "_", text[:60])
+    """No character is left that could end a comment, splice a line or start a trigraph."""
+    return re.sub(r"[^A-Za-z0-9 _:;,.+/()\[\]-]", "_", text[:100])
 
 
 def c_string(text: str) -> str:
-    """On one line, with everything that could mean something to the compiler in octal."""
+    """The literal is on one line, and everything that could mean something to the compiler is in octal."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text).encode()
     return '"' + "".join(chr(b) if b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in printable) + '"'
 

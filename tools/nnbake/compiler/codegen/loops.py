@@ -17,7 +17,7 @@ class Loop(NamedTuple):
 
 
 def find_loops(calls: list[FunctionCall]) -> Iterator[Loop]:
-    """The same calls in the same order. Those between loops come as loops of one turn."""
+    """The calls keep their order. Those between loops come as loops of one turn."""
     forms = [call.form for call in calls]
 
     def strides(position: int, length: int) -> Strides | None:
@@ -32,10 +32,17 @@ def find_loops(calls: list[FunctionCall]) -> Iterator[Loop]:
             position += 1
         return (position - start) // length + 2 if position - start >= length else 1
 
+    def shortest_loop(start: int) -> tuple[int, int]:
+        """Return the length of its body and its turns, or else one call for one turn."""
+        for length in range(1, _LONGEST_BODY + 1):
+            count = turns(start, length)
+            if length * (count - 1) >= _FEWEST_SAVED:
+                return length, count
+        return 1, 1
+
     start = plain_from = 0
     while start < len(calls):
-        lengths = [n for n in range(1, _LONGEST_BODY + 1) if strides(start, n) is not None]
-        length, count = next(((n, t) for n in lengths if n * ((t := turns(start, n)) - 1) >= _FEWEST_SAVED), (1, 1))
+        length, count = shortest_loop(start)
         if count > 1:
             yield from _once(calls[plain_from:start])
             yield Loop([(calls[at], strides(at, length) or ()) for at in range(start, start + length)], count)

@@ -11,6 +11,9 @@ from nnbake.compiler.codegen.calls import FunctionCall
 from nnbake.compiler.codegen.loops import Strides, find_loops
 
 _ENTRY = 1 << 16
+_CASE_BYTES = 10
+_ARGUMENT_BYTES = 5
+_ENTRY_POINTS_BYTES = 100
 
 
 @dataclass(frozen=True)
@@ -18,18 +21,21 @@ class Case:
     function: str
     arguments: list[str]  # C expressions over the table's cursor `p`, and `turn`
     length: int  # entries that one call takes
+    purposes: list[str]  # of its calls, each once
 
 
 @dataclass(frozen=True)
 class Program:
     cases: list[Case]
+    purposes: list[str]  # of each call
     rows: list[list[int]]  # for each call, its case and then its changing arguments
     loops: list[tuple[int, int]]  # for each, the entry of the table at which it ends, and its turns
 
     @property
     def flash(self) -> int:
-        """The table, and an estimate of the entry points' code."""
-        return 2 * sum(map(len, self.rows)) + sum(10 + 5 * len(case.arguments) for case in self.cases) + 100
+        """This counts the table, and estimates the entry points' code."""
+        switch = sum(_CASE_BYTES + _ARGUMENT_BYTES * len(case.arguments) for case in self.cases)
+        return 2 * sum(map(len, self.rows)) + switch + _ENTRY_POINTS_BYTES
 
 
 def roll(unrolled: list[FunctionCall]) -> Program:
@@ -46,12 +52,14 @@ def roll(unrolled: list[FunctionCall]) -> Program:
             value = _tabulate([calls[use].arguments[operand].value for use in uses], columns)
             value += f" + {stride} * turn" if stride else ""
             expressions.append(f"{base}({value})" if base else value)
-        cases.append(Case(function, expressions, len(columns)))
+        purposes = list(dict.fromkeys(calls[use].purpose for use in uses))
+        cases.append(Case(function, expressions, len(columns), purposes))
         for use, row in zip(uses, zip(*columns, strict=True), strict=True):
             rows[use] = list(row)
     entries = [0, *accumulate(map(len, rows))]
     ends = accumulate(len(loop.body) for loop in loops)
-    return Program(cases, rows, [(entries[end], loop.turns) for end, loop in zip(ends, loops, strict=True)])
+    extents = [(entries[end], loop.turns) for end, loop in zip(ends, loops, strict=True)]
+    return Program(cases, [call.purpose for call in calls], rows, extents)
 
 
 def _tabulate(values: list[int], columns: list[list[int]]) -> str:

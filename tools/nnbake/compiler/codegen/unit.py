@@ -2,119 +2,115 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
-from functools import cache, lru_cache
-from pathlib import Path, PurePosixPath
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from nnbake.compiler.codegen.assembly import assembly
-from nnbake.compiler.codegen.dual_issue import hoist_loads
+from nnbake.backends import Backend
+from nnbake.ir.arithmetic import round_up
+from nnbake.templating import environment
 
-_NAME = "\0name\0"  # stands for a function's name until its text is known to be new
-_PORTABLE_ONLY = re.compile(r"#else.*?#endif", re.DOTALL)
-_C_OPERATOR = re.compile(r"[-+*/%<>=&|^?,;(\[]+")
+_NAME = "PLACEHOLDER_NAME"  # stands for a function's name until its text is known to be new
 _CONSTANT_ALIGNMENT = 8  # the width of the flash port
 
-
-@jinja2.pass_context
-def _need(context: jinja2.runtime.Context, template: str) -> None:
-    context["unit"].need(template)
-
-
-@jinja2.pass_context
-def _define(context: jinja2.runtime.Context, template: str, **values: Any) -> str:
-    name: str = context["unit"].define(template, **values)
-    return name
-
-
-@lru_cache(64)
-def _fragment(template: str, **values: Hashable) -> str:
-    return templates().get_template(template).render(**values)
-
-
-@jinja2.pass_context
-def _for_core(context: jinja2.runtime.Context, text: str) -> str:
-    """Templates keep their loads together, as the Cortex-M4 wants them."""
-    return hoist_loads(text) + "\n" if context["core"] == "cortex-m7" else text
+# The size of code is estimated from its text.
+_C_OPERATOR = re.compile(r"[-+*/%<>=&|^?,;(\[]+")
+_BYTES_PER_C_OPERATOR = 2.6
+_BYTES_PER_INSTRUCTION = 3.65
 
 
 @cache
-def templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        extensions=["jinja2.ext.do"],
-        line_statement_prefix="%",
-        trim_blocks=False,
-        undefined=jinja2.StrictUndefined,
-        auto_reload=False,
-        bytecode_cache=jinja2.FileSystemBytecodeCache(),  # compiling the templates takes longer than all the rest
-    )
-    environment.filters.update(assembly=assembly, for_core=_for_core)
-    environment.globals.update(need=_need, define=_define, fragment=_fragment, zip=zip)
-    return environment
+def _templates(backend: Backend) -> tuple[jinja2.Environment, frozenset[str]]:
+    templates = environment(*backend.templates, Path(__file__).with_name("templates"))
+    templates.filters.update(backend.filters)
+    return templates, frozenset(templates.list_templates())
 
 
-def _code_bytes(definition: str) -> int:
-    """On the DSP path: instructions are counted, and C is reckoned by its operators."""
-    lines = _PORTABLE_ONLY.sub("", definition).splitlines()
-    instructions = sum(line.startswith('        "  ') for line in lines)
-    operators = sum(len(_C_OPERATOR.findall(line)) for line in lines if line.startswith("    ") and '"' not in line)
-    is_library = definition.count("INLINE") > definition.count("KERNEL") + 1  # of inline helpers, mostly unused
-    return round(3.65 * instructions + (0 if is_library else 2.6 * operators))
+def _c_bytes(definition: str) -> float:
+    if definition.count("INLINE") > definition.count("KERNEL") + 1:  # a library of inline helpers is mostly unused
+        return 0
+    statements = (line for line in definition.splitlines() if line.startswith("    "))
+    return _BYTES_PER_C_OPERATOR * sum(len(_C_OPERATOR.findall(line)) for line in statements)
 
 
 class Unit:
-    """Templates see `core`, and call `need(template)` for shared text, `define(template, ...)` for a function, and
-    `fragment(template, ...)` for text that is slow to render and depends on its values alone."""
+    """Templates call `need(template)` for shared text, and `define(template, ...)` for a function of their own.
 
-    def __init__(self, core: str) -> None:
-        self.core = core
+    If the back end has TEMPLATE.s.j2 beside TEMPLATE.c.j2, the function is assembly, with the C as its twin. The
+    assembly sees the values that the twin was given, and those that the twin sets at its top level.
+    """
+
+    def __init__(self, backend: Backend) -> None:
         self.definitions: list[str] = []
         self.constants: list[tuple[str, bytes]] = []  # with what each is for
         self.constant_bytes = 0
-        self.code_bytes = 0  # an estimate
-        self._needed: set[str] = set()
+        self.templates_used: set[str] = set()
+        self._templates, self._available = _templates(backend)
+        self._code_bytes: dict[str, float] = {}  # an estimate, for each function that the usual build keeps
+        self._callees: list[dict[str, float]] = []  # the same, for those called by each function under way
+        self._sizes: dict[str, dict[str, float]] = {}  # the same, for each function and all that it calls
         self._names: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self._offsets: dict[bytes, int] = {}
 
     @property
     def flash(self) -> int:
-        return self.constant_bytes + self.code_bytes
+        return self.constant_bytes + round(sum(self._code_bytes.values()))
 
     def render(self, template: str, /, **values: Any) -> str:
-        return templates().get_template(template).render(unit=self, core=self.core, **values).strip()
+        return str(self._module(template, values)).strip()
 
     def need(self, template: str) -> None:
-        if template not in self._needed:
-            self._needed.add(template)
-            self._add(self.render(template))
+        """A function from this template is called by the template's own name."""
+        if template not in self._sizes:
+            text, size, callees = self._function(template, True, {})
+            self._add(template, text, size, callees)
+        self._count(template)
 
-    def define(self, template: str, /, parameters: str = "", **values: Any) -> str:
+    def define(self, template: str, /, parameters: str = "", assembly: bool = True, **values: Any) -> str:
         """Render a function that calls itself `{{ name }}`, and return that name."""
-        text = self.render(
-            template, name=_NAME, parameters=f"({parameters})", signature=f"KERNEL void {_NAME}({parameters})", **values
-        )
+        text, size, callees = self._function(template, assembly, values | {"parameters": parameters})
         if text not in self._names:
-            stem = PurePosixPath(template).name.partition(".")[0]
-            self._names[text] = f"{stem}_{self._counts[stem]}"
-            self._counts[stem] += 1
-            self._add(text.replace(_NAME, self._names[text]))
+            self._names[text] = f"{template}_{self._counts[template]}"
+            self._counts[template] += 1
+            self._add(self._names[text], text, size, callees)
+        self._count(self._names[text])
         return self._names[text]
 
-    def _add(self, definition: str) -> None:
-        self.definitions.append(definition)
-        self.code_bytes += _code_bytes(definition)
-
     def constant(self, values: np.ndarray, purpose: str) -> int:
-        """The byte offset of these values among the model's constants."""
-        data = values.tobytes()
-        data += bytes(-len(data) % _CONSTANT_ALIGNMENT)
+        """Return the byte offset of these values among the model's constants."""
+        data = values.tobytes().ljust(round_up(values.nbytes, _CONSTANT_ALIGNMENT), b"\0")
         if data not in self._offsets:
             self._offsets[data] = self.constant_bytes
             self.constants.append((purpose, data))
             self.constant_bytes += len(data)
         return self._offsets[data]
+
+    def _module(self, template: str, values: dict[str, Any]) -> jinja2.environment.TemplateModule:
+        self.templates_used.add(template)
+        helpers = {"need": self.need, "define": self.define, "zip": zip}
+        return self._templates.get_template(template).make_module(helpers | values)
+
+    def _function(self, template: str, assembly: bool, values: dict[str, Any]) -> tuple[str, float, dict[str, float]]:
+        """Return its text, its size, and the sizes of what it calls."""
+        assembly = assembly and f"{template}.s.j2" in self._available
+        name = f"{_NAME}_in_c" if assembly else _NAME
+        values = values | {"name": name, "signature": f"KERNEL void {name}({values.get('parameters')})"}
+        self._callees.append({})
+        in_c = self._module(f"{template}.c.j2", values)
+        text, callees = str(in_c).strip(), self._callees.pop()
+        if not assembly:
+            return text, _c_bytes(text), callees
+        source = self.render(f"{template}.s.j2", **values | vars(in_c))
+        routine = self.render("routine.c.j2", name=_NAME, twin=text, assembly=source)
+        return routine, _BYTES_PER_INSTRUCTION * routine.count('\n    "  '), {}
+
+    def _add(self, name: str, text: str, size: float, callees: dict[str, float]) -> None:
+        self.definitions.append(text.replace(_NAME, name))
+        self._sizes[name] = callees | {name: size}
+
+    def _count(self, name: str) -> None:
+        (self._callees[-1] if self._callees else self._code_bytes).update(self._sizes[name])

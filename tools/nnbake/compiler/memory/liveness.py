@@ -8,14 +8,16 @@ from nnbake.ir import Tensor
 
 
 class Liveness:
-    """Covers the buffers that come and go: neither constants nor state."""
+    """This covers the buffers that come and go: neither constants nor state."""
 
     def __init__(self, storage: Storage) -> None:
         end = len(storage.kernels)
         self.born: dict[Tensor, int] = dict.fromkeys(storage.inputs, -1)
         self.dies: dict[Tensor, int] = dict.fromkeys(storage.inputs, -1)
+        self.completed: dict[Tensor, int] = {}  # its last writer, as the parts of a join each have their own
         self.readers: defaultdict[Tensor, list[tuple[int, int]]] = defaultdict(list)  # kernel, which of its inputs
         for position, kernel in enumerate(storage.kernels):
+            self.completed[storage.buffer(kernel.output)] = position
             for operand, tensor in enumerate(kernel.inputs):
                 self.readers[storage.buffer(tensor)].append((position, operand))
             for buffer in map(storage.buffer, (*kernel.inputs, kernel.output)):
@@ -29,5 +31,3 @@ class Liveness:
             changes[born + 1] += aligned(buffer.nbytes)
             changes[self.dies[buffer] + 1] -= aligned(buffer.nbytes)
         self.bytes_before = list(accumulate(changes))  # in use as each kernel starts
-        # With every tensor whole, and no two overlapping.
-        self.plain_peak = max(self.bytes_before[born] + b.nbytes for b, born in self.born.items() if born >= 0)

@@ -20,7 +20,7 @@ class Overlap(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """What one stage of the run needs."""
+    """This is what one stage of the run needs."""
 
     result: Tensor | None  # a buffer that starts here
     work: int  # bytes for this stage only
@@ -85,14 +85,15 @@ class _Arena:
         return [*gaps, (free, self.size)]
 
     def _result_offsets(self, result: Tensor, overlap: Overlap | None) -> list[int]:
-        """Best first. Near an edge keeps the free space whole; high up leaves room for the next overlap."""
+        """The best comes first. An edge keeps the free space whole, and a high place leaves room to overlap next."""
         size = aligned(result.nbytes)
         gaps = self._gaps(self.offsets)
         offsets = [offset for low, high in gaps if high - low >= size for offset in (high - size, low)]
         if overlap:
             consumed = self.offsets[overlap.buffer]
             lowest = next(low for low, high in gaps if high == consumed)
-            offsets += [consumed - overlap.gap, lowest] * (consumed - overlap.gap >= lowest)
+            if consumed - overlap.gap >= lowest:
+                offsets += [consumed - overlap.gap, lowest]
         if self.at_edges:
             return sorted(offsets, key=lambda offset: min(offset - self.start + 1, self.size - size - offset))
         return sorted(offsets, reverse=True)

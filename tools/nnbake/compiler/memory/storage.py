@@ -5,16 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from nnbake.backends import Backend
+from nnbake.backends.kernel import Kernel
 from nnbake.ir import Graph, Tensor
-from nnbake.kernels import Join, Kernel, View
-from nnbake.kernels.copy import copy_kernel
+from nnbake.ir.arithmetic import round_up
+from nnbake.ir.problems import Copy, Join, Lowered, Problem, View
 
 ALIGNMENT = 4
 ARENA_ALIGNMENT = 8
 
 
 def aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
+    return round_up(size, ALIGNMENT)
 
 
 class Home(NamedTuple):
@@ -26,17 +28,19 @@ class Home(NamedTuple):
 
 @dataclass
 class Storage:
+    backend: Backend
     kernels: list[Kernel] = field(default_factory=list)
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     _inside: dict[Tensor, Home] = field(default_factory=dict)
 
     @staticmethod
-    def of(graph: Graph, items: list[Kernel | View | Join]) -> Storage:
-        storage = Storage(inputs=graph.inputs)
+    def of(graph: Graph, items: Lowered, backend: Backend) -> Storage:
+        """Each join must be of one turn, so that its parts lie end to end."""
+        storage = Storage(backend, inputs=graph.inputs)
         for item in items:
-            if isinstance(item, Kernel):
-                storage.kernels.append(item)
+            if isinstance(item, Problem):
+                storage.kernels.append(backend.kernel(item))
             elif isinstance(item, View):
                 storage._inside[item.tensor] = Home(item.base, item.offset)
             else:
@@ -80,5 +84,5 @@ class Storage:
 
     def _copy(self, tensor: Tensor) -> Tensor:
         duplicate = replace(tensor, data=None, variable=False, index=None)
-        self.kernels.append(copy_kernel(tensor, duplicate))
+        self.kernels.append(self.backend.kernel(Copy(tensor, duplicate, label="copy")))
         return duplicate

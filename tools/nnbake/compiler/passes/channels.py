@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnbake.compiler.filters import filters_of, rescale_of
 from nnbake.ir import Activation, Fused, Graph, Op, Tensor
 from nnbake.ir.arithmetic import round_up
 from nnbake.ir.ops.pooling import POOLS
 from nnbake.ir.ops.reshapes import RESHAPES, shape_vector
 from nnbake.ir.ops.windows import window_axes
-from nnbake.kernels.filters import filters_of, rescale_of
 
 _GROUP = 4  # the kernels work on this many channels at once, so fewer would save nothing
 

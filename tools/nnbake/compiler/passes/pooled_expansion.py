@@ -6,8 +6,7 @@ from nnbake.ir import Activation, Fused, Graph, Op
 from nnbake.ir.ops.convolution import CONVOLUTIONS
 from nnbake.ir.ops.fusions import PooledExpansionAttributes
 from nnbake.ir.ops.windows import Windowed, window_axes
-from nnbake.kernels.spread import LARGEST_WINDOW as LARGEST_EXPANSION_WINDOW
-from nnbake.kernels.spread import is_spread as expands_one_channel
+from nnbake.ir.problems import LARGEST_EXPANSION_WINDOW, expands_one_channel
 
 
 def fuse_pooled_expansions(graph: Graph) -> None:

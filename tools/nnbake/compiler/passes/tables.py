@@ -1,9 +1,9 @@
 """Merging element-wise operators on bytes into one table, where all depend on a single tensor."""
 
+from nnbake.compiler.tables import table_input
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.ir.ops import BINARY
 from nnbake.ir.ops.fusions import TableAttributes
-from nnbake.kernels.table import table_input
 
 _LONGEST_CHAIN = 16
 

@@ -9,7 +9,7 @@ from nnbake.ir.ops.convolution import CONVOLUTIONS
 from nnbake.ir.ops.movement import PADS
 from nnbake.ir.ops.padding import padding_value
 from nnbake.ir.ops.windows import Windowed, window_axes
-from nnbake.kernels.spread import is_spread as expands_one_channel
+from nnbake.ir.problems import expands_one_channel
 
 
 def fold_padding(graph: Graph) -> None:

@@ -1,6 +1,5 @@
-"""Picking the plan that serves the user's aim, within the board's limits."""
+"""Picking one plan: the one that serves the user's aim, or else the fastest within the limits."""
 
-import math
 from functools import cache
 from typing import NamedTuple
 
@@ -10,92 +9,100 @@ from nnbake.compiler.schedule.groups import row_total
 from nnbake.compiler.schedule.search import Plan, plans
 from nnbake.errors import CheckFailed
 
-
-class Aim(NamedTuple):
-    """A plan's badness is cycles * (ram + ram_base)^ram_power * flash^flash_power."""
-
-    ram_power: float
-    ram_base: int  # makes light of the first few kilobytes
-    ram_enough: float  # less than this share of an interpreter's RAM counts as that share
-    ram_most: float  # times an interpreter's RAM
-    flash_power: float
-    slowest: float  # times the fastest plan
-
-
-_AIMS = {
-    "speed": Aim(ram_power=0.28, ram_base=16384, ram_enough=0.5, ram_most=1, flash_power=0.15, slowest=2),
-    "ram": Aim(ram_power=12, ram_base=0, ram_enough=0, ram_most=1, flash_power=0.15, slowest=1.75),
-    "flash": Aim(ram_power=0.28, ram_base=16384, ram_enough=0, ram_most=math.inf, flash_power=8, slowest=4),
-}
+# The price of flash is the share of the cycles that is worth spending to save the same share of the flash.
+_USUAL_FLASH_PRICE = 0.15
+_SMALL_FLASH_PRICE = 8.0
+_RISING_FLASH_PRICES = (0.3, 1.0, 3.0, 10.0, 1000.0)  # tried in turn, until a plan fits
 _SHARED_FLASH = 500  # the entry points and helpers
+
+_NEARLY_FASTEST = 1.03
+_SLOWEST_FOR_RAM = 1.75  # times the fastest plan
+_SLOWEST_FOR_FLASH = 4
+_NEARLY_SMALLEST = 1.01
 
 
 class Room(NamedTuple):
-    board: str
-    ram: float  # infinite where there is no limit
+    name: str  # for messages
+    ram: float  # for the arena; infinite where there is no limit
     flash: float
+    stack: int = 0  # what the limit on RAM counted besides the arena
 
 
 class Chooser:
-    def __init__(self, storage: Storage, liveness: Liveness, optimize: str) -> None:
+    """`usual_ram` is the largest arena that is taken without being asked for."""
+
+    def __init__(self, storage: Storage, liveness: Liveness, optimize: str, usual_ram: int) -> None:
         for kernel in storage.kernels:
             kernel.variants = cache(kernel.variants)
         offers = [(k, min(k.variants(row_total(k)), key=lambda variant: variant.cycles)) for k in storage.kernels]
-        flash = sum(variant.flash / kernel.sharers for kernel, variant in offers) + _SHARED_FLASH
-        byte_cycles = sum(variant.cycles for _, variant in offers) / flash
-        self._search = cache(lambda flash_power: plans(storage, liveness, flash_power * byte_cycles))
-        self.optimize, aim = optimize, _AIMS[optimize]
+        flash = sum(variant.flash / kernel.problem.sharers for kernel, variant in offers) + _SHARED_FLASH
+        cycles_per_byte = sum(variant.cycles for _, variant in offers) / flash
+        self._search = cache(lambda price: plans(storage, liveness, price * cycles_per_byte))
+        self._optimize, self._price = optimize, _SMALL_FLASH_PRICE if optimize == "flash" else _USUAL_FLASH_PRICE
+        self.offered = self._search(self._price)
+        self._usual = [plan for plan in self.offered if plan.ram <= usual_ram] or self.offered[:1]
 
-        # A low estimate of an interpreter's RAM: whole tensors, and its own records.
-        interpreter = liveness.plain_peak + 1024 + sum(kernel.interpreter_bytes for kernel in storage.kernels)
-        found = self._search(aim.flash_power)
-        allowed = [plan for plan in found if plan.ram <= plan.state + aim.ram_most * interpreter] or found[:1]
-        fastest = min(plan.cycles for plan in allowed)
+    def wanted(self) -> Plan:
+        """This is the plan for the aim, where nothing else limits it."""
+        fastest = min(plan.cycles for plan in self._usual)
+        if self._optimize == "speed":
+            return next(plan for plan in self._usual if plan.cycles <= _NEARLY_FASTEST * fastest)
+        size, slowest = {"ram": (_ram, _SLOWEST_FOR_RAM), "flash": (_flash, _SLOWEST_FOR_FLASH)}[self._optimize]
+        tolerable = [plan for plan in self._usual if plan.cycles <= slowest * fastest]
+        smallest = min(map(size, tolerable))
+        return min((plan for plan in tolerable if size(plan) <= _NEARLY_SMALLEST * smallest), key=_cycles)
 
-        def badness(plan: Plan) -> float:
-            ram = max(plan.ram, aim.ram_enough * interpreter) + aim.ram_base
-            return plan.cycles * ram**aim.ram_power * plan.flash**aim.flash_power
-
-        self.wanted = min((plan for plan in allowed if plan.cycles <= aim.slowest * fastest), key=badness)
-
-    def choose(self, room: Room, extra_flash: int) -> tuple[Plan, list[str]]:
-        """The plan, and a note if it is not the one wanted. `extra_flash` is what plans' own figures leave out."""
+    def choose(self, room: Room, extra_flash: int, use_all_ram: bool) -> tuple[Plan, list[str]]:
+        """Return the plan, and a note if it is not the one wanted. Plans' own figures leave out `extra_flash`."""
 
         def fits(plan: Plan) -> bool:
             return plan.ram <= room.ram and plan.flash + extra_flash <= room.flash
 
-        wanted, found = self.wanted, []
-        if fits(wanted):
+        wanted, found = self.wanted(), []
+        if fits(wanted) and not use_all_ram:
             return wanted, []
-        for flash_power in (_AIMS[self.optimize].flash_power, 0.3, 1.0, 3.0, 10.0, 1000.0):
-            found += self._search(flash_power)
+        for price in (self._price, *_RISING_FLASH_PRICES):
+            found += self._search(price)
             if fitting := [plan for plan in found if fits(plan)]:
-                plan = min(fitting, key=lambda plan: plan.cycles)
+                plan = min(fitting, key=_cycles)
+                if use_all_ram:
+                    return plan, []
                 return plan, [
-                    f"the plan for {self.optimize} needs {wanted.ram:,} bytes of RAM and "
-                    f"{wanted.flash + extra_flash:,} of flash, more than {room.board} has free; "
+                    f"the plan for {self._optimize} needs {wanted.ram + room.stack:,} bytes of RAM and "
+                    f"{wanted.flash + extra_flash:,} of flash, which does not fit {room.name}; "
                     f"this is the fastest that fits, at {plan.cycles / wanted.cycles:.2f} times the cycles"
                 ]
         raise CheckFailed(_too_large(found, room, extra_flash))
 
 
+def _cycles(plan: Plan) -> float:
+    return plan.cycles
+
+
+def _ram(plan: Plan) -> float:
+    return plan.ram
+
+
+def _flash(plan: Plan) -> float:
+    return plan.flash
+
+
 def _too_large(found: list[Plan], room: Room, extra_flash: int) -> str:
-    board, ram, flash = room
-    in_ram = [plan for plan in found if plan.ram <= ram]
+    in_ram = [plan for plan in found if plan.ram <= room.ram]
     causes = []
     if not in_ram:
-        smallest = min(found, key=lambda plan: plan.ram)
+        smallest = min(found, key=_ram)
         peak = max(smallest.groups, key=lambda group: group.ram)
-        layers = ", ".join(f"{m.kernel.layers[0]} ({m.kernel.label})" for m in peak.members if m.kernel.layers)
+        layers = ", ".join(member.kernel.problem.description for member in peak.members)
         causes.append(
-            f"it needs {smallest.ram:,} bytes of RAM and {ram:,} are available; the peak is at layer {layers or 0}"
+            f"it needs {smallest.ram + room.stack:,} bytes of RAM{', stack included,' if room.stack else ''} and "
+            f"{room.ram + room.stack:,} are available; the peak is at {layers}"
         )
     needed = min(plan.flash for plan in in_ram or found) + extra_flash
-    if needed > flash:
-        members = [member for group in found[-1].groups for member in group.members if member.kernel.layers]
-        largest = max(members, key=lambda member: member.variant.flash).kernel
+    if needed > room.flash:
+        largest = max((m for group in found[-1].groups for m in group.members), key=lambda member: member.variant.flash)
         causes.append(
-            f"it needs {needed:,} bytes of flash and {flash:,} are available; "
-            f"the largest share is layer {largest.layers[0]} ({largest.label})"
+            f"it needs {needed:,} bytes of flash and {room.flash:,} are available; "
+            f"the largest share is {largest.kernel.problem.description}"
         )
-    return "\n  ".join([f"the model does not fit {board}:", *causes])
+    return "\n  ".join([f"the model does not fit {room.name}:", *causes])

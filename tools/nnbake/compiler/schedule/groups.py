@@ -8,20 +8,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from nnbake.backends.kernel import Kernel, Variant, Window
+from nnbake.backends.machine import Machine
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.placement import Overlap
 from nnbake.compiler.memory.storage import Storage, aligned
 from nnbake.ir import Tensor
-from nnbake.kernels import Kernel, Variant, Window
-from nnbake.kernels.copy import COPY_CYCLES_PER_BYTE
+from nnbake.ir.arithmetic import ceil_div, round_up
 
 _LONGEST_GROUP = 12
 _ROUNDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
-_SLIDE_CYCLES = 60
+_CALL_BYTES = 6  # in the table of calls
+_TOLERATED_COST = 4 / 3  # of the cheapest variant, for a balanced one
+
+
+class Preference(Enum):
+    """The members of a group all pick their variants by one of these."""
+
+    CHEAPEST = auto()
+    BALANCED = auto()  # the least scratch at a tolerated cost
+    LEAST_SCRATCH = auto()
 
 
 class Member(NamedTuple):
@@ -29,7 +40,7 @@ class Member(NamedTuple):
     variant: Variant
     band: int
     lead: int
-    held: int  # rows in its sliding buffer; 0 for the last member
+    held: int  # rows in its sliding buffer; 0 for the last member, and for a later writer of the same buffer
 
     @property
     def height(self) -> int:
@@ -37,7 +48,7 @@ class Member(NamedTuple):
 
     @property
     def pitch(self) -> int:
-        """Bytes from one row of the output to the next."""
+        """The output's rows lie so many bytes apart."""
         rows = self.kernel.rows
         if rows and rows.last_only:
             return 0
@@ -50,7 +61,7 @@ class Member(NamedTuple):
         return self.kernel.rows.windows[operand] if self.kernel.rows else None
 
     def spent(self, operand: int, round_: int) -> int:
-        """The bytes of an input that it needs no more after this round."""
+        """After this round, the member has finished with so many bytes of an input."""
         window, size = self.window(operand), self.kernel.inputs[operand].nbytes
         done = self.done(round_)
         if done == self.height:
@@ -79,12 +90,12 @@ def row_total(kernel: Kernel) -> int:
 
 def rounds(members: tuple[Member, ...]) -> range:
     first = min(-member.lead // member.band for member in members) + 1
-    last = max(-((member.lead - member.height) // member.band) for member in members)
+    last = max(ceil_div(member.height - member.lead, member.band) for member in members)
     return range(first, last + 1)
 
 
 class Grouper:
-    """Lists the groups worth weighing. `byte_cycles` is what a byte of flash is worth."""
+    """This lists the groups worth weighing. `byte_cycles` is what a byte of flash is worth."""
 
     def __init__(self, storage: Storage, liveness: Liveness, byte_cycles: float) -> None:
         self.storage, self.liveness, self.byte_cycles = storage, liveness, byte_cycles
@@ -95,39 +106,45 @@ class Grouper:
         count = row_total(kernel)
         for variant in kernel.variants(count):  # alone and whole, it is cheap to weigh them all
             yield self._group(last, (Member(kernel, variant, count, 0, 0),))
-        bands = {-(-count // n) for n in _ROUNDS}
-        for band in sorted((bands | {band + band % 2 for band in bands if band < count}) - {count}):
+        bands = {ceil_div(count, n) for n in _ROUNDS}
+        for band in sorted((bands | {round_up(band, 2) for band in bands if band < count}) - {count}):
             seen = set()
-            for thrift in range(3):
-                for members in self._chains(last, band, thrift):
+            for preference in Preference:
+                for members in self._chains(last, band, preference):
                     variants = tuple(id(member.variant) for member in members)
                     if variants not in seen:
                         seen.add(variants)
                         yield self._group(last + 1 - len(members), members)
 
-    def _chains(self, last: int, band: int, thrift: int) -> Iterator[tuple[Member, ...]]:
-        """The kernel at `last` alone, then with more and more of those before it."""
+    def _chains(self, last: int, band: int, preference: Preference) -> Iterator[tuple[Member, ...]]:
+        """The kernel at `last` comes alone, and then with more and more of those before it."""
         kernel = self.storage.kernels[last]
-        members: tuple[Member, ...] = (Member(kernel, self._choices(kernel, band)[thrift], band, 0, 0),)
+        members: tuple[Member, ...] = (Member(kernel, self._choices(kernel, band)[preference], band, 0, 0),)
         yield members
         if kernel.rows and kernel.rows.batches == 1:
+            must_reach = last  # a sliding buffer needs all of its writers in the group
             for position in range(last - 1, max(last - _LONGEST_GROUP, -1), -1):
-                if not (feeder := self._feeder(position, members, thrift)):
+                if not (feeder := self._feeder(position, members, preference)):
                     return
-                yield (members := (feeder, *members))
+                members = (feeder, *members)
+                must_reach = min(must_reach, self.liveness.born[self.storage.buffer(feeder.kernel.output)])
+                if position <= must_reach:
+                    yield members
 
-    def _choose(self, kernel: Kernel, band: int) -> tuple[Variant, Variant, Variant]:
-        """The cheapest variant; the one with least scratch at up to a third more; the one with least of all."""
-
+    def _choose(self, kernel: Kernel, band: int) -> dict[Preference, Variant]:
         def cost(variant: Variant) -> float:
-            return variant.cycles + self.byte_cycles * variant.flash / kernel.sharers
+            return variant.cycles + self.byte_cycles * variant.flash / kernel.problem.sharers
 
         variants = sorted(kernel.variants(band), key=cost)
-        nearly = [variant for variant in variants if cost(variant) <= cost(variants[0]) * 4 / 3]
-        return variants[0], min(nearly, key=attrgetter("scratch")), min(variants, key=attrgetter("scratch"))
+        nearly = [variant for variant in variants if cost(variant) <= cost(variants[0]) * _TOLERATED_COST]
+        return {
+            Preference.CHEAPEST: variants[0],
+            Preference.BALANCED: min(nearly, key=attrgetter("scratch")),
+            Preference.LEAST_SCRATCH: min(variants, key=attrgetter("scratch")),
+        }
 
-    def _feeder(self, position: int, members: tuple[Member, ...], thrift: int) -> Member | None:
-        """The kernel at `position` as a new first member, if only members read its result, and in step."""
+    def _feeder(self, position: int, members: tuple[Member, ...], preference: Preference) -> Member | None:
+        """The kernel at `position` can be a new first member if only later members read its result, and in step."""
         kernel = self.storage.kernels[position]
         buffer = self.storage.buffer(kernel.output)
         if not kernel.rows or kernel.rows.batches > 1 or kernel.rows.last_only or buffer.variable:
@@ -136,6 +153,8 @@ class Grouper:
             return None
         bands, leads, lags = set(), [], []
         for reader, operand in self.liveness.readers[buffer]:
+            if reader <= self.liveness.completed[buffer]:
+                return None
             member = members[reader - position - 1]
             window = member.window(operand)
             if not window or window.rows != kernel.rows.count:
@@ -148,13 +167,14 @@ class Grouper:
         if len(bands) != 1:
             return None
         band, lead, count = bands.pop(), max(leads), kernel.rows.count
-        held = min(max(lead - min(lags), band), count)
-        return Member(kernel, self._choices(kernel, min(band, count))[thrift], band, lead, held)
+        held = min(max(lead - min(lags), band), count) if self.liveness.born[buffer] == position else 0
+        return Member(kernel, self._choices(kernel, min(band, count))[preference], band, lead, held)
 
     def _group(self, first: int, members: tuple[Member, ...]) -> Group:
         last = first + len(members) - 1
-        cycles = sum(member.variant.cycles + slide_cycles(member) for member in members)
-        flash = sum(int(m.variant.flash // m.kernel.sharers) for m in members) + 6 * len(members) * len(rounds(members))
+        cycles = sum(member.variant.cycles + slide_cycles(member, self.storage.backend.machine) for member in members)
+        flash = sum(member.variant.flash // member.kernel.problem.sharers for member in members)
+        flash += _CALL_BYTES * len(members) * len(rounds(members))
         work = sum(aligned(member.held * member.pitch) for member in members)
         work += aligned(max(member.variant.scratch for member in members))
         result = self.storage.buffer(members[-1].kernel.output)
@@ -165,7 +185,7 @@ class Grouper:
         return Group(first, members, overlap, cycles, flash, work, ram)
 
     def _overlap(self, first: int, members: tuple[Member, ...], result: Tensor) -> Overlap | None:
-        """The buffer that the result can best grow into, of those that this group is the last to read."""
+        """Find the buffer that the result can best grow into, of those that this group is the last to read."""
         sink, last = members[-1], first + len(members) - 1
         if not self.storage.fills_buffer(sink.kernel.output) or (sink.kernel.rows and sink.kernel.rows.batches > 1):
             return None
@@ -182,21 +202,21 @@ class Grouper:
         return best
 
     def _gap(self, reader: Member, operand: int, sink: Member) -> int:
-        """How far the sink's writing ever gets ahead of what the reader has finished with."""
+        """The sink's writing never gets further ahead of what the reader has finished with."""
         size = sink.kernel.output.nbytes
         if not self.storage.fills_buffer(reader.kernel.inputs[operand]) or not sink.pitch:
             return size
-        late = reader is sink and operand not in sink.variant.overwrites
+        delay = 1 if reader is sink and operand not in sink.variant.overwrites else 0  # in rounds
         # Both advance linearly between the rounds in which one of them starts or ends, so the worst is near those.
-        window, last = reader.window(operand) or Window(1), -(-sink.height // sink.band)
-        starts = (window.before // window.stride - reader.lead) // reader.band + late
-        ends = (reader.height - reader.lead) // reader.band + late
+        window, last = reader.window(operand) or Window(1), ceil_div(sink.height, sink.band)
+        starts = (window.before // window.stride - reader.lead) // reader.band + delay
+        ends = (reader.height - reader.lead) // reader.band + delay
         turns = {min(max(t, 1), last) for t in (1, starts, starts + 1, ends - 1, ends, last - 1, last)}
-        return max(sink.done(t) * sink.pitch - reader.spent(operand, t - late) for t in turns)
+        return max(sink.done(t) * sink.pitch - reader.spent(operand, t - delay) for t in turns)
 
 
-def slide_cycles(member: Member) -> float:
+def slide_cycles(member: Member, machine: Machine) -> float:
     kept = member.held - member.band
     if kept <= 0 or member.held == member.height:
         return 0
-    return member.height / member.band * (_SLIDE_CYCLES + COPY_CYCLES_PER_BYTE * kept * member.pitch)
+    return member.height / member.band * (machine.call_cycles + machine.copy_cycles_per_byte * kept * member.pitch)

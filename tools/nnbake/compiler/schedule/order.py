@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 
+from nnbake.backends.kernel import Kernel
 from nnbake.compiler.memory.storage import Storage
 from nnbake.ir import Tensor
-from nnbake.kernels import Kernel
 
 
 def depth_first(storage: Storage) -> list[Kernel]:
-    """Longest chain first, which keeps chains together and unrolled steps in turn. Unused results are dropped."""
+    """The longest chain goes first, which keeps chains together and unrolled steps in turn.
+
+    Unused results are dropped.
+    """
     if any(storage.buffer(kernel.output).variable for kernel in storage.kernels):
         return storage.kernels  # reads and writes of state must keep the file's order
 

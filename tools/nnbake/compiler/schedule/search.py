@@ -7,6 +7,7 @@ import numpy as np
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage, aligned
 from nnbake.compiler.schedule.groups import Group, Grouper
+from nnbake.ir.arithmetic import round_up
 
 _BUDGETS = 256
 _READ_PAST = 4  # kernels may read a whole word at the end of a tensor
@@ -26,14 +27,14 @@ class Plan:
 
 
 def plans(storage: Storage, liveness: Liveness, byte_cycles: float) -> list[Plan]:
-    """From least RAM to least cost, where a byte of flash costs `byte_cycles`."""
+    """The plans run from least RAM to least cost, where a byte of flash costs `byte_cycles`."""
     grouper = Grouper(storage, liveness, byte_cycles)
 
     def cost(group: Group) -> float:
         return group.cycles + byte_cycles * group.flash
 
     def worthwhile(last: int) -> list[Group]:
-        """Those that no group over the same kernels beats in both RAM and cost."""
+        """Keep those that no group over the same kernels beats in both RAM and cost."""
         kept, cheapest = [], dict[int, float]()
         for group in sorted(grouper.ending_at(last), key=lambda group: (group.ram, cost(group))):
             if cost(group) < cheapest.get(group.first, np.inf):
@@ -58,8 +59,7 @@ def plans(storage: Storage, liveness: Liveness, byte_cycles: float) -> list[Plan
         while end:
             chosen.append(candidates[end - 1][choices[end - 1][column]])
             end = chosen[-1].first
-        ram = state + max(ends, *(group.ram for group in chosen)) + _READ_PAST
-        ram += -ram % ARENA_ALIGNMENT
+        ram = round_up(state + max(ends, *(group.ram for group in chosen)) + _READ_PAST, ARENA_ALIGNMENT)
         found.append(Plan(chosen[::-1], state, ram, sum(g.cycles for g in chosen), sum(g.flash for g in chosen)))
     return found
 

@@ -11,6 +11,7 @@ from nnbake.compiler.memory.storage import Storage, aligned
 from nnbake.compiler.schedule.groups import Group, Member, rounds
 from nnbake.compiler.schedule.search import Plan
 from nnbake.ir import Tensor
+from nnbake.ir.problems import Part
 
 
 class Address(NamedTuple):
@@ -32,7 +33,8 @@ class Call:
     state: list[int]
     scratch: int
     band: Band
-    written: range  # bytes of the step's whole result
+    written: range  # bytes of the step's whole result, which for a part is the tensor that it lies in
+    part_offset: int  # bytes from the start of those to `output`
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class _GroupRun:
         self.group, self.storage = group, storage
         self.offsets = grant.offsets | state  # of row 0, which for a sliding buffer drifts below its start
         self.starts, self.scratch = {}, grant.work
-        for member in group.members[:-1]:
+        for member in (member for member in group.members if member.held):
             buffer = storage.buffer(member.kernel.output)
             self.offsets[buffer] = self.starts[buffer] = self.scratch
             self.scratch += aligned(member.held * member.pitch)
@@ -130,4 +132,5 @@ class _GroupRun:
             written = range(kernel.output.nbytes if end == member.height else 0)
         output = self._address(kernel.output, written.start).offset
         state = [self._address(tensor).offset for tensor in kernel.state]
-        return Call(step, inputs, output, state, self.scratch, band, written)
+        part_offset = kernel.output.start * kernel.output.itemsize if isinstance(kernel.output, Part) else 0
+        return Call(step, inputs, output, state, self.scratch, band, written, part_offset)

@@ -1,0 +1,21 @@
+"""What the compiler needs of a back end."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nnbake.backends.kernel import Kernel
+from nnbake.backends.machine import Machine
+from nnbake.ir.problems import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Backend:
+    machine: Machine
+    kernels: Mapping[type[Problem], Callable[[Any, Machine], Kernel]]  # for each kind of problem
+    templates: tuple[Path, ...]  # folders, which are searched in order
+    filters: Mapping[str, Callable[..., str]] = field(default_factory=dict)  # for those templates
+
+    def kernel(self, problem: Problem) -> Kernel:
+        return self.kernels[type(problem)](problem, self.machine)

@@ -1,0 +1,49 @@
+"""The back end for cores with Arm's DSP extension: Cortex-M4, M7 and M33.
+
+Its hot loops are assembly. Beside each `NAME.s.j2` stands `NAME.c.j2`, here or among the portable templates, which
+does the same in C on the same data. That twin serves every build that cannot take the assembly.
+"""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from nnbake.backends import portable
+from nnbake.backends.backend import Backend
+from nnbake.backends.dsp import blocks, convolution, depthwise, expansion, matrix_vector, pooling, projection, thumb
+from nnbake.backends.machine import Machine
+from nnbake.backends.portable.lstm import CellCost, lstm
+from nnbake.backends.portable.svdf import svdf
+from nnbake.ir import problems
+
+CORTEX_M4 = Machine(
+    name="a Cortex-M4 with STM32L4 flash",
+    call_cycles=60,
+    code_cache_bytes=992,  # 1 KiB, less a line
+    data_cache_bytes=232,
+    fetch_cycles_per_byte=0.35,
+    flash_cycles_per_byte=0.5,  # four wait states for each 8 bytes
+    copy_cycles_per_byte=0.8,
+    stack_bytes=320,
+)
+
+# No cost model describes the Cortex-M7, so its plans are weighed in a Cortex-M4's cycles.
+CORTEX_M7 = replace(CORTEX_M4, dual_issue=True)
+
+BACKEND = Backend(
+    CORTEX_M4,
+    kernels={
+        **portable.BACKEND.kernels,
+        problems.Binary: blocks.binary,
+        problems.Convolution: convolution.convolution,
+        problems.Depthwise: depthwise.depthwise,
+        problems.Expansion: expansion.expansion,
+        problems.Lookup: blocks.lookup,
+        problems.Lstm: partial(lstm, offer=projection.offer, tabled_cell=CellCost(cycles_each=120, code_bytes=420)),
+        problems.MatrixVector: matrix_vector.matrix_vector,
+        problems.Pooling: pooling.pooling,
+        problems.Svdf: partial(svdf, offer=projection.offer, cycles_each_word=6.6),
+    },
+    templates=(Path(__file__).with_name("templates"), *portable.BACKEND.templates),
+    filters={"thumb": thumb.c_string_lines},
+)

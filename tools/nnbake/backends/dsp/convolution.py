@@ -1,0 +1,27 @@
+"""Every way in which this back end can run a convolution."""
+
+from nnbake.backends.dsp.convolution_direct import Direct
+from nnbake.backends.dsp.convolution_packed import packed_methods
+from nnbake.backends.dsp.expansion import table_cycles
+from nnbake.backends.dsp.winograd import winograd_variants
+from nnbake.backends.kernel import Kernel, Rows, Variant
+from nnbake.backends.machine import Machine
+from nnbake.backends.portable.expansion import convolution_variants
+from nnbake.backends.portable.rescale_forms import cheapest_form
+from nnbake.ir.problems import Convolution
+
+
+def convolution(problem: Convolution, machine: Machine) -> Kernel:
+    form = cheapest_form(problem.rescale)
+    direct = Direct(problem, machine, form)
+    packed = packed_methods(direct)
+
+    def variants(band: int) -> list[Variant]:
+        return [
+            *(method.variant(band) for method in direct.methods),
+            *winograd_variants(problem, machine, form, band),
+            *convolution_variants(problem, form, machine, table_cycles, band),
+            *(method.variant(band) for method in packed),
+        ]
+
+    return Kernel(problem, variants, Rows.sliding(problem.y, problem.batches))

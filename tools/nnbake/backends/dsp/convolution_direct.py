@@ -1,0 +1,125 @@
+"""Convolution as a matrix product over a staged band of the input."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from nnbake.backends.dsp.convolution_loops import Reduction, Repeat, reductions
+from nnbake.backends.dsp.convolution_tiles import GROUP, Step, Tiles, Walk
+from nnbake.backends.dsp.staging import staging_cycles, staging_of
+from nnbake.backends.dsp.thumb import C_SLOWDOWN, GREATEST_OFFSET, LDM_BYTES
+from nnbake.backends.kernel import Code, Variant, bands
+from nnbake.backends.machine import Machine
+from nnbake.backends.portable.rescale_forms import Form
+from nnbake.backends.portable.staging import Staging
+from nnbake.ir.arithmetic import round_up
+from nnbake.ir.problems import Convolution
+
+_DRIVER_BYTES = 120
+_STAGING_BYTES = 200  # shared between layers, but fetched again for each call
+_GREATEST_LAG = 260  # bytes by which the input's pointer may run behind
+
+
+@dataclass(frozen=True, eq=False)
+class Direct:
+    """This holds what the methods for one layer have in common."""
+
+    conv: Convolution
+    machine: Machine
+    form: Form
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        return Tiles(self.machine, self.conv.filters, self.form, 0, self.conv.channels)
+
+    @cached_property
+    def splits(self) -> list[tuple[Tiles, ...]]:
+        """One or two channels left over can have narrower tiles, at the cost of more code."""
+        count, rest = self.conv.channels, self.conv.channels % GROUP
+        apart = replace(self.tiles, count=count - rest), replace(self.tiles, first=count - rest, count=rest)
+        return [(self.tiles,), apart] if count > GROUP and rest in (1, 2) else [(self.tiles,)]
+
+    @cached_property
+    def staging(self) -> Staging:
+        """Rows start on a word, unless a run or a line of pixels goes on from one row into the next."""
+        y, x = self.conv.y, self.conv.x
+        pitch = x.width * self.conv.depth
+        runs_on = x.width == x.taps or (x.taps, y.taps, x.stride) == (1, 1, 1)
+        return staging_of(self.conv, pitch if runs_on else round_up(pitch, 2))
+
+    @cached_property
+    def walks(self) -> list[Walk]:
+        conv, y, x = self.conv, self.conv.y, self.conv.x
+        across = Step(2 * x.stride * conv.depth, conv.output_pitch)
+        down = Step(2 * y.stride * self.staging.pitch, x.outputs * conv.output_pitch)
+        if x.outputs == 1:
+            return [Walk("all", down, Step(0, 0))]
+        if y.outputs == 1 or down.scratch == x.outputs * across.scratch:
+            return [Walk("all", across, Step(0, 0))]
+        if x.outputs % 2:  # a line along x would end in half a tile
+            return [Walk("x", across, down), Walk("y", down, across)]
+        return [Walk("x", across, down)]
+
+    @cached_property
+    def methods(self) -> list["Method"]:
+        y, x, depth = self.conv.y, self.conv.x, self.conv.depth
+        taps = [Repeat(x.taps, x.dilation * depth), Repeat(y.taps, y.dilation * self.staging.pitch)]
+        room = self.machine.code_cache_bytes - self.tiles.fixed_bytes
+        return [
+            Method(self, split, walk, reduction, copied)
+            for walk in self.walks
+            for reduction in reductions(depth, taps, room // self.tiles.pair_bytes(walk))
+            for split in self.splits
+            for copied in (False, True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    layer: Direct
+    split: tuple[Tiles, ...]
+    walk: Walk
+    reduction: Reduction
+    copied: bool  # each group's weights go to RAM first, after the staged input
+
+    @cached_property
+    def has_assembly(self) -> bool:
+        farthest_input = self.walk.pixel.scratch + 2 * self.reduction.body[-1] + _GREATEST_LAG
+        farthest_output = 2 * (self.walk.pixel.output + GROUP)
+        return max(farthest_input, farthest_output) <= GREATEST_OFFSET and self.layer.tiles.rescaling.has_assembly
+
+    @property
+    def is_aligned(self) -> bool:
+        return self.reduction.is_aligned and self.walk.pixel.scratch % 4 == self.walk.line.scratch % 4 == 0
+
+    @cached_property
+    def _code_bytes(self) -> int:
+        body = len(self.reduction.body)
+        return _DRIVER_BYTES + sum(tiles.fixed_bytes + body * tiles.pair_bytes(self.walk) for tiles in self.split)
+
+    def variant(self, band: int) -> Variant:
+        conv, staging, reduction = self.layer.conv, self.layer.staging, self.reduction
+        staged = staging.bytes_for(conv.y.span(band))
+        # The second pixel of an odd line's last tile reads on past the band, as do zero weights.
+        overrun = max(self.walk.pixel.scratch + 2 * reduction.overrun, 2 * staging.before)
+        copy = round_up(self.split[0].stream_bytes(reduction), LDM_BYTES) if self.copied else 0
+        cycles = conv.batches * sum(times * self._cycles(rows) for rows, times in bands(conv.y.outputs, band))
+        flash = self._code_bytes + sum(len(tiles.channels) * tiles.stream_bytes(reduction) for tiles in self.split)
+        return Variant(partial(self._code, staged), cycles, flash, staged + max(copy, overrun), overwrites=(0,))
+
+    def _cycles(self, rows: int) -> float:
+        layer, width = self.layer, self.layer.conv.x.outputs
+        lines, length = {"all": (1, rows * width), "x": (rows, width), "y": (width, rows)}[self.walk.along]
+        cycles = sum(tiles.cycles(lines, length, self.walk, self.reduction, self.copied) for tiles in self.split)
+        if not self.has_assembly:
+            cycles *= C_SLOWDOWN
+        staging = staging_cycles(layer.staging, layer.conv.y.span(rows))
+        return cycles + staging + layer.machine.call(self._code_bytes + _STAGING_BYTES)
+
+    def _code(self, staged: int) -> Code:
+        streams = [tiles.stream(self.reduction, self.layer.staging.shuffled).ravel() for tiles in self.split]
+        if self.copied:  # the last group's copy is rounded up too
+            streams.append(np.zeros(LDM_BYTES // 4, np.int32))
+        values = {"method": self, "copy_at": staged if self.copied else 0}
+        return Code("conv", values, {"stream": np.concatenate(streams)})

@@ -1,0 +1,173 @@
+"""A tile whose weights and inputs are each read straight through, in a loop. matrix_tile.j2 emits it."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from nnbake.backends.dsp import smlad
+from nnbake.backends.dsp.issue_order import Instruction, Unit, load
+from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start
+from nnbake.backends.dsp.thumb import SHORT_LOAD_REACH
+from nnbake.backends.machine import Machine
+from nnbake.backends.portable.weights import grouped
+from nnbake.ir.arithmetic import ceil_div
+
+WIDEN_BYTES = 70  # of tile_inputs
+_WIDEN_CALL_CYCLES = 24
+_WIDEN_ELEMENT_CYCLES = 1.65
+_LOOP_CYCLES = 4
+_LOOP_BYTES = 12
+_LONGEST_RUN = 6  # words
+_MOST_UNROLLED_PRODUCTS = 128
+
+
+@dataclass(frozen=True)
+class Tile:
+    machine: Machine
+    inputs: int
+    source: Literal["int8", "int16", "widened"]  # widened: int8 after tile_inputs
+    paired: bool
+    rows: int = 4
+    vectors: int = 1  # two are widened, and interleaved word by word
+    unroll: int = 1 << 30  # pairs of inputs in one turn of the loop
+
+    @property
+    def pairs(self) -> int:
+        return ceil_div(self.inputs, 2)
+
+    @property
+    def turns(self) -> int:
+        """The loop leaves any ragged end to the straight code after it. There is no loop if this is 0."""
+        whole_pairs = self.inputs // 4 * 2 if self.source == "int8" else self.inputs // 2
+        turns = whole_pairs // self.unroll
+        return turns if turns > 1 else 0
+
+    @property
+    def rest(self) -> int:
+        return self.pairs - self.turns * self.unroll
+
+    @property
+    def shape(self) -> Shape:
+        encoding = Encoding.PAIRED if self.paired else Encoding.BYTES
+        return Shape(self.rows, self.vectors, encoding, byte_inputs=self.source == "int8")
+
+    @property
+    def weight_bytes(self) -> int:
+        return 2 * self.rows * self.pairs
+
+    def span(self, pairs: int) -> int:
+        """So many pairs take up these bytes of input, in whole words."""
+        return 4 * (ceil_div(pairs, 2) if self.source == "int8" else pairs * self.vectors)
+
+    @property
+    def loop_end(self) -> int:
+        """This is how far r1 has moved when it is compared, in the last turn."""
+        first_load = smlad.loads(self.shape, self.unroll)[0]
+        _, advances = _Walk(self.shape, self.unroll).position(first_load)
+        return self.span(self.unroll) * (self.turns - 1) + (4 * len(first_load.registers) if advances else 0)
+
+    def loop_body(self, end_at: int) -> str:
+        """The code first compares r1 with [sp, #end_at], and the flags last until it is over."""
+        walk = _Walk(self.shape, self.unroll, end_at=end_at)
+        return smlad.products(self.shape, self.unroll, walk, Start.OWN, self.machine.dual_issue)
+
+    def tail(self) -> str:
+        input_bytes = {"int8": self.inputs, "int16": 2 * self.inputs, "widened": 0}[self.source]
+        walk = _Walk(self.shape, self.rest, ragged_bytes=input_bytes % 4)
+        return smlad.products(self.shape, self.rest, walk, Start.OWN, self.machine.dual_issue)
+
+    def unpair(self, keep_gain: bool) -> str:
+        return smlad.unpair(self.shape, keep_gain)
+
+    def ragged_load(self, register: str) -> str:
+        """The code that loads the last 1 to 3 int8 inputs from r1 + 4, ready for widening."""
+        return "\n".join(line.text for line in _ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
+
+    def cycles(self, from_flash: bool) -> float:
+        turn = smlad.cycles(self.shape, self.unroll, from_flash) + _LOOP_CYCLES if self.turns else 0
+        stalls = self.machine.flash_cycles_per_byte * self.weight_bytes if from_flash else 0
+        return self.turns * turn + smlad.cycles(self.shape, self.rest, from_flash) + stalls
+
+    @property
+    def widen_cycles(self) -> float:
+        return _WIDEN_CALL_CYCLES + _WIDEN_ELEMENT_CYCLES * self.inputs
+
+    @property
+    def code_bytes(self) -> int:
+        loop = smlad.code_bytes(self.shape, self.unroll) + _LOOP_BYTES if self.turns else 0
+        return loop + smlad.code_bytes(self.shape, self.rest)
+
+    def unrolled(self, passes: float, byte_cycles: float, room: int) -> "Tile":
+        """The tile gets the loop that is cheapest over so many passes, of those whose code fits in `room` bytes."""
+        return _unrolled(self, passes, byte_cycles, room)
+
+    def weights(self, matrix: np.ndarray) -> np.ndarray:
+        """The halfwords come in the order in which the loop reads them, a row for each group of `rows` rows."""
+        order = np.arange(2 * self.pairs)
+        if self.source != "int16":
+            order = smlad.sxtb16_order(order)
+        # The input after an odd last one is read as 0. Repeating a weight for it adds no value to a packed table.
+        return smlad.encode(grouped(matrix, self.rows)[:, :, np.minimum(order, self.inputs - 1)], self.paired)
+
+    def starts(self, bias: np.ndarray) -> np.ndarray:
+        return smlad.encode_starts(grouped(bias, self.rows), self.paired)
+
+
+@lru_cache(256)
+def _unrolled(tile: Tile, passes: float, byte_cycles: float, room: int) -> Tile:
+    longest = min(tile.pairs, _MOST_UNROLLED_PRODUCTS // (tile.rows * tile.vectors)) + 2
+    options = [replace(tile, unroll=unroll) for unroll in range(2, longest + 1, 2 if tile.source == "int8" else 1)]
+    fitting = [option for option in options if option.code_bytes <= room] or options[:1]
+    return min(fitting, key=lambda option: passes * option.cycles(True) + byte_cycles * option.code_bytes)
+
+
+@dataclass(frozen=True)
+class _Walk:
+    """r0 walks the weights and r1 the inputs. Each stays 4 bytes behind, so that the last load of a run can move it."""
+
+    shape: Shape
+    pairs: int
+    end_at: int | None = None  # where the stack holds the value of r1 that ends the loop
+    ragged_bytes: int = 0  # in the last word of inputs, if it is not whole
+
+    def _runs(self, run: Load) -> list[Load]:
+        return [other for other in smlad.loads(self.shape, self.pairs) if other.of_weights == run.of_weights]
+
+    def position(self, run: Load) -> tuple[int, bool]:
+        """The offset of the run's first word, and whether its last load advances the pointer."""
+        runs, behind = self._runs(run), 0
+        for other in runs:
+            end = behind + 4 * len(other.registers)
+            advances = other is runs[-1] or end + 4 * _LONGEST_RUN > SHORT_LOAD_REACH
+            if other == run:
+                break
+            behind = 0 if advances else end
+        return behind + 4, advances
+
+    def load(self, run: Load) -> list[Instruction]:
+        (offset, advances), pointer, (*others, last) = (
+            self.position(run),
+            "r0" if run.of_weights else "r1",
+            run.registers,
+        )
+        code = [load(register, pointer, offset + 4 * n) for n, register in enumerate(others)]
+        offset += 4 * len(others)
+        if not run.of_weights and run == self._runs(run)[-1] and self.ragged_bytes:
+            code += _ragged_load(last, offset, advances, self.ragged_bytes, self.shape.byte_inputs)
+        else:
+            code.append(load(last, pointer, offset, advances))
+        if self.end_at is not None and not run.of_weights and run.first == 0:
+            spare = self.shape.spare
+            code = [load(spare, "sp", self.end_at), *code, Instruction(f"cmp r1, {spare}", Unit.ALU, ("r1", spare), ())]
+        return code
+
+
+def _ragged_load(register: str, offset: int, advances: bool, size: int, byte_inputs: bool) -> list[Instruction]:
+    """A last word of 1 to 3 bytes is loaded so that it makes whole pairs, which end in 0."""
+    code = [load(register, "r1", offset, advances, {1: "ldrb", 2: "ldrh", 3: "ldr"}[size])]
+    trims = {2: f"orr {register}, {register}, {register}, lsl #8", 3: f"bic {register}, {register}, #0xff000000"}
+    if byte_inputs and size in trims:
+        code.append(Instruction(trims[size], Unit.ALU, (register,), (register,)))
+    return code

@@ -1,0 +1,188 @@
+"""A matrix times one vector. Each weight is read once, straight from flash, in the order of the loop."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Tile
+from nnbake.backends.dsp.packing import UNPACK_BYTES, Packing, has_few_values
+from nnbake.backends.dsp.rescaling import Rescaling
+from nnbake.backends.dsp.smlad import PAIRED_LIMIT, can_pair
+from nnbake.backends.kernel import Code, Kernel, Variant
+from nnbake.backends.machine import Machine
+from nnbake.backends.portable.rescale_forms import Form, cheapest_form
+from nnbake.backends.portable.weights import grouped
+from nnbake.ir.arithmetic import ceil_div
+from nnbake.ir.problems import MatrixVector
+
+_PIECE = 480  # inputs whose sum cannot overflow a tile, whatever the weights
+_BYTE_CYCLES = (0.5, 12.0)  # what a byte of code may cost, for the fast and for the small variant
+_SHARED_WORDS = 4
+
+_FUSED_BYTES = 90
+_FUSED_GROUP_INSTRUCTIONS = 9
+_FUSED_GROUP_CYCLES = 4
+_PIECED_BYTES = 300
+_PIECE_CALL_CYCLES = 65
+_PIECED_ROW_CYCLES = 24
+_SETUP_CYCLES = 20
+# The loop over pieces shares the instruction cache with the tiles' own loops, which get these bytes each.
+_ONE_PIECE_ROOM = 500
+_LAST_PIECE_ROOM = 300
+_REPEATED_PIECE_ROOM = 600
+
+
+def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
+    variants = list(_Layer(problem, machine).variants())
+    return Kernel(problem, lambda band: variants)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """If `fused`, one assembly function does everything. Otherwise C adds up the sums of pieces of the vector."""
+
+    pieces: tuple[tuple[Tile, int], ...]  # each with how many times it repeats
+    fused: bool
+    packing: Packing | None = None
+
+    @property
+    def tile(self) -> Tile:
+        return self.pieces[0][0]
+
+
+@dataclass(frozen=True, eq=False)
+class _Layer:
+    problem: MatrixVector
+    machine: Machine
+
+    @property
+    def outputs(self) -> int:
+        return len(self.problem.matrix)
+
+    @cached_property
+    def _shared_form(self) -> Form | None:
+        """With one scale, the words that are proved for the widest range of sums serve every channel."""
+        rescale = self.problem.rescale
+        if np.ptp(rescale.scales):
+            return None
+        least, most = rescale.least.min(keepdims=True), rescale.most.max(keepdims=True)
+        widest = replace(rescale, scales=rescale.scales[:1], bias=np.zeros(1, np.int64), least=least, most=most)
+        form = cheapest_form(widest)
+        if form.kind == "plain":
+            return None
+        return replace(form, rescale=rescale, bias=rescale.bias + form.bias)
+
+    @cached_property
+    def form(self) -> Form:
+        return self._shared_form or cheapest_form(self.problem.rescale)
+
+    @cached_property
+    def rescaling(self) -> Rescaling:
+        return Rescaling(self.form)
+
+    @cached_property
+    def _packable(self) -> bool:
+        return has_few_values(self.problem.matrix)
+
+    @property
+    def shares_words(self) -> bool:
+        return self._shared_form is not None
+
+    def variants(self) -> Iterator[Variant]:
+        matrix, is_int8 = self.problem.matrix, self.problem.source.dtype == "int8"
+        pairable = is_int8 and can_pair(matrix)
+        paired = pairable and bool(self.form.largest.max() < PAIRED_LIMIT)
+        plans = []
+        for rows in self._heights(paired):
+            whole = Tile(self.machine, matrix.shape[1], "int8" if is_int8 else "int16", paired, rows)
+            if self.rescaling.has_assembly:
+                sources = [whole, replace(whole, source="widened")] if is_int8 else [whole]
+                plans += [self._fused(tile, byte_cycles) for tile in sources for byte_cycles in _BYTE_CYCLES]
+            if rows < 8 and (not self.rescaling.has_assembly or paired != pairable or self._packable):
+                plans += self._pieced(replace(whole, paired=pairable))
+        return map(self._variant, dict.fromkeys(plans))
+
+    def _heights(self, paired: bool) -> Iterator[int]:
+        yield 4
+        if self.outputs % 4 in (1, 2):
+            yield 2
+        if paired and self.outputs > 4 and self.form.kind in ("scaled", "twice") and not self.rescaling.clamps:
+            yield 8  # other cases need more registers than its sums leave
+
+    def has_gain(self, plan: Plan) -> bool:
+        """Odd rows are then rescaled as a paired tile leaves them, 256 times too large."""
+        return plan.fused and plan.tile.paired and self.form.kind == "scaled"
+
+    def _groups(self, tile: Tile) -> int:
+        return ceil_div(self.outputs, tile.rows)
+
+    def _finish_instructions(self, tile: Tile) -> int:
+        """These lead from a fused group's sums to its stored results and the next group's biases."""
+        unpairing = (0.5 if self.form.kind == "scaled" else 1) if tile.paired else 0
+        word_loads = self.form.word_count * (1 if self.shares_words else tile.rows)
+        return round(tile.rows * (unpairing + self.rescaling.instructions + 2)) + word_loads + _FUSED_GROUP_INSTRUCTIONS
+
+    def _fused(self, tile: Tile, byte_cycles: float) -> Plan:
+        room = self.machine.code_cache_bytes - 4 * self._finish_instructions(tile)
+        return Plan(((tile.unrolled(self._groups(tile), byte_cycles, room), 1),), fused=True)
+
+    def _pieced(self, whole: Tile) -> Iterator[Plan]:
+        def piece(inputs: int, count: int) -> tuple[Tile, int]:
+            room = (
+                _ONE_PIECE_ROOM if inputs == whole.inputs else _REPEATED_PIECE_ROOM if count > 1 else _LAST_PIECE_ROOM
+            )
+            return replace(whole, inputs=inputs).unrolled(count * self._groups(whole), byte_cycles=1, room=room), count
+
+        sizes = (_PIECE, whole.inputs // _PIECE), (whole.inputs % _PIECE, 1)
+        pieces = tuple(piece(inputs, count) for inputs, count in sizes if inputs and count)
+        yield Plan(pieces, fused=False)
+        if self._packable and (packing := Packing.of(self._weights(whole))):
+            yield Plan(pieces, fused=False, packing=packing)
+
+    def _weights(self, tile: Tile) -> np.ndarray:
+        return replace(tile, inputs=self.problem.matrix.shape[1]).weights(self.problem.matrix)
+
+    def _variant(self, plan: Plan) -> Variant:
+        machine, tile, packing, groups = self.machine, plan.tile, plan.packing, self._groups(plan.tile)
+        parameter_bytes = 4 * tile.rows * (1 if self.shares_words else 1 + self.form.word_count)
+        weight_bytes = groups * sum(count * piece.weight_bytes for piece, count in plan.pieces)
+        code_bytes = sum(piece.code_bytes for piece, _ in plan.pieces)
+        group = machine.flash_cycles_per_byte * parameter_bytes
+        for piece, count in plan.pieces:
+            unpacking = packing.cycles(piece.weight_bytes) if packing else 0
+            group += count * (piece.cycles(not packing) + unpacking + (0 if plan.fused else _PIECE_CALL_CYCLES))
+        if plan.fused:
+            code_bytes += 4 * self._finish_instructions(tile) + _FUSED_BYTES
+            group += self._finish_instructions(tile) + _FUSED_GROUP_CYCLES + (0 if self.shares_words else tile.rows)
+        else:
+            code_bytes += _PIECED_BYTES
+            group += tile.rows * max(_PIECED_ROW_CYCLES, self.form.cycles_in_c)
+        cycles, scratch, widens = groups * group + _SETUP_CYCLES, 0, tile.source == "widened"
+        if packing:
+            cycles, scratch = cycles + packing.table_cycles(machine), packing.scratch(tile.weight_bytes)
+            code_bytes, weight_bytes = code_bytes + UNPACK_BYTES, packing.stored_bytes(weight_bytes)
+        if widens:
+            cycles, scratch, code_bytes = cycles + tile.widen_cycles, 4 * tile.pairs, code_bytes + WIDEN_BYTES
+        cycles, flash = cycles + machine.call(code_bytes), weight_bytes + groups * parameter_bytes + code_bytes
+        return Variant(partial(self._code, plan), cycles, flash, scratch, (0,) if widens else ())
+
+    def _parameters(self, plan: Plan) -> np.ndarray:
+        """The shared rescaling words come first, if any; then each group's biases, and its channels' own words."""
+        tile, words, has_gain = plan.tile, self.form.words, self.has_gain(plan)
+        bias = self.form.bias - self.problem.source.zero_point * self.problem.matrix.sum(1, dtype=np.int64)
+        starts = tile.starts(bias) if plan.fused else grouped(bias, tile.rows).astype(np.int32)
+        if self.shares_words:
+            shared = np.append(words[0], 256 * words[0, 1]) if has_gain else words[0]
+            return np.concatenate([np.pad(shared, (0, _SHARED_WORDS - len(shared))), starts.ravel()])
+        own = grouped(words, tile.rows)
+        if has_gain:
+            own[:, 1::2, 1] *= 256
+        return np.hstack([starts, own.reshape(len(starts), -1)]).ravel()
+
+    def _code(self, plan: Plan) -> Code:
+        constants = {"weights": self._weights(plan.tile), "parameters": self._parameters(plan)}
+        if plan.packing:
+            constants |= {"weights": plan.packing.pack(constants["weights"]), "table": plan.packing.table}
+        return Code("matvec" if plan.fused else "matvec_pieces", {"layer": self, "plan": plan}, constants)

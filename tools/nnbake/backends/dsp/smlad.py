@@ -1,0 +1,226 @@
+"""The inner loop of every matrix product: a tile of sums in registers, fed two inputs at a time by SMLAD.
+
+A tile is 2, 4 or 8 rows of weights times 1 or 2 vectors. This module lays out its weights, gives it registers, orders
+its loads and writes its instructions. Callers only say where the operands lie: r0 and r1 are theirs for that.
+"""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache, lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nnbake.backends.dsp.issue_order import Instruction, extend, for_dual_issue, multiply
+from nnbake.ir.arithmetic import ceil_div
+
+PAIRED_LIMIT = 1 << 23  # an odd row's sum is held times 256
+
+_REGISTERS = ("r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
+_FOR_SUMS = ("r8", "r9", "r10", "r11", "r6", "r7", "r12", "lr")  # operands get the low ones, whose loads are short
+
+
+class Encoding(Enum):
+    """This is what a word of weights holds for a pair of inputs."""
+
+    # Two rows, with 256 * odd + even in each half. One SMLAD on the word itself and one on its SXTB16 give both
+    # rows, so half of the widening is never done. The even sum is subtracted from the odd one at the end.
+    PAIRED = auto()
+    BYTES = auto()  # two rows, a byte each
+    HALFWORDS = auto()  # one row
+
+
+class Start(Enum):
+    """This is what the sums hold before the first pair."""
+
+    OWN = auto()  # their own first values
+    LAST_VECTOR = auto()  # the last vector's sums hold the first values of all
+    NOTHING = auto()  # nothing, and they start from 0
+
+
+class Shape(NamedTuple):
+    rows: int
+    vectors: int
+    encoding: Encoding
+    byte_inputs: bool = False  # a word of inputs holds two pairs, which are widened here
+
+    @property
+    def paired(self) -> bool:
+        return self.encoding is Encoding.PAIRED
+
+    @property
+    def words_each_pair(self) -> int:
+        return self.rows if self.encoding is Encoding.HALFWORDS else self.rows // 2
+
+    @property
+    def sums(self) -> list[list[str]]:
+        """Each vector's sums are in ascending registers, as STM needs them."""
+        taken = sorted(_FOR_SUMS[: self.rows * self.vectors], key=_REGISTERS.index)
+        return [taken[vector * self.rows :][: self.rows] for vector in range(self.vectors)]
+
+    @property
+    def free(self) -> list[str]:
+        return [register for register in _REGISTERS if register not in _FOR_SUMS[: self.rows * self.vectors]]
+
+    @property
+    def spare(self) -> str:
+        """This register is unused during the first load of inputs. With BYTES, it takes the odd row's weights."""
+        return self.free[-1]
+
+
+class Load(NamedTuple):
+    """Consecutive words of one operand are loaded in one run, which takes a cycle more than its length."""
+
+    of_weights: bool
+    first: int  # counted in words; inputs alternate between the vectors
+    registers: tuple[str, ...]
+    widened: tuple[str, ...] = ()  # for inputs that are bytes: where each pair goes
+
+
+class _Multiply(NamedTuple):
+    weights: str
+    inputs: tuple[str, ...]  # one for each vector
+    word: int  # of those for this pair
+    pair: int
+
+
+class Operands(Protocol):
+    """An implementation must be hashable, as the code for it is cached."""
+
+    def load(self, run: Load) -> list[Instruction]: ...
+
+
+def can_pair(weights: np.ndarray) -> bool:
+    """256 * -128 plus a negative neighbour would not fit in a halfword."""
+    return bool(weights.min() > -128)
+
+
+def encode(weights: np.ndarray, paired: bool) -> np.ndarray:
+    """From [group, row, input] to each group's halfwords, in the order in which a tile reads them."""
+    groups, rows, inputs = weights.shape
+    even, odd = weights[:, ::2].astype(np.int16), weights[:, 1::2].astype(np.int16)
+    halves = 256 * odd + (even if paired else even & 0xFF)
+    return np.ascontiguousarray(halves.reshape(groups, rows // 2, inputs // 2, 2).swapaxes(1, 2)).reshape(groups, -1)
+
+
+def encode_starts(starts: np.ndarray, paired: bool) -> np.ndarray:
+    """From the first value of each [group, row] to what its accumulator has to start as."""
+    encoded = starts.astype(np.int64)
+    if paired:
+        encoded[:, 1::2] = 256 * encoded[:, 1::2] + encoded[:, ::2]
+    return encoded.astype(np.int32)
+
+
+def sxtb16_order(values: np.ndarray) -> np.ndarray:
+    """SXTB16 takes every other byte, so each whole four along the last axis come in the order 0 2 1 3."""
+    order = np.arange(values.shape[-1])
+    fours = order[: len(order) // 4 * 4].reshape(-1, 4)
+    fours[:] = fours[:, [0, 2, 1, 3]]
+    return values[..., order]
+
+
+def _greedy(shape: Shape, pairs: int, held: int) -> Iterator[Load | _Multiply]:
+    """The inputs of `held` pairs are loaded at a time, and each run of weights fills the registers that are free."""
+    free, words = shape.free[:-1] if shape.encoding is Encoding.BYTES else shape.free, shape.words_each_pair
+    ahead = len(free) - held * shape.vectors  # weights that may wait while the next inputs are loaded
+    weights, inputs = list[str](), list[str]()
+
+    def take(count: int) -> list[str]:
+        free.sort(key=_REGISTERS.index)
+        return [free.pop(0) for _ in range(count)]
+
+    for pair in range(pairs):
+        if not inputs:
+            inputs = take(min(held, pairs - pair) * shape.vectors)
+            if shape.byte_inputs:
+                yield Load(False, pair // 2, tuple(inputs[::2]), tuple(inputs))
+            else:
+                yield Load(False, pair * shape.vectors, tuple(inputs))
+        for word in range(words):
+            if not weights:
+                first, needed = pair * words + word, len(inputs) // shape.vectors * words - word
+                weights = take(min(len(free), pairs * words - first, needed + ahead))
+                yield Load(True, first, tuple(weights))
+            yield _Multiply(weights[0], tuple(inputs[: shape.vectors]), word, pair)
+            free.append(weights.pop(0))
+        free += [inputs.pop(0) for _ in range(shape.vectors)]
+
+
+def _runs(steps: list[Load | _Multiply], from_flash: bool) -> int:
+    """From RAM, weights that directly follow inputs continue their run."""
+    loads = [before for step, before in zip(steps, [None, *steps], strict=False) if isinstance(step, Load)]
+    return sum(from_flash or not isinstance(before, Load) or bool(before.widened) for before in loads)
+
+
+@cache
+def _steps(shape: Shape, pairs: int) -> list[Load | _Multiply]:
+    for_weights = 2 if shape.encoding is Encoding.BYTES else 1
+    most, unit = (len(shape.free) - for_weights) // shape.vectors, 2 if shape.byte_inputs else 1
+    orders = (list(_greedy(shape, pairs, held)) for held in range(unit, most + 1, unit))
+    return min(orders, key=lambda steps: _runs(steps, from_flash=True))
+
+
+def loads(shape: Shape, pairs: int) -> list[Load]:
+    return [step for step in _steps(shape, pairs) if isinstance(step, Load)]
+
+
+def _widen(run: Load) -> Iterator[Instruction]:
+    for word in range(ceil_div(len(run.widened), 2)):
+        first, *second = run.widened[2 * word : 2 * word + 2]
+        yield from (extend(register, first, odd_bytes=True) for register in second)
+        yield extend(first, first)
+
+
+def _products(shape: Shape, step: _Multiply, start: Start) -> Iterator[Instruction]:
+    def row(number: int, weights: str) -> Iterator[Instruction]:
+        for sums, inputs in zip(shape.sums, step.inputs, strict=True):
+            sources = {Start.OWN: sums[number], Start.LAST_VECTOR: shape.sums[-1][number], Start.NOTHING: None}
+            yield multiply(sums[number], weights, inputs, sources[start if step.pair == 0 else Start.OWN])
+
+    if shape.encoding is Encoding.HALFWORDS:
+        yield from row(step.word, step.weights)
+        return
+    if not shape.paired:
+        yield extend(shape.spare, step.weights, odd_bytes=True)
+    yield from row(2 * step.word + 1, step.weights if shape.paired else shape.spare)
+    yield extend(step.weights, step.weights)
+    yield from row(2 * step.word, step.weights)
+
+
+@lru_cache(256)
+def products(shape: Shape, pairs: int, operands: Operands, start: Start, dual_issue: bool) -> str:
+    """The straight code that adds the products of so many pairs to the sums."""
+    code: list[Instruction] = []
+    for step in _steps(shape, pairs):
+        code += [*operands.load(step), *_widen(step)] if isinstance(step, Load) else _products(shape, step, start)
+    return "\n".join(instruction.text for instruction in (for_dual_issue(code) if dual_issue else code))
+
+
+def unpair(shape: Shape, keep_gain: bool = False) -> str:
+    """The code that turns paired sums into plain ones. With `keep_gain`, the odd ones stay 256 times too large."""
+    lines = []
+    for sums in shape.sums if shape.paired else ():
+        for even, odd in zip(sums[::2], sums[1::2], strict=True):
+            lines += [f"sub {odd}, {odd}, {even}", *([] if keep_gain else [f"asr {odd}, {odd}, #8"])]
+    return "\n".join(lines)
+
+
+@cache
+def instruction_count(shape: Shape, pairs: int) -> int:
+    return sum(
+        len(step.registers) + len(step.widened) if isinstance(step, Load) else len([*_products(shape, step, Start.OWN)])
+        for step in _steps(shape, pairs)
+    )
+
+
+@cache
+def cycles(shape: Shape, pairs: int, from_flash: bool) -> int:
+    """The cycles of `products`, flash stalls apart."""
+    return instruction_count(shape, pairs) + _runs(_steps(shape, pairs), from_flash)
+
+
+@cache
+def code_bytes(shape: Shape, pairs: int) -> int:
+    """The size of `products` with near operands. 16-bit loads count only in pairs, as thumb.py keeps them."""
+    short_loads = (sum(register not in ("r12", "lr") for register in run.registers) for run in loads(shape, pairs))
+    return 4 * (instruction_count(shape, pairs) - sum(count // 2 for count in short_loads))

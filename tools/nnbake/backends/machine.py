@@ -1,0 +1,25 @@
+"""The numbers that describe a core and its memories to the cost models."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Instruction counts belong to each kernel. This record holds what any kernel pays besides them."""
+
+    name: str  # whose cycles the estimates are, as it reads in a sentence
+    call_cycles: int  # for dispatch, prologue and epilogue
+    code_cache_bytes: int  # the longest loop that stays in the instruction cache, wherever it starts
+    data_cache_bytes: int  # the most constants that stay in the data cache, wherever they start
+    fetch_cycles_per_byte: float  # for code that is not in the cache
+    flash_cycles_per_byte: float  # the stalls for constants that are not in the cache
+    copy_cycles_per_byte: float  # from RAM to RAM
+    stack_bytes: int  # what a plan sets aside for the stack of one run, when compiled with optimisation
+    dual_issue: bool = False  # the core can start a load beside a multiply
+
+    def call(self, code_bytes: int) -> float:
+        """The cycles for one call of a kernel whose code has left the cache."""
+        return self.call_cycles + self.fetch_cycles_per_byte * code_bytes
+
+    def copy_from_flash(self, size: int) -> float:
+        return (self.copy_cycles_per_byte + self.flash_cycles_per_byte) * size

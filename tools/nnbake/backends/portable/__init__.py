@@ -1,0 +1,61 @@
+"""The back end for any core, in plain C. It solves every problem, and so serves whatever another back end lacks."""
+
+from pathlib import Path
+
+from nnbake.backends.backend import Backend
+from nnbake.backends.machine import Machine
+from nnbake.backends.portable import (
+    binary,
+    convolution,
+    copies,
+    depthwise,
+    elementwise,
+    expansion,
+    lstm,
+    matrix_vector,
+    pooling,
+    reduction,
+    resize,
+    svdf,
+)
+from nnbake.ir import problems
+
+# These cores differ too much for one model. The Cortex-M3 stands for them all, as it does in the benchmarks.
+CORTEX_M3 = Machine(
+    name="a Cortex-M3 with STM32L4 flash",
+    call_cycles=60,
+    code_cache_bytes=992,
+    data_cache_bytes=232,
+    fetch_cycles_per_byte=0.35,
+    flash_cycles_per_byte=0.5,
+    copy_cycles_per_byte=2.0,
+    stack_bytes=320,
+)
+
+BACKEND = Backend(
+    CORTEX_M3,
+    kernels={
+        problems.Bilinear: resize.bilinear,
+        problems.Binary: binary.binary,
+        problems.Convolution: convolution.convolution,
+        problems.Copy: copies.copy,
+        problems.Depthwise: depthwise.depthwise,
+        problems.Dequantize: elementwise.dequantize,
+        problems.Expansion: expansion.expansion,
+        problems.Extreme: reduction.extreme,
+        problems.Gather: copies.gather,
+        problems.Lookup: elementwise.lookup,
+        problems.Lstm: lstm.lstm,
+        problems.MatrixVector: matrix_vector.matrix_vector,
+        problems.Pooling: pooling.pooling,
+        problems.Quantize: elementwise.quantize,
+        problems.Requantize: elementwise.requantize,
+        problems.ShiftIn: copies.shift_in,
+        problems.Sigmoid16: elementwise.sigmoid16,
+        problems.Softmax: elementwise.softmax,
+        problems.Softmax16: elementwise.softmax16,
+        problems.Sum: reduction.total,
+        problems.Svdf: svdf.svdf,
+    },
+    templates=(Path(__file__).with_name("templates"),),
+)

@@ -1,0 +1,70 @@
+"""The kernels that map each element, or each vector of scores, by itself."""
+
+import numpy as np
+
+from nnbake.backends.kernel import Code, Kernel, elementwise, has_parts, row_width
+from nnbake.backends.machine import Machine
+from nnbake.ir.arithmetic.fixed_point import multiplier_words
+from nnbake.ir.problems import Dequantize, Lookup, Quantize, Requantize, Sigmoid16, Softmax, Softmax16, pitch_of
+
+_PIXEL_CYCLES = 8  # to step over the channels that belong to other parts
+_RECIPROCAL_CYCLES = 100  # for each vector of scores
+
+
+def lookup(problem: Lookup, machine: Machine) -> Kernel:
+    output, table = problem.output, {"table": problem.table}
+    if not has_parts(problem):
+        code = Code("lookup", {"block": None}, table, {"width": row_width(output)})
+        return elementwise(problem, machine, code, cycles_each=8, code_bytes=50)
+    depth = output.shape[-1]
+    values = {"depth": depth, "pitches": (pitch_of(problem.source, depth), pitch_of(output, depth))}
+    code = Code("lookup_pixels", values, table, {"pixels": row_width(output) // depth})
+    return elementwise(problem, machine, code, cycles_each=7 + _PIXEL_CYCLES / depth, code_bytes=120)
+
+
+def requantize(problem: Requantize, machine: Machine) -> Kernel:
+    output, word = problem.output, np.iinfo(np.int32)
+    values = {
+        "above": multiplier_words(problem.above),
+        "below": multiplier_words(problem.below),
+        "input_zero": problem.source.zero_point,
+        "output_zero": output.zero_point,
+        "limits": [min(max(limit - output.zero_point, word.min), word.max) for limit in problem.limits],
+    }
+    code = Code("requantize", values, scalars={"width": row_width(output)})
+    return elementwise(problem, machine, code, cycles_each=22, code_bytes=100)
+
+
+def quantize(problem: Quantize, machine: Machine) -> Kernel:
+    output, bounds = problem.output, np.iinfo(problem.output.dtype)
+    floats = np.array([output.scale, bounds.min - output.zero_point, bounds.max - output.zero_point], np.float32)
+    code = Code("quantize", {}, {"floats": floats}, {"width": row_width(output), "zero_point": output.zero_point})
+    return elementwise(problem, machine, code, cycles_each=34, code_bytes=110)
+
+
+def dequantize(problem: Dequantize, machine: Machine) -> Kernel:
+    source = problem.source
+    scalars = {"width": row_width(problem.output), "zero_point": source.zero_point}
+    code = Code("dequantize", {}, {"scale": np.array([source.scale], np.float32)}, scalars)
+    return elementwise(problem, machine, code, cycles_each=11, code_bytes=50)
+
+
+def sigmoid16(problem: Sigmoid16, machine: Machine) -> Kernel:
+    scalars = {"width": row_width(problem.output), "multiplier": problem.multiplier, "shift": problem.shift}
+    code = Code("sigmoid16", {"tanh": problem.tanh}, {"knots": problem.knots}, scalars)
+    return elementwise(problem, machine, code, cycles_each=30, code_bytes=130)
+
+
+def softmax(problem: Softmax, machine: Machine) -> Kernel:
+    output, table, classes = problem.output, problem.exponentials, problem.output.shape[-1]
+    values = {"bits": 8 * output.itemsize, "lowest": np.iinfo(output.dtype).min}
+    scalars = {"width": row_width(output), "classes": classes, "last": len(table) - 1}
+    code = Code("softmax", values, {"exponentials": table}, scalars)
+    return elementwise(problem, machine, code, cycles_each=50 + _RECIPROCAL_CYCLES / classes, code_bytes=330)
+
+
+def softmax16(problem: Softmax16, machine: Machine) -> Kernel:
+    output, (multiplier, exponent) = problem.output, multiplier_words(problem.step)
+    scalars = {"width": row_width(output), "classes": output.shape[-1], "multiplier": multiplier, "exponent": exponent}
+    tables = {"exp_knots": problem.exp_knots, "reciprocal_knots": problem.reciprocal_knots}
+    return elementwise(problem, machine, Code("softmax16", {}, tables, scalars), cycles_each=58, code_bytes=330)

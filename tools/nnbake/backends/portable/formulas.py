@@ -1,0 +1,83 @@
+"""What a binary operator does to one pair of elements.
+
+For addition there are two: LiteRT's formula with its six roundings, and a weighted sum that is proved equal to it.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from nnbake.ir.arithmetic.fixed_point import multiplier_words, multiply_rounding_twice
+from nnbake.ir.problems import Binary, Limits
+
+_VALUES = np.arange(-128, 128)
+# Each is a relative gain for both weights, which pushes ties away from zero, and a step for each weight.
+_NUDGES = [
+    *((gain, (0, 0)) for gain in (0, 2**-22, 2**-20, 2**-18, 2**-16)),
+    *((0, steps) for size in (6, 24, 96) for steps in product((0, size, -size), repeat=2) if any(steps)),
+]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The template of this name defines a function of two elements and `words`."""
+
+    name: str
+    words: list[int]
+    cycles_each: float
+    shift: int = 0  # the last step shifts right by this much, if the formula has such a step
+
+
+def formula_of(problem: Binary) -> Formula:
+    a, b, output = problem.source, problem.other, problem.output
+    # The limits apply before the zero point is added.
+    clamp = [*(limit - output.zero_point for limit in problem.limits), output.zero_point]
+    match problem.operation:
+        case "add" | "subtract":
+            return _addition(problem, clamp)
+        case "multiply":
+            multiplier, exponent = multiplier_words(a.scale * b.scale / output.scale)
+            words = [a.zero_point, b.zero_point, multiplier, exponent, *clamp]
+            return Formula("multiply", words, cycles_each=23, shift=-exponent)
+        case "prelu":
+            above, below = multiplier_words(a.scale / output.scale), multiplier_words(a.scale * b.scale / output.scale)
+            return Formula("prelu", [a.zero_point, b.zero_point, *above, *below, *clamp], cycles_each=18)
+        case "maximum" | "minimum":  # LiteRT compares the stored values, whatever their scales
+            return Formula("extreme", [0 if problem.operation == "maximum" else -1], cycles_each=11)
+
+
+def _addition(problem: Binary, clamp: list[int]) -> Formula:
+    a, b, output = problem.source, problem.other, problem.output
+    sign = 1 if problem.operation == "add" else -1
+    gain, common = 1 << (20 if output.itemsize == 1 else 15), 2 * max(a.scale, b.scale)
+    scales = a.scale / common, b.scale / common, common / (gain * output.scale)
+    for_a, for_b, for_sum = map(multiplier_words, scales)
+    if output.dtype == "int8" and for_sum[1] <= 0:
+        first = multiply_rounding_twice((_VALUES - a.zero_point) * gain, *for_a)
+        second = multiply_rounding_twice((_VALUES - b.zero_point) * gain, *for_b)
+        results = multiply_rounding_twice(first[:, None] + sign * second, *for_sum) + output.zero_point
+        if formula := _weighted_sum(a.scale / output.scale, sign * b.scale / output.scale, results, problem.limits):
+            return formula
+    words = [gain, a.zero_point, for_a[0], -for_a[1], b.zero_point, for_b[0], -for_b[1], sign, *for_sum]
+    return Formula("add", [*words, *clamp], cycles_each=39)
+
+
+def _weighted_sum(first: float, second: float, results: np.ndarray, limits: Limits) -> Formula | None:
+    """Find integers for which ((a * A >> 8) + (b * B >> 8) + C) >> shift clamps to the same for all 65,536 pairs."""
+    largest = max(int(np.abs(results).max()) + 2, 256.1 * max(abs(first), abs(second)))
+    shift, (low, high) = min(31 - math.ceil(math.log2(largest)), 24), limits
+    if shift < 1:
+        return None
+    # Beyond a limit, the sum only has to stay beyond it, and within 32 bits.
+    least = np.where(results > low, np.minimum(results, high) << shift, -(1 << 31))
+    most = np.where(results < high, (np.maximum(results, low) + 1) << shift, 1 << 31) - 1
+    for gain, steps in _NUDGES:
+        unit = (1 + gain) * 2 ** (shift + 8)
+        weights = [round(first * unit) + steps[0], round(second * unit) + steps[1]]
+        sums = ((_VALUES * weights[0]) >> 8)[:, None] + ((_VALUES * weights[1]) >> 8)
+        addend = int((least - sums).max())
+        if addend <= (most - sums).min() and abs(addend) < 1 << 31:
+            return Formula("weighted_sum", [*weights, addend, shift, low, high], cycles_each=25, shift=shift)
+    return None

@@ -1,0 +1,54 @@
+"""Max and average pooling over any window."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbake.backends.kernel import Code, Kernel, Rows, banded, has_parts
+from nnbake.backends.machine import Machine
+from nnbake.ir.arithmetic import ceil_div
+from nnbake.ir.problems import Limits, Pooling
+
+_CODE_BYTES = 300
+_WINDOW_ROW_CYCLES = 6
+_PIXEL_CYCLES = 20
+_DIVISION_CYCLES = 18
+
+
+class Reducer(NamedTuple):
+    """A back end may have a routine that reduces several channels of one window at once."""
+
+    template: str | None
+    channels: int
+    tap_cycles: float
+    call_cycles: float
+
+
+ONE_CHANNEL = Reducer(None, channels=1, tap_cycles=7, call_cycles=0)
+
+
+def pooling(problem: Pooling, machine: Machine, reducer: Reducer = ONE_CHANNEL) -> Kernel:
+    y, x = problem.y, problem.x
+    window = y.taps * (x.taps * reducer.tap_cycles + _WINDOW_ROW_CYCLES) + reducer.call_cycles
+    if problem.average:
+        window += _DIVISION_CYCLES * reducer.channels
+    code = Code("pooling", {"pool": problem, "reducer": reducer, "limits": clamp_of(problem)})
+    return pooling_kernel(problem, machine, code, ceil_div(problem.depth, reducer.channels) * window + _PIXEL_CYCLES)
+
+
+def clamp_of(problem: Pooling) -> Limits | None:
+    """The limits need applying only if they are narrower than the type."""
+    bounds = np.iinfo(problem.source.dtype)
+    return None if problem.limits == (bounds.min, bounds.max) else problem.limits
+
+
+def is_plain(problem: Pooling) -> bool:
+    return not (problem.y.is_padded or problem.x.is_padded or clamp_of(problem))
+
+
+def pooling_kernel(problem: Pooling, machine: Machine, code: Code, pixel_cycles: float) -> Kernel:
+    # A last group of channels that steps back would read again what has been overwritten.
+    in_place = is_plain(problem) and problem.depth * problem.source.itemsize % 16 == 0 and not has_parts(problem)
+    rows, cycles = Rows.sliding(problem.y, problem.batches), problem.output.size // problem.depth * pixel_cycles
+    overwrites = (0,) if in_place else ()
+    return banded(problem, machine, code, rows, cycles=cycles, code_bytes=_CODE_BYTES, overwrites=overwrites)

@@ -1,0 +1,27 @@
+"""The layout of weights for the C loops, which sum several rows at once."""
+
+import numpy as np
+
+LANES = 4  # rows of weights that share each load of an input
+
+
+def grouped(values: np.ndarray, rows: int) -> np.ndarray:
+    """The first axis is split into groups. A short last group repeats its last row."""
+    return values[np.minimum(np.arange(0, len(values), rows)[:, None] + np.arange(rows), len(values) - 1)]
+
+
+def interleaved(matrix: np.ndarray) -> np.ndarray:
+    """Each group of four rows gets one word for each column, which holds a byte of each row."""
+    columns = grouped(matrix.astype(np.int8), LANES).swapaxes(1, 2)
+    return np.ascontiguousarray(columns).view(np.int32)[..., 0]
+
+
+def stream(starts: np.ndarray, matrix: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Each group gets a row: the first values of its sums, its weights, and the words that rescale each sum."""
+    own_words = grouped(words, LANES)
+    parts = (
+        grouped(starts, LANES).astype(np.int32),
+        interleaved(matrix),
+        own_words.reshape(len(own_words), LANES * words.shape[1]),
+    )
+    return np.hstack(parts)

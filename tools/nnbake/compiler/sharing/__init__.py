@@ -1,0 +1,1 @@
+"""Removing copies from lowered problems, by letting tensors share their bytes."""

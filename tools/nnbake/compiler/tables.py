@@ -1,0 +1,47 @@
+"""Any function from bytes to bytes is a table of 256 entries, which LiteRT itself fills.
+
+Its tables come from the host's exp and tanh, so no formula of ours could promise the same last bit.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnbake.errors import BadInput
+from nnbake.ir import Graph, Op, Tensor
+from nnbake.ir.ops import BINARY, UNARY
+from nnbake.ir.problems import Lookup, Lowered, View
+from nnbake.reference import run_reference
+from nnbake.tflite import write_model
+
+_BYTES = np.arange(256, dtype=np.uint8)
+
+
+def table_input(op: Op) -> Tensor | None:
+    """The one computed input, if the operator maps each of its bytes to a byte in the same way."""
+    computed = {tensor for tensor in op.inputs if not (tensor.constant and tensor.size == 1)}
+    if op.kind not in UNARY + BINARY or len(computed) != 1:
+        return None
+    (source,) = computed
+    return source if source.itemsize == op.outputs[0].itemsize == 1 else None
+
+
+def evaluate(ops: list[Op], values: np.ndarray) -> np.ndarray:
+    """What element-wise operators make of each of these values, given as the input of the first."""
+    source = table_input(ops[0]) or ops[0].inputs[0]
+    tensors = dict.fromkeys(tensor for op in ops for tensor in op.inputs + op.outputs)
+    flat = {tensor: replace(tensor, shape=(1,)) for tensor in tensors if tensor.constant}
+    flat |= {t: Tensor("", values.shape, t.dtype, t.quantization) for t in tensors if t is source or not t.constant}
+    chain = [replace(op, inputs=[flat[t] for t in op.inputs], outputs=[flat[op.outputs[0]]]) for op in ops]
+    try:
+        return run_reference(write_model(Graph(chain, [flat[source]], chain[-1].outputs)), [[values]])[0].outputs[0]
+    except BadInput as error:
+        layers = ", ".join(f"{op.layers[0]} ({op.kind})" for op in ops)
+        raise BadInput(f"the model cannot be compiled:\n  layer {layers}: {error}") from error
+
+
+def lookup(ops: list[Op], source: Tensor, output: Tensor) -> Lowered:
+    table = evaluate(ops, _BYTES.view(source.dtype))
+    if np.array_equal(table.view(np.uint8), _BYTES):
+        return [View(output, source)]
+    return [Lookup(source, output, table, label="+".join(op.kind for op in ops))]
