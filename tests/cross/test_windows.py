@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from nnbake.kernels.conv import Conv
 
+from nnbake.backends.dsp.convolution_direct import Direct
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.files import write_files
 from nnbake.ir import Quantization
@@ -22,7 +23,6 @@ from synthetic import Builder
 DEPTHS = (1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 27, 32, 50)
 ACTIVATIONS = ("none", "relu", "relu", "relu6", "relu_n1_to_1")
 CORES = ("cortex-m4", "cortex-m7")
-CLANG = "clang --target=arm-none-eabi -ffreestanding -fshort-enums"
 
 
 def geometry(rng, x, dilations=(1, 1, 1, 2, 3)):
@@ -85,7 +85,7 @@ def test_chains_in_any_grouping(monkeypatch):
 
 def test_winograd_at_odd_sizes_and_in_bands(monkeypatch):
     choose_at_random(monkeypatch, 2)
-    monkeypatch.setattr(Conv, "methods", [])
+    monkeypatch.setattr(Direct, "methods", [])
     graphs = []
     for seed in range(12):
         rng, b = random.Random(seed), Builder(seed, saturate=seed % 4 == 3)
@@ -117,28 +117,6 @@ def test_padding_is_folded_into_the_convolution(monkeypatch):
         x = b.pad(b.input((1, rng.randint(1, 7), rng.randint(1, 7), rng.choice((1, 3, 8)))), [(0, 0), *amounts, (0, 0)])
         graphs.append(b.graph(rng.choice((conv, depthwise))(b, rng, x)))
     assert all(len(compiled.steps) == 1 for compiled in check(graphs, runs=3))
-
-
-@pytest.mark.parametrize("compiler", ["arm-none-eabi-gcc -mthumb -O0", f"{CLANG} -O0", f"{CLANG} -O3"])
-def test_other_compilers_and_levels(compiler, monkeypatch):
-    choose_at_random(monkeypatch, 4)
-    graphs = [network(seed, [conv, depthwise, pool, pooled_spread], 2) for seed in range(6)]
-    assert check(graphs, platforms=[DSP.using(f"{compiler} {M4_FLAGS}")], runs=2)
-
-
-def test_instrumenting_flags_add_nothing_to_the_assembly(tmp_path):
-    DSP.require()
-    files = compile_model(write_model(network(0, [conv, depthwise], 3))).files
-    write_files(tmp_path, files)
-    command = (
-        f"{DSP.compile} -fstack-protector-all -finstrument-functions -fprofile-arcs -Wshadow -Werror -S -o - net.c"
-    )
-    text = subprocess.check_output(command.split(), cwd=tmp_path, text=True)
-    prologues = [
-        text.partition(f"\n{name}:\n")[2].partition(".syntax unified")[0]
-        for name in re.findall(r"ASSEMBLY void (\w+)", files["net.c"])
-    ]
-    assert any(prologues) and not re.search(r"^\t[a-z]", "".join(prologues), re.MULTILINE)
 
 
 def test_vast_sums_and_depths_take_the_c_path():

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from nnbake.backends.portable.rescale_forms import cheapest_form
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
-from nnbake.kernels.rescale_forms import cheapest_form
 
 
 def by_instructions(form, sums):

@@ -2,15 +2,14 @@
 
 import numpy as np
 import pytest
-from nnbake.ops import lower
 
+from nnbake.backends import BACKENDS
 from nnbake.compiler import passes
 from nnbake.compiler.codegen.calls import Argument, FunctionCall
 from nnbake.compiler.codegen.loops import find_loops
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.placement import Move
-from nnbake.compiler.memory.storage import Storage
-from nnbake.compiler.schedule.order import depth_first
+from nnbake.compiler.pipeline import kernels_of
 from nnbake.compiler.schedule.search import plans
 from nnbake.compiler.schedule.timeline import unroll
 from nnbake.tflite import read_model, write_model
@@ -22,9 +21,7 @@ GARBAGE = -1
 def lowered(seed):
     graph = passes.simplified(read_model(write_model(random_network(seed))).graph)
     passes.fuse(graph)
-    storage = Storage.of(graph, lower(graph))
-    storage.kernels = depth_first(storage)
-    return storage
+    return kernels_of(graph, BACKENDS["cortex-m4"], fuse=True)
 
 
 def play(storage, plan, timeline):

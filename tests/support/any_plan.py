@@ -3,7 +3,7 @@
 import random
 from dataclasses import replace
 
-from nnbake.compiler.schedule.groups import Grouper
+from nnbake.compiler.schedule.groups import Grouper, Preference
 
 
 def choose_at_random(monkeypatch, seed):
@@ -11,7 +11,7 @@ def choose_at_random(monkeypatch, seed):
     every_group = Grouper.ending_at
 
     def any_variant(_, kernel, band):
-        return (rng.choice(kernel.variants(band)),) * 3
+        return dict.fromkeys(Preference, rng.choice(kernel.variants(band)))
 
     def some_groups(grouper, last):
         """One lone kernel, so that a plan exists, and one longer group, made cheap enough to be taken."""

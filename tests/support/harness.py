@@ -1,8 +1,9 @@
 """Compile models, run their C, and require every layer and output to equal the reference interpreter's.
 
-    check(graph)                                    on the host and on QEMU
+    check(graph)                                    on the host, and on QEMU from GCC and Clang
     check([graph, path, (graph, Options(optimize="ram"))], platforms=[HOST])
 
+The host also runs each model as the portable back end compiles it.
 Pass many models at once: they share one program. A failure keeps the folder that it names.
 """
 
@@ -14,12 +15,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nnbake import reference
-from nnbake.compiler import Options, compile_model
+from nnbake.compiler import Options, Target, compile_model
 from nnbake.compiler.result import Compiled
 from nnbake.files import write_files
 from nnbake.ir import Graph
 from nnbake.tflite import read_model, write_model
-from support.platforms import DRIVER, DSP, HOST, WARNINGS
+from support.platforms import DRIVER, DSP, HOST, STRICT_CLANG, WARNINGS
 
 STOP, OPEN, CLOSE, RESET, WRITE_INPUT, RUN, RUN_OBSERVED, READ_OUTPUT = range(8)
 OUTPUT_RECORD, END_OF_RUN = -1, -2
@@ -34,7 +35,7 @@ class Case:
     expected: list
 
 
-def check(models, options=None, *, platforms=(HOST, DSP), runs=6, seed=0, inputs=None):
+def check(models, options=None, *, platforms=(HOST, DSP, STRICT_CLANG), runs=6, seed=0, inputs=None):
     """Each model is a Graph, bytes or a Path, alone or paired with its own Options. Returns what was compiled.
 
     `inputs` replaces the sample inputs: one list of arrays for each run.
@@ -43,6 +44,15 @@ def check(models, options=None, *, platforms=(HOST, DSP), runs=6, seed=0, inputs
         platform.require()
     listed = models if isinstance(models, list) else [models]
     pairs = [model if isinstance(model, tuple) else (model, options or Options()) for model in listed]
+    cases = _check_together(pairs, platforms, runs, seed, inputs)
+    if HOST in platforms:
+        _check_together(
+            [(model, replace(own, target=Target("generic"))) for model, own in pairs], [HOST], runs, seed, inputs
+        )
+    return [case.compiled for case in cases] if isinstance(models, list) else cases[0].compiled
+
+
+def _check_together(pairs, platforms, runs, seed, inputs):
     cases = [
         _case(model, replace(own, name=f"net{number}"), runs, seed + number, inputs)
         for number, (model, own) in enumerate(pairs)
@@ -52,9 +62,9 @@ def check(models, options=None, *, platforms=(HOST, DSP), runs=6, seed=0, inputs
     for platform in platforms:
         _build(folder, cases, platform)
         for machine, command in platform.run_commands().items():
-            _run(folder, cases, machine, command)
+            _run(folder, cases, f"{machine} from {platform.compile.split()[0]}", command)
     shutil.rmtree(folder)
-    return [case.compiled for case in cases] if isinstance(models, list) else cases[0].compiled
+    return cases
 
 
 def _case(model, options, runs, seed, inputs):

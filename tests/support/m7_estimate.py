@@ -11,7 +11,7 @@ def m7_cycles_a_mac(source):
     """For the innermost loop with the most SMLADs in this C, its branch included."""
     if not shutil.which("llvm-mca"):
         pytest.skip("needs llvm-mca")
-    text = "\n".join(re.findall(r'^ +" *(.*)\\n"', source, re.MULTILINE))
+    text = "\n".join(re.findall(r'^    " *(.*)\\n"', source, re.MULTILINE))
     loops = re.finditer(r"^(\d+):(?=(\n(?:(?!b\w*(?:\.w)? \d+b).*\n)*b\w*(?:\.w)? \1b)$)", text, re.MULTILINE)
     loop = max((f"{match[1]}:{match[2]}\n" for match in loops), key=lambda loop: loop.count("smlad"))
     command = ["llvm-mca", "-mtriple=thumbv7em", "-mcpu=cortex-m7", "-iterations=100"]

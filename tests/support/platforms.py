@@ -21,6 +21,9 @@ class Platform:
         """The same platform with another compiler or other flags."""
         return replace(self, compile=compile)
 
+    def linked_with(self, link):
+        return replace(self, link=link)
+
     def run_commands(self):
         """For each machine, how to run the file `program`."""
         qemu = "qemu-system-arm -display none -serial none -monitor none -semihosting -kernel program -M"
@@ -42,4 +45,7 @@ M4_FLAGS = "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard"
 
 HOST = Platform(f"{_SANITIZED} -O0 -g1", _SANITIZED, "host.c")  # the portable path
 DSP = _on_mps2(M4_FLAGS, "mps2-an386", "mps2-an500")  # one program, on a Cortex-M4 and a Cortex-M7
+CLANG = "clang --target=arm-none-eabi -ffreestanding -fshort-enums"
+# Another assembler for all of the assembly, on a core that traps each unaligned access.
+STRICT_CLANG = _on_mps2(M4_FLAGS, "mps2-an386").using(f"{CLANG} {M4_FLAGS} -Os -mno-unaligned-access")
 CORTEX_M0 = _on_mps2("-mcpu=cortex-m0", "mps2-an385")  # the portable path, with 32-bit pointers and no FPU

@@ -54,15 +54,36 @@ void arena_close(void *arena, unsigned size)
         if (before[i] != GUARD || after[i] != GUARD) fail("a write outside the arena\n");
 }
 
+#if defined(__thumb2__) && !defined(__ARM_FEATURE_UNALIGNED)
+#define TRAP_UNALIGNED
+
+/* The C library was built to use unaligned words. */
+void *memmove(void *to, const void *from, __SIZE_TYPE__ bytes)
+{
+    volatile uint8_t *const target = to;
+    for (unsigned n = 0; n < bytes; n++) {
+        const unsigned at = to < from ? n : bytes - 1 - n;
+        target[at] = ((const uint8_t *)from)[at];
+    }
+    return to;
+}
+
+void *memcpy(void *to, const void *from, __SIZE_TYPE__ bytes) { return memmove(to, from, bytes); }
+void __aeabi_memcpy(void *to, const void *from, __SIZE_TYPE__ bytes) { memmove(to, from, bytes); }
+#endif
+
 static void fault(void)
 {
     const uint32_t status = *(volatile uint32_t *)0xE000ED28; /* CFSR */
-    fail(status & 1u << 24 ? "fault: an unaligned multi-word access\n" : "fault: a bad address or instruction\n");
+    fail(status & 1u << 24 ? "fault: an unaligned access\n" : "fault: a bad address or instruction\n");
 }
 
 void start(void)
 {
     *(volatile uint32_t *)0xE000ED88 = 0xFu << 20; /* CPACR: the FPU */
+#ifdef TRAP_UNALIGNED
+    *(volatile uint32_t *)0xE000ED14 |= 1u << 3; /* CCR: UNALIGN_TRP */
+#endif
     __asm__ volatile("dsb\n isb");
     script = on_file(SYS_OPEN, (uintptr_t) "script", 1, 6);
     records = on_file(SYS_OPEN, (uintptr_t) "records", 5, 7);

@@ -1,5 +1,6 @@
 """Picking one plan: the one that serves the user's aim, or else the fastest within the limits."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -44,13 +45,11 @@ class Chooser:
 
     def wanted(self) -> Plan:
         """This is the plan for the aim, where nothing else limits it."""
-        fastest = min(plan.cycles for plan in self._usual)
         if self._optimize == "speed":
-            return next(plan for plan in self._usual if plan.cycles <= _NEARLY_FASTEST * fastest)
-        size, slowest = {"ram": (_ram, _SLOWEST_FOR_RAM), "flash": (_flash, _SLOWEST_FOR_FLASH)}[self._optimize]
-        tolerable = [plan for plan in self._usual if plan.cycles <= slowest * fastest]
-        smallest = min(map(size, tolerable))
-        return min((plan for plan in tolerable if size(plan) <= _NEARLY_SMALLEST * smallest), key=_cycles)
+            return _smallest_of_the_fastest(self._usual)
+        if self._optimize == "ram":
+            return min(_nearly_smallest(self._usual, _ram, _SLOWEST_FOR_RAM), key=_cycles)
+        return _smallest_of_the_fastest(_nearly_smallest(self.offered, _flash, _SLOWEST_FOR_FLASH))
 
     def choose(self, room: Room, extra_flash: int, use_all_ram: bool) -> tuple[Plan, list[str]]:
         """Return the plan, and a note if it is not the one wanted. Plans' own figures leave out `extra_flash`."""
@@ -73,6 +72,18 @@ class Chooser:
                     f"this is the fastest that fits, at {plan.cycles / wanted.cycles:.2f} times the cycles"
                 ]
         raise CheckFailed(_too_large(found, room, extra_flash))
+
+
+def _smallest_of_the_fastest(found: list[Plan]) -> Plan:
+    fastest = min(map(_cycles, found))
+    return min((plan for plan in found if plan.cycles <= _NEARLY_FASTEST * fastest), key=_ram)
+
+
+def _nearly_smallest(found: list[Plan], size: Callable[[Plan], float], slowest: float) -> list[Plan]:
+    fastest = min(map(_cycles, found))
+    tolerable = [plan for plan in found if plan.cycles <= slowest * fastest]
+    smallest = min(map(size, tolerable))
+    return [plan for plan in tolerable if size(plan) <= _NEARLY_SMALLEST * smallest]
 
 
 def _cycles(plan: Plan) -> float:
