@@ -76,10 +76,13 @@ def test_stacked_layers_stream_and_keep_only_the_last_step():
     assert compiled.arena_size < 200 * 3 + 600
 
 
-def test_layers_with_different_cell_scales_share_a_table():
-    b = Builder(0)
-    b.lstm(b.lstm(b.input((1, 100, 8)), 24, cell_power=-14), 24, cell_power=-11)
-    assert compile_model(write_model(b.graph())).files["net_weights.h"].count(": table") == 1
+@pytest.mark.parametrize("powers", [(-14, -11), (-15, -14), (-14, -15, -12)])
+def test_layers_with_different_cell_scales_share_a_table(powers):
+    b = Builder(0, saturate=True)
+    x = b.input((1, 100, 8))
+    for power in powers:
+        x = b.lstm(x, 24, cell_power=power)
+    assert check(b.graph(), runs=3).files["net0_weights.h"].count(": table") == 1
 
 
 @pytest.mark.parametrize(("position", "extra"), [(9, "peephole"), (16, "projection"), (20, "norm"), (1, None)])

@@ -4,7 +4,6 @@ import re
 import subprocess
 
 import pytest
-from synthetic import Builder, random_network
 
 from nnbake.compiler import Options, compile_model
 from nnbake.files import write_files
@@ -12,9 +11,12 @@ from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.platforms import CLANG, DSP, M4_FLAGS, STRICT_CLANG
+from synthetic import Builder, random_network
 
 GCC = "arm-none-eabi-gcc -mthumb"
-MAIN = '#include "net.h"\nuint64_t arena[NET_ARENA_SIZE / 8];\nvoid _start(void) { net_reset(arena); net_run(arena); }\n'
+MAIN = (
+    '#include "net.h"\nuint64_t arena[NET_ARENA_SIZE / 8];\nvoid _start(void) { net_reset(arena); net_run(arena); }\n'
+)
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,14 @@
 """Joins, splits, padding and slices cost as few copies and as little RAM as they can, and stay exact."""
 
 import pytest
-from synthetic import Builder
 
 from nnbake.boards import load_board
 from nnbake.compiler import Options
-from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.platforms import DSP
-from support.sweeps import between, pick, sweep
+from support.sweeps import sweep
+from synthetic import Builder, between, pick
 
 COPIES = {"CONCATENATION", "SPLIT", "SPLIT_V", "SLICE", "copy"}
 
@@ -119,5 +118,10 @@ def test_a_channel_shuffle_is_one_copy_of_each_half():
 
 
 def test_the_published_shufflenet_fits_the_h743(shared):
-    compiled = check(shared / "models/other/shufflenet_person.tflite", Options(target=load_board("nucleo_h743").target()), platforms=[DSP], runs=1)
+    compiled = check(
+        shared / "models/other/shufflenet_person.tflite",
+        Options(target=load_board("nucleo_h743").target()),
+        platforms=[DSP],
+        runs=1,
+    )
     assert compiled.arena_size < 110 * 110 * 24

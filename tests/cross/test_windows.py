@@ -2,22 +2,18 @@
 
 import random
 import re
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from nnbake.kernels.conv import Conv
 
 from nnbake.backends.dsp.convolution_direct import Direct
 from nnbake.compiler import Options, Target, compile_model
-from nnbake.files import write_files
 from nnbake.ir import Quantization
 from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.m7_estimate import m7_cycles_a_mac
-from support.platforms import DSP, M4_FLAGS
 from synthetic import Builder
 
 DEPTHS = (1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 27, 32, 50)
