@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from nnbake import paths
-from nnbake.data.synthetic import shots
-from nnbake.device.replay import Wearable
-from nnbake.files import write_files
+from nnbake.apps.activity.host.replay import Wearable
+from nnbake.apps.cage.scenes import shots
+from nnbake.common import paths
+from nnbake.common.files import write_files
 from nnbake.tflite import write_model
 from synthetic import Builder
 

@@ -16,7 +16,7 @@ import click
 import psutil
 
 from command_inputs import SIZES, Size, write_inputs, write_keras_model
-from nnbake import paths
+from nnbake.common import paths
 
 Jobs = Iterator[tuple[str, Callable[[], object]]]
 SHARED_MODELS = Path(__file__).resolve().parents[2] / "shared" / "models"

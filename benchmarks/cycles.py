@@ -12,8 +12,8 @@ import numpy as np
 from nnbake import reference
 from nnbake.build.toolchain import find_toolchain
 from nnbake.cli import _options
+from nnbake.common.files import write_files
 from nnbake.compiler import Compiled, Options, compile_model
-from nnbake.files import write_files
 from nnbake.tflite import read_model, write_model
 from nnbake.virtual import BareMachine
 from synthetic import FAMILIES, random_network

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nnbake.common.errors import BadInput
 from nnbake.compiler import passes
-from nnbake.errors import BadInput
 from nnbake.ir.checker import check_graph
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

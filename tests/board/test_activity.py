@@ -11,20 +11,20 @@ from click.testing import CliRunner
 from elftools.elf.elffile import ELFFile
 
 from nnbake.apps import build_firmware, plan_app
+from nnbake.apps.activity.front_end import Constants, FrontEnd, Layout, Signal, cost, to_counts
+from nnbake.apps.activity.host.replay import REPLAY, SAMPLES, Wearable
+from nnbake.apps.activity.host.wearer import wear
 from nnbake.boards import load_board
 from nnbake.build import App, build_image
 from nnbake.cli import main
+from nnbake.common.errors import BadInput
+from nnbake.common.paths import MODELS
 from nnbake.device.failures import Refused
 from nnbake.device.link import Link
-from nnbake.device.replay import REPLAY, SAMPLES, Wearable
-from nnbake.errors import BadInput
-from nnbake.frontend import Constants, FrontEnd, Layout, Signal, cost, to_counts
 from nnbake.ir.labels import LABELS_KEY
-from nnbake.paths import MODELS
 from nnbake.tflite import write_model
 from nnbake.virtual import VirtualBoard
 from nnbake.virtual.parts.lsm6dsl import Lsm6dsl
-from nnbake.virtual.parts.wearer import wear
 from synthetic import Builder
 
 SENSOR_BOARDS = ["cloudjam", "cloudjam_f401", "iot01a"]  # bit-banged and the two designs of controller

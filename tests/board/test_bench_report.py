@@ -3,7 +3,7 @@ import json
 from click.testing import CliRunner
 
 from nnbake.cli import main
-from nnbake.paths import MODELS
+from nnbake.common.paths import MODELS
 from support.pages import Page
 
 

@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from nnbake import paths
 from nnbake.apps import build_firmware, plan_app
+from nnbake.apps.cage import scenes
 from nnbake.apps.cage.cascade import load_cascade
 from nnbake.boards import load_board
 from nnbake.build import build_image
 from nnbake.cli import main
-from nnbake.data import synthetic
+from nnbake.common import paths
+from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.data.images import read_frames
 from nnbake.data.pixels import VGA, Crop
 from nnbake.device import open_port
 from nnbake.device.cage import BEGIN, CAPTURE, CLASSIFY, READ_ROW, WRITE_ROW, CageMonitor
 from nnbake.device.failures import Refused
-from nnbake.errors import BadInput, CheckFailed
 from nnbake.ir.labels import LABELS_KEY
 from nnbake.tflite import read_model, write_model
 from nnbake.virtual.parts import ov7725
@@ -37,7 +37,7 @@ def image(board):
 @functools.cache
 def one_of_each():
     """A frame for each of the seven states, with the host's answers. The last has no cage."""
-    shots, cascade = {tuple(shot.answers.values()): shot for shot in synthetic.shots(20, seed=1)}, load_cascade()
+    shots, cascade = {tuple(shot.answers.values()): shot for shot in scenes.shots(20, seed=1)}, load_cascade()
     frames = [shots[state].render() for state in sorted(shots, reverse=True)]
     answers = [cascade.answers(cascade.scores(frame)) for frame in frames]
     assert list(map(len, answers)) == [3] * 6 + [1]
@@ -85,7 +85,7 @@ def test_other_regions_frames_and_names(tmp_path, board):
     cascade, noise = load_cascade(models), np.random.default_rng(0)
     frames = []
     for picture, _ in one_of_each()[:5]:
-        frames.append(synthetic.REGIONS["bottle"].cut(picture, frame) ^ noise.integers(0, 8, frame, np.uint8))
+        frames.append(scenes.REGIONS["bottle"].cut(picture, frame) ^ noise.integers(0, 8, frame, np.uint8))
     with open_port(build_firmware(board, models, "cage")) as connection:
         verdicts = list(CageMonitor(connection.link, cascade).check(("", each) for each in frames))
         first_line = connection.link.read_line(0)
@@ -162,7 +162,7 @@ def test_the_command_saves_what_the_camera_saw(tmp_path):
     assert result.exit_code == 0, result.output
     (verdict,), ((name, frame),) = json.loads(result.stdout)["verdicts"], read_frames(tmp_path, VGA)
     assert (verdict["exact"], verdict["name"]) == (True, name)
-    assert np.array_equal(frame, synthetic.shots(1, seed=1)[0].render())
+    assert np.array_equal(frame, scenes.shots(1, seed=1)[0].render())
 
 
 def test_unsuitable_models_are_refused(tmp_path):

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from nnbake import paths, reference
+from nnbake import reference
 from nnbake.apps import runner
 from nnbake.boards import board_names
 from nnbake.cli import main
+from nnbake.common import paths
 from nnbake.compiler import compile_model
 from nnbake.device import failures, validate
 from nnbake.ir import Quantization

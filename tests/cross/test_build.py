@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nnbake import paths
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, board_names, load_board
 from nnbake.build import build_image, image, toolchain
+from nnbake.common import paths
+from nnbake.common.errors import CheckFailed
 from nnbake.device import Device, open_port
-from nnbake.errors import CheckFailed
 from support.toy_models import INVERT, toy_app
 
 VALUES = np.arange(64, dtype=np.uint8)

@@ -13,11 +13,11 @@ from click.testing import CliRunner
 from nnbake.boards import board_names, load_board
 from nnbake.build import build_image
 from nnbake.cli import main
+from nnbake.common.elf import flash_contents
 from nnbake.device import failures, validate
 from nnbake.device.flash import flash
 from nnbake.device.probes import FlashFailed
 from nnbake.device.programming import TOOLS
-from nnbake.elf import flash_contents
 from support.fake_ports import plug_in, port
 from support.small_models import save_small_cnn
 from support.toy_models import ACCUMULATE, INVERT, toy_app

@@ -10,9 +10,9 @@ from elftools.elf.elffile import ELFFile
 
 from nnbake.boards import board_names, load_board
 from nnbake.build import build_image
+from nnbake.common.errors import BadInput
 from nnbake.device import Device, failures, link, open_port
 from nnbake.device.runner import Command
-from nnbake.errors import BadInput
 from support.lines import NoisyLine
 from support.toy_models import ACCUMULATE, INVERT, toy_app
 

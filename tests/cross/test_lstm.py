@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nnbake.common.errors import BadInput
 from nnbake.compiler import Options, Target, compile_model
-from nnbake.errors import BadInput
 from nnbake.ir import ABSENT, Quantization
 from nnbake.tflite import write_model
 from support.any_plan import choose_at_random

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from nnbake.common.files import write_files
 from nnbake.compiler import Options, compile_model
-from nnbake.files import write_files
 from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
 from support.harness import check

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
-from nnbake.errors import BadInput
 from nnbake.ir import Quantization
 from nnbake.tflite import write_model
 from support.harness import check

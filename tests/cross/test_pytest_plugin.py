@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from nnbake import paths
+from nnbake.common import paths
 
 
 @pytest.fixture

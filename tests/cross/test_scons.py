@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from nnbake import paths
+from nnbake.common import paths
 from support.folders import contents
 
 MODEL = paths.MODELS / "ucagenet.tflite"

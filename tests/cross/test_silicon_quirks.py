@@ -7,9 +7,9 @@ import pytest
 
 from nnbake.boards import board_names, load_board
 from nnbake.build import App, build_image
+from nnbake.common.elf import flash_contents
 from nnbake.device import Device, open_port
 from nnbake.device.link import Link
-from nnbake.elf import flash_contents
 from nnbake.virtual import Rejected, VirtualBoard, field
 from support.toy_models import INVERT, toy_app
 

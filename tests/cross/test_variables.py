@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from nnbake.common.errors import BadInput
 from nnbake.compiler import Options, compile_model
-from nnbake.errors import BadInput
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.ir.ops.variables import CallOnceAttributes, VariableAttributes
 from nnbake.tflite import write_model

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from nnbake.boards import load_board
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.virtual import Peripheral, Rejected, Site, VirtualBoard
 from support.bare_programs import build_program
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.virtual import BareMachine, Rejected
 from support.bare_programs import PROGRAMS, build_program
 

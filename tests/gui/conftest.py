@@ -6,9 +6,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from nnbake.apps.cage.scenes import shots
 from nnbake.boards import load_board
-from nnbake.data.synthetic import shots
-from nnbake.paths import MODELS
+from nnbake.common.paths import MODELS
 
 SHIPPED = [MODELS / "ufoodnet.tflite", MODELS / "ucagenet.tflite"]
 

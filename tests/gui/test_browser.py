@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 
 from nnbake.apps import build_firmware
+from nnbake.apps.activity.front_end import FrontEnd
+from nnbake.common.paths import MODELS
 from nnbake.data.image_export import write_csv as write_samples
 from nnbake.data.images import read_images
 from nnbake.data.pixels import Crop
-from nnbake.frontend import FrontEnd
 from nnbake.ir.labels import stored_classes
-from nnbake.paths import MODELS
 from nnbake.reference import run_reference
 from nnbake.tflite import read_model
 from nnbake.virtual import VirtualBoard

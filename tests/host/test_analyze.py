@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from nnbake.apps.activity.front_end import FrontEnd, cost
 from nnbake.boards import board_names, load_board
 from nnbake.cli import main
+from nnbake.common.paths import MODELS
 from nnbake.compiler import compile_model
-from nnbake.frontend import FrontEnd, cost
 from nnbake.ir.labels import LABELS_KEY
-from nnbake.paths import MODELS
 from nnbake.reference import run_reference
 from nnbake.report import analysis
 from nnbake.report.kernels import spans

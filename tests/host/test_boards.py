@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from nnbake import paths
 from nnbake.boards import FAMILIES, RUNNER_RAM, board_names, load_board
 from nnbake.build import App
 from nnbake.build.layout import lay_out
 from nnbake.cli import main
-from nnbake.errors import BadInput, CheckFailed
+from nnbake.common import paths
+from nnbake.common.errors import BadInput, CheckFailed
 
 CLOUDJAM = (paths.BOARDS / "cloudjam.toml").read_text()
 

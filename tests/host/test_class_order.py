@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from PIL import Image
 
 from nnbake.cli import main
+from nnbake.common.errors import BadInput
+from nnbake.common.paths import MODELS
 from nnbake.data.samples import read_for_model
-from nnbake.errors import BadInput
 from nnbake.ir import Graph, Quantization, Tensor
-from nnbake.paths import MODELS
 from nnbake.tflite import read_model
 from support.labels import without_names
 

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from nnbake import cli
-from nnbake.paths import MODELS
+from nnbake.common.paths import MODELS
 
 MODEL = str(MODELS / "ucagenet.tflite")
 

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from nnbake.common.errors import BadInput
 from nnbake.data.samples import Samples, read_for_model, save_run
 from nnbake.data.scores import Confusion, predictions, score
 from nnbake.data.values import to_stored
-from nnbake.errors import BadInput
 from nnbake.ir import Graph, Op, Quantization, Tensor
 
 STORED = np.random.default_rng(0).integers(-100, 100, (6, 1, 2, 3)).astype(np.int8)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nnbake.common.errors import BadInput
 from nnbake.data.table import parse_table
-from nnbake.errors import BadInput
 
 CLEAN = "ax,ay,label\n1.5,-2,walk\n0.25,1000,run\n-3e-2,4,walk\n"
 ROWS = CLEAN.partition("\n")[2]

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnbake import paths
+from nnbake.common import paths
+from nnbake.common.files import write_files
 from nnbake.device import frames
 from nnbake.device.frames import Frame
 from nnbake.device.link import HELLO, Status
 from nnbake.device.runner import Command
-from nnbake.files import write_files
 from support.toy_models import ACCUMULATE, INVERT, toy_app
 
 SIZE = 2500

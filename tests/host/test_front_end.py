@@ -10,11 +10,11 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nnbake.apps.activity.front_end import FrontEnd, Layout, Signal, arithmetic, c_files, cost, model_inputs
 from nnbake.cli import main
-from nnbake.errors import BadInput
-from nnbake.files import write_files
-from nnbake.frontend import FrontEnd, Layout, Signal, c_files, cost, host, model_inputs
-from nnbake.paths import MODELS
+from nnbake.common.errors import BadInput
+from nnbake.common.files import write_files
+from nnbake.common.paths import MODELS
 
 pytest.importorskip("sklearn", reason="fitting a front end needs the train extra")
 from nnbake.train.signal_fit import design_taps
@@ -60,7 +60,7 @@ def awkward_counts(layout):
     """Quiet, then constant, then as loud as int16 goes, then stuck at each end."""
     rng, shape = np.random.default_rng(0), (3 * layout.window, len(layout.channels))
     parts = [rng.normal(-900, 300, shape), rng.normal(5, 0.4, shape), np.full(shape, 7), rng.choice([-4e4, 4e4], shape)]
-    return host.saturate(np.concatenate([*parts, np.full(shape, -4e4), np.full(shape, 4e4)]))
+    return arithmetic.saturate(np.concatenate([*parts, np.full(shape, -4e4), np.full(shape, 4e4)]))
 
 
 def assert_c_agrees(front_end, counts, folder):
@@ -99,7 +99,7 @@ def test_follows_the_float_pipeline():
     """Standardized windows times their leading singular vectors, up to each component's scale."""
     signal = Signal(channels=["a"], range=1, normalize="standardize")
     layout = Layout(rate=100, window=64, hop=8, components=4, signals=[signal])
-    counts = host.saturate(np.cumsum(np.random.default_rng(0).normal(0, 100, (4000, 1)), axis=0))
+    counts = arithmetic.saturate(np.cumsum(np.random.default_rng(0).normal(0, 100, (4000, 1)), axis=0))
     windows = np.lib.stride_tricks.sliding_window_view(counts[:, 0].astype(float), 64)[::8]
     windows = (windows - windows.mean(axis=1, keepdims=True)) / windows.std(axis=1, keepdims=True)
     expected = windows @ np.linalg.svd(windows, full_matrices=False)[2][:4].T
@@ -116,7 +116,9 @@ def test_the_lowpass_hides_an_earlier_one_at_15_hz():
     raw = np.random.default_rng(0).normal(0, 3000, (20_000, 1))
     earlier = filtfilt(*butter(2, 15, fs=256), raw, axis=0)
     taps = [design_taps(layout, layout.signals[0])]
-    plain, twice = (host.filtered(layout, taps, host.saturate(each))[200:].astype(float) for each in (raw, earlier))
+    plain, twice = (
+        arithmetic.filtered(layout, taps, arithmetic.saturate(each))[200:].astype(float) for each in (raw, earlier)
+    )
     assert np.std(raw - earlier) > 0.9 * np.std(raw)
     assert np.std(plain - twice) < 0.05 * np.std(plain)
 

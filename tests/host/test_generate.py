@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from nnbake.cli import main
+from nnbake.common.errors import CheckFailed
+from nnbake.common.files import write_files
 from nnbake.compiler import Options, Target, compile_model
-from nnbake.errors import CheckFailed
-from nnbake.files import write_files
 from nnbake.ir import Quantization
 from nnbake.ir.labels import LABELS_KEY
 from nnbake.tflite import read_model, write_model

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
+from nnbake.common.errors import BadInput
 from nnbake.data.image_files import decode
 from nnbake.data.images import read_images
-from nnbake.errors import BadInput
 
 GREY = np.random.default_rng(0).integers(0, 256, (12, 16), np.uint8)
 

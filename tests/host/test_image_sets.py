@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from nnbake.common.errors import BadInput
 from nnbake.data.images import allocate, read_images
 from nnbake.data.pixels import Crop
-from nnbake.errors import BadInput
 
 FRAME = np.random.default_rng(0).integers(0, 256, (12, 16), np.uint8)
 REGIONS = "frame = { width = 16, height = 12 }\n[regions]\nDoor = { x = 2, y = 3, width = 8, height = 4 }\n"

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import nnbake
+from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model, passes
-from nnbake.errors import BadInput
 from nnbake.ir import Attributes
 from nnbake.ir.checker import check_graph
 from nnbake.ir.ops.convolution import ConvolutionAttributes

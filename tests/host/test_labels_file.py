@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nnbake.common.errors import BadInput
 from nnbake.data.labels_file import parse_labels
-from nnbake.errors import BadInput
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from click.testing import CliRunner
 
 from nnbake.cli import main
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor, limits
 from nnbake.reference import run_reference, sample_inputs
 from nnbake.tflite import read_model, write_model

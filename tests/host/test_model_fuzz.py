@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
-from nnbake.errors import BadInput
 from nnbake.tflite import read_model
 from support.mutations import repaired_model, sound_models, with_a_changed_field, with_changed_bytes
 

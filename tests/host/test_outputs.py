@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from nnbake import outputs, paths
 from nnbake.build import image
 from nnbake.cli import main
+from nnbake.common import outputs, paths
+from nnbake.common.errors import BadInput
+from nnbake.common.outputs import OutputFolder
 from nnbake.data.image_export import new_folder
-from nnbake.errors import BadInput
 from nnbake.gui.captures import save_frame
-from nnbake.outputs import OutputFolder
 from support.folders import assert_refused, contents
 
 FIRST_LINES_OF_0_1_0 = {

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from nnbake.cli import main
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.packaging import write_package
 from nnbake.packaging.library import LAYOUTS
 from nnbake.reference import run_reference

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nnbake import paths
+from nnbake.common import paths
+from nnbake.common.errors import BadInput
 from nnbake.data.pixels import CROP_KEY, Crop, prepare, scale
-from nnbake.errors import BadInput
 
 HARNESS = """
 #include "apps/cage/crop.c"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from support.signals import RECIPE, motion, write_csv, write_folder
 
 pytest.importorskip("tomli_w", reason="needs the train extra")

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nnbake.apps.activity.front_end import Layout, Signal
+from nnbake.apps.activity.recordings.folder import Naming, read_folder
+from nnbake.apps.activity.recordings.reading import read_recording
 from nnbake.cli import main
-from nnbake.data.recording_folder import Naming, read_folder
-from nnbake.data.recordings import read_recording
-from nnbake.errors import BadInput
-from nnbake.frontend import Layout, Signal
+from nnbake.common.errors import BadInput
 from support.folders import assert_refused
 from support.signals import RATE, motion, write_csv, write_folder
 

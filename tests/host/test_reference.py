@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.ir.steps import Probe, Step
 from nnbake.reference import NAME, Run, layer_mismatch, output_mismatch, run_reference, sample_inputs

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
-from nnbake.errors import BadInput
 from nnbake.ir import Activation, Attributes, Graph, Op, Quantization, Tensor
 from nnbake.ir.ops.dense import DenseAttributes
 from nnbake.ir.ops.softmax import SoftmaxAttributes

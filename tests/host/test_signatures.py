@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
 from nnbake.data.samples import read_for_model, save_run
-from nnbake.errors import BadInput
 from nnbake.reference import output_mismatch, run_reference, sample_inputs
 from nnbake.tflite import read_model, write_model
 from support.model_files import signed, unpacked

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Attributes
 from nnbake.ir.ops import OPERATORS
 from nnbake.tflite import read_model, write_model

@@ -8,8 +8,8 @@ import serial
 from modm_devices.parser import DeviceParser
 from unicorn import arm_const
 
-from nnbake import paths
 from nnbake.boards import board_names, load_board
+from nnbake.common import paths
 from nnbake.virtual import Rejected, VirtualBoard, hooks
 from nnbake.virtual.families import FAMILIES
 

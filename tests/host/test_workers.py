@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from nnbake.workers import Crashed, Worker
+from nnbake.common.workers import Crashed, Worker
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def worker():
 def run_script(folder, text):
     script = folder / "scripts" / "mine.py"
     script.parent.mkdir()
-    script.write_text(f"import os\nfrom nnbake.workers import Worker\nworker = Worker('json')\n{text}\n")
+    script.write_text(f"import os\nfrom nnbake.common.workers import Worker\nworker = Worker('json')\n{text}\n")
     return subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True, timeout=60)
 
 

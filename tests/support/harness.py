@@ -15,9 +15,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nnbake import reference
+from nnbake.common.files import write_files
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.compiler.result import Compiled
-from nnbake.files import write_files
 from nnbake.ir import Graph
 from nnbake.tflite import read_model, write_model
 from support.platforms import DRIVER, DSP, HOST, STRICT_CLANG, WARNINGS

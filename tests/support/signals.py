@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnbake.frontend import Layout, host
+from nnbake.apps.activity.front_end import Layout, arithmetic
 from nnbake.train.signal_fit import design_taps, fit_front_end
 
 RATE = 50
@@ -61,5 +61,5 @@ def write_folder(folder, subjects=("ann", "bob", "cy", "dee")):
 
 
 def fitted(layout: Layout, counts):
-    stream = host.filtered(layout, [design_taps(layout, signal) for signal in layout.signals], counts)
-    return fit_front_end(layout, stream, host.window_starts(layout, len(counts)))
+    stream = arithmetic.filtered(layout, [design_taps(layout, signal) for signal in layout.signals], counts)
+    return fit_front_end(layout, stream, arithmetic.window_starts(layout, len(counts)))

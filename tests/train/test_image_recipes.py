@@ -7,14 +7,14 @@ from PIL import Image
 
 pytest.importorskip("tensorflow", reason="needs the train extra")
 
-from nnbake import paths
+from nnbake.apps.cage import scenes
 from nnbake.apps.cage.cascade import load_cascade
+from nnbake.apps.cage.host.run import run_cage
 from nnbake.boards import load_board
 from nnbake.cli import main
-from nnbake.data import synthetic
+from nnbake.common import paths
+from nnbake.common.errors import BadInput
 from nnbake.data.samples import read_for_model
-from nnbake.device.cage_run import run_cage
-from nnbake.errors import BadInput
 from nnbake.tflite import read_model
 from nnbake.train import commands, splits
 from nnbake.train.images import Augment
@@ -53,7 +53,7 @@ def test_the_yardstick_is_mobilenet_v2():
 
 
 def test_scenes_are_held_out_whole():
-    recipe = load_recipe("ucagenet").changed({"data.synthetic.scenes": 50})
+    recipe = load_recipe("ucagenet").changed({"data.scenes.scenes": 50})
     dataset = load(recipe)
     split = splits.fixed(dataset, recipe.split)
     parts = [set(dataset.groups[part]) for part in (split.train, split.validation, split.test)]
@@ -90,9 +90,9 @@ def test_augmenting_moves_pixels_and_keeps_their_range():
 
 
 def test_the_export_reads_back_as_the_test_pictures(tmp_path):
-    arguments = ["export", "ucagenet", "--set", "data.synthetic.scenes=10", "-o", str(tmp_path / "out")]
+    arguments = ["export", "ucagenet", "--set", "data.scenes.scenes=10", "-o", str(tmp_path / "out")]
     assert CliRunner().invoke(main, arguments).exit_code == 0
-    recipe = load_recipe("ucagenet").changed({"data.synthetic.scenes": 10})
+    recipe = load_recipe("ucagenet").changed({"data.scenes.scenes": 10})
     dataset = load(recipe)
     test = splits.fixed(dataset, recipe.split).test
     x, y = (np.load(tmp_path / f"out/{name}_test.npy") for name in "xy")
@@ -111,7 +111,7 @@ def test_from_frames_on_disk_to_one_network_on_a_board(tmp_path):
     assert results["summary"]["cage"]["int8"]["accuracy"]["mean"] >= 0.9
 
     model = tmp_path / "cage_shared.tflite"
-    assert load_cascade([model]).stages[0].crop == synthetic.REGIONS["overview"]
+    assert load_cascade([model]).stages[0].crop == scenes.REGIONS["overview"]
     verdicts = run_cage(load_board("nucleo_h743"), [model], capture=2).verdicts
     assert all(verdict.exact for verdict in verdicts)
     assert [list(verdict.answers) for verdict in verdicts] == [["cage"], ["cage", "bottle", "food"]]

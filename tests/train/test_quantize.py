@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from nnbake.errors import BadInput, CheckFailed
+from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.ir import Quantization
 from nnbake.quantize import converter, quantize
 from nnbake.tflite import read_model

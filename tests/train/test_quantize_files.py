@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from PIL import Image
 
 from nnbake.cli import main
+from nnbake.common.errors import BadInput
 from nnbake.data.samples import read_for_model
-from nnbake.errors import BadInput
 from nnbake.quantize.loading import load_model
 from nnbake.tflite import read_model
 from support.keras_models import keras, layers, noise, relative_error, run_int8, sequential

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.quantize import Tuning, quantize
 from nnbake.tflite import read_model
 from support.keras_models import layers, noise, run_int8, sequential

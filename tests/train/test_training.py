@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from nnbake.apps.activity.front_end import FrontEnd, cost
 from nnbake.cli import main
-from nnbake.errors import BadInput
-from nnbake.frontend import FrontEnd, cost
+from nnbake.common.errors import BadInput
+from nnbake.common.paths import MODELS
 from nnbake.ir.labels import stored_heads
-from nnbake.paths import MODELS
 from nnbake.tflite import read_model
 from support.folders import assert_refused
 from support.labels import without_names

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from nnbake import paths
-from nnbake.errors import BadInput
-from nnbake.schema import Table, explain, parse_toml
+from nnbake.common import paths
+from nnbake.common.errors import BadInput
+from nnbake.common.schema import Table, explain, parse_toml
 
 if TYPE_CHECKING:
     from nnbake.compiler import Target
@@ -33,12 +33,15 @@ class Family:
     core: str
     clocks_mhz: range
     uarts: dict[str, int]  # and what divides the core's clock on its way to each
+    id_register: int  # the address of DBGMCU's IDCODE, whose low 12 bits are a board file's device_id
 
 
 FAMILIES = {
-    "stm32l4": Family("cortex-m4", range(16, 81, 2), {"USART1": 1, "USART2": 1, "USART3": 1}),
-    "stm32f4": Family("cortex-m4", range(48, 85), {"USART1": 1, "USART2": 2, "USART6": 1}),
-    "stm32h7": Family("cortex-m7", range(400, 481, 80), {"USART1": 4, "USART2": 4, "USART3": 4, "USART6": 4}),
+    "stm32l4": Family("cortex-m4", range(16, 81, 2), {"USART1": 1, "USART2": 1, "USART3": 1}, 0xE004_2000),
+    "stm32f4": Family("cortex-m4", range(48, 85), {"USART1": 1, "USART2": 2, "USART6": 1}, 0xE004_2000),
+    "stm32h7": Family(
+        "cortex-m7", range(400, 481, 80), {"USART1": 4, "USART2": 4, "USART3": 4, "USART6": 4}, 0x5C00_1000
+    ),
 }
 
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nnbake.apps.activity.front_end import Cost, FrontEnd, c_files, cost
 from nnbake.boards import Board, load_board
+from nnbake.common.outputs import generated_c_folder
+from nnbake.common.progress import waiting
 from nnbake.compiler import Compiled, Options, Target, compile_model
-from nnbake.frontend import Cost, FrontEnd, c_files, cost
-from nnbake.outputs import generated_c_folder
-from nnbake.progress import waiting
 from nnbake.tflite import read_model
 
 
@@ -31,7 +31,7 @@ def generate(
     loaded, folder = read_model(Path(model)), Path(folder)
     front_end, target = FrontEnd.of_model(loaded.graph.metadata), Target()
     if board and front_end:
-        from nnbake.apps.activity import room  # like packaging, it loads the builder, which is slow to import
+        from nnbake.apps.activity.firmware import room  # like packaging, it loads the builder, which is slow to import
 
         target = room(load_board(board), front_end)
     elif board:

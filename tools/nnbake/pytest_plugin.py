@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 if TYPE_CHECKING:
     from nnbake.boards import Board

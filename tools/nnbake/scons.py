@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 
 from SCons.Errors import UserError
 
-from nnbake import paths
-from nnbake.errors import BadInput, NnbakeError, describe
-from nnbake.files import write_files
-from nnbake.outputs import generated_c_folder
+from nnbake.common import paths
+from nnbake.common.errors import BadInput, NnbakeError, describe
+from nnbake.common.files import write_files
+from nnbake.common.outputs import generated_c_folder
 
 if TYPE_CHECKING:
     from nnbake.build import Image

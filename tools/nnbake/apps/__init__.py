@@ -1,32 +1,43 @@
-"""The firmware applications. Each public module here is one, with its C in firmware/apps/NAME, and has
+"""The firmware applications. Each module or folder here is one, with its C in firmware/apps/NAME.
+
+The module, or the folder's firmware.py, has
 
     def plan(board: Board, models: Sequence[Path], options: Options) -> App
 
-which compiles the models for the room that the application leaves, and generates whatever else it needs.
+which compiles the models for the room that the application leaves, and generates whatever else it needs. What drives
+the application on a board is in the folder's host/, the only part that may import `nnbake.device` or `nnbake.report`.
 """
+
+from __future__ import annotations
 
 import importlib
 import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from nnbake.boards import Board, load_board
-from nnbake.build import App, Image, build_image
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 from nnbake.compiler.result import Options
-from nnbake.errors import BadInput
-from nnbake.progress import waiting
+
+if TYPE_CHECKING:
+    from nnbake.boards import Board
+    from nnbake.build import App, Image
 
 
-def app_names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
+def _planners() -> dict[str, str]:
+    """The module that holds each application's `plan`, by the application's name."""
+    found = (module for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
+    return {module.name: f"{module.name}.firmware" if module.ispkg else module.name for module in found}
 
 
 def plan_app(
     board: Board, models: Sequence[Path | str], app: str = "runner", optimize: str = "speed", state: str = "auto"
 ) -> App:
-    if app not in app_names():
-        raise BadInput(f"no application named '{app}': choose from {', '.join(app_names())}")
-    module = importlib.import_module(f"{__name__}.{app}")
+    planners = _planners()
+    if app not in planners:
+        raise BadInput(f"no application named '{app}': choose from {', '.join(sorted(planners))}")
+    module = importlib.import_module(f"{__name__}.{planners[app]}")
     with waiting("Compiling"):
         return module.plan(board, [Path(model) for model in models], Options(optimize=optimize, state=state))
 
@@ -39,6 +50,10 @@ def build_firmware(
     state: str = "auto",
 ) -> Image:
     """Compile the models, and build an application around them."""
+    # These are slow to import, and `generate` loads this package for the activity front end alone.
+    from nnbake.boards import load_board
+    from nnbake.build import build_image
+
     board = load_board(board)
     planned = plan_app(board, models, app, optimize, state)
     with waiting("Building"):

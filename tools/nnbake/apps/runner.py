@@ -10,8 +10,8 @@ from pathlib import Path
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
 from nnbake.build import App
 from nnbake.build.rendering import templates
+from nnbake.common.errors import BadInput
 from nnbake.compiler import Compiled, Options, compile_model
-from nnbake.errors import BadInput
 from nnbake.ir import Quantization, Tensor
 from nnbake.ir.labels import stored_classes
 from nnbake.tflite import read_model

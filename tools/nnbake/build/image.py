@@ -12,14 +12,14 @@ from pathlib import Path
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from nnbake import paths
 from nnbake.boards import Board
 from nnbake.build.app import App
 from nnbake.build.layout import Layout
 from nnbake.build.sources import LINKER_SCRIPT, Project, project
 from nnbake.build.toolchain import BuildFailed, Toolchain, find_toolchain
-from nnbake.errors import CheckFailed
-from nnbake.files import check_writable, replacing, write_files
+from nnbake.common import paths
+from nnbake.common.errors import CheckFailed
+from nnbake.common.files import check_writable, replacing, write_files
 
 KEEP_UNUSED_SECONDS = 14 * 24 * 3600
 

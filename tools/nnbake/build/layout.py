@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nnbake.boards import Board, Memory
 from nnbake.build.app import App
-from nnbake.errors import CheckFailed
+from nnbake.common.errors import CheckFailed
 
 
 @dataclass(frozen=True)

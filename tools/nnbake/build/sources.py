@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnbake import paths
 from nnbake.boards import Board
 from nnbake.build.app import App
 from nnbake.build.layout import Layout, lay_out
 from nnbake.build.rendering import templates
 from nnbake.build.toolchain import CORE_FLAGS, LDFLAGS
+from nnbake.common import paths
 
 LINKER_SCRIPT = "link.ld"
 INCLUDE_DIRS = (paths.FIRMWARE, paths.FIRMWARE / "libc")

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 import click
 
-from nnbake.errors import BadInput, NnbakeError, describe
+from nnbake.common.errors import BadInput, NnbakeError, describe
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 _MODULES = {
     "train": ("tensorflow", "keras", "h5py", "matplotlib", "optuna", "scipy", "sklearn", "tomli_w"),

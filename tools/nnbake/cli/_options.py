@@ -17,7 +17,7 @@ class OutputFile(click.Path):
         return f"FILE{self.suffixes[0]}"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
-        from nnbake.files import check_writable
+        from nnbake.common.files import check_writable
 
         super().convert(value, param, ctx)
         path = Path(value)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnbake.cli import _extras
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 if TYPE_CHECKING:
     from nnbake.train.recipe import Recipe

@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Estimate cycles, RAM and flash, and whether a model fits a board."""
     from nnbake.boards import load_board
-    from nnbake.progress import waiting
+    from nnbake.common.progress import waiting
     from nnbake.report.analysis import analyze
     from nnbake.report.estimates import print_analysis
     from nnbake.report.metrics import score_by_interpreter

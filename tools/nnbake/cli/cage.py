@@ -33,9 +33,9 @@ def command(
     """
     if (capture and data) or (save and not capture):
         raise click.UsageError("give either --data, or --capture with or without --save")
+    from nnbake.apps.cage.host.report import print_summary, print_verdict
+    from nnbake.apps.cage.host.run import run_cage
     from nnbake.boards import load_board
-    from nnbake.device.cage_run import run_cage
-    from nnbake.report.cage import print_summary, print_verdict
     from nnbake.report.on_board import announce
 
     chosen = load_board(board)

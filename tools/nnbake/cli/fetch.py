@@ -13,7 +13,7 @@ def command(database: str, output: Path) -> None:
 
     It must hold WFDB records. The latest version is taken.
     """
-    from nnbake.data.physionet import fetch
+    from nnbake.apps.activity.recordings.physionet import fetch
 
     records = fetch(database, output)
     click.echo(f"{output} holds the {len(records)} records of {database}.")

@@ -52,7 +52,7 @@ def command(
 ) -> None:
     """Turn a Keras model (.keras or .h5) into a full-integer .tflite."""
     _extras.need("train")
-    from nnbake.files import write_files
+    from nnbake.common.files import write_files
     from nnbake.quantize import Tuning, quantize
     from nnbake.quantize.text import print_report
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from nnbake.cli import _board_options, _options
-from nnbake.errors import BadInput, CheckFailed
+from nnbake.common.errors import BadInput, CheckFailed
 
 
 @click.command("replay")
@@ -27,11 +27,11 @@ def command(
     RECORDING is a WFDB record or a CSV file, with the channels that MODEL was trained on.
     """
     from nnbake.apps import build_firmware
+    from nnbake.apps.activity.host.replay import Wearable
+    from nnbake.apps.activity.host.report import print_replay, replay_figures
     from nnbake.boards import load_board
-    from nnbake.device.replay import Wearable
-    from nnbake.progress import track
+    from nnbake.common.progress import track
     from nnbake.report.on_board import announce
-    from nnbake.report.replay import print_replay, replay_figures
 
     if sensors and (port != "virtual" or as_json):
         raise BadInput("--sensors shows the text that the virtual board prints, so it takes no --port or --json")

@@ -14,10 +14,10 @@ def command(output: Path, count: int, seed: int) -> None:
 
     With its labels.csv and regions.toml, the folder is also a pattern for a set of your own.
     """
-    from nnbake.data import synthetic
+    from nnbake.apps.cage import scenes
     from nnbake.data.image_export import new_folder, write_frames
 
-    shots = synthetic.shots(count, seed)
+    shots = scenes.shots(count, seed)
     with new_folder(output) as folder:
-        write_frames(folder, (shot.render() for shot in shots), synthetic.catalogue(shots), synthetic.REGIONS)
+        write_frames(folder, (shot.render() for shot in shots), scenes.catalogue(shots), scenes.REGIONS)
     click.echo(f"Wrote {len(shots):,} synthetic frames into {output}.")

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from nnbake.backends import BACKENDS, Backend
+from nnbake.common.errors import BadInput
 from nnbake.compiler import passes
 from nnbake.compiler.codegen.files import Interface, c_files, check_name
 from nnbake.compiler.lowering import lower
@@ -18,7 +19,6 @@ from nnbake.compiler.sharing.gathers import merge_gathers
 from nnbake.compiler.state import clears_state
 from nnbake.compiler.summary import blocks, steps, trade
 from nnbake.compiler.usual_ram import usual_ram
-from nnbake.errors import BadInput
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.tflite import Model, read_model

@@ -1,6 +1,6 @@
 """Whether recurrent state lasts from one run to the next."""
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import STATE_KEY, Graph, Op
 from nnbake.ir.ops.lstm import LSTM, LstmAttributes
 

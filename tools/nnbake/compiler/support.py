@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op
 from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.lstm import LSTM

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.ir.ops import BINARY, UNARY
 from nnbake.ir.problems import Lookup, Lowered, View

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from nnbake.common.errors import BadInput
 from nnbake.data.image_files import natural_order
 from nnbake.data.labels_file import parse_labels
 from nnbake.data.names import folded
-from nnbake.errors import BadInput
 
 SORTED = "sorted"
 

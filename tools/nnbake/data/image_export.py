@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from nnbake.common.errors import BadInput
+from nnbake.common.files import replacing
+from nnbake.common.outputs import OutputFolder
+from nnbake.common.progress import track
 from nnbake.data import image_labels, regions
 from nnbake.data.image_labels import Catalogue
 from nnbake.data.pixels import Crop
-from nnbake.errors import BadInput
-from nnbake.files import replacing
-from nnbake.outputs import OutputFolder
-from nnbake.progress import track
 
 
 @contextmanager

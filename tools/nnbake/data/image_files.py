@@ -14,8 +14,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps
 
+from nnbake.common.errors import BadInput
 from nnbake.data.pixels import VGA, Size
-from nnbake.errors import BadInput
 
 MAX_FILE_BYTES = 256 << 20
 

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.image_files import Entry
 from nnbake.data.names import class_number, folded
 from nnbake.data.table import parse_table
-from nnbake.errors import BadInput
 
 FILE_NAME = "labels.csv"
 FOLDER = "folder"  # the one column of a set that has class folders

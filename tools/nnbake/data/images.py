@@ -6,13 +6,13 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import track
 from nnbake.data import image_labels, regions
 from nnbake.data.image_files import Entry, decode, open_entries
 from nnbake.data.image_labels import Catalogue
 from nnbake.data.names import folded
 from nnbake.data.pixels import VGA, Crop, Size, as_frame, prepare
-from nnbake.errors import BadInput
-from nnbake.progress import track
 
 MAX_BYTES = 16 << 30  # of inputs, which are all held in memory: ten times the thesis's largest set
 

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.table import Table
-from nnbake.errors import BadInput
 
 _ROW_NAMES = ("", "#", "unnamed: 0", "index", "id", "sample", "time", "timestamp")
 

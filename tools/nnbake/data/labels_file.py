@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections import Counter
 
+from nnbake.common.errors import BadInput
 from nnbake.data.names import folded
-from nnbake.errors import BadInput
 
 MAX_BYTES = 1 << 20
 

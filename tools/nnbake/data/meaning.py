@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.sample_files import fits
 from nnbake.data.values import real_range, to_stored
-from nnbake.errors import BadInput
 from nnbake.ir import Graph, Tensor
 
 _PIXEL_RANGES = ((0, 1), (0, 255), (-0.5, 0.5), (-1, 1), (-128, 127))  # what networks are trained on

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 
 def folded(name: str) -> str:

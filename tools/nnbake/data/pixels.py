@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 Size = tuple[int, int]
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
+from nnbake.common.errors import BadInput
+from nnbake.common.schema import Table, explain, parse_toml
 from nnbake.data.pixels import Crop
-from nnbake.errors import BadInput
-from nnbake.schema import Table, explain, parse_toml
 
 FILE_NAME = "regions.toml"
 ANY = "*"  # the name of the region for every recipe that finds none of its own

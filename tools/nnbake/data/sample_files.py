@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.label_column import value_and_label_columns
 from nnbake.data.shapes import Shape, fit_shape
 from nnbake.data.table import Table, read_table
-from nnbake.errors import BadInput
 
 MAX_BYTES = 16 << 30  # of arrays, unpacked
 

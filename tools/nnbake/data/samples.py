@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
+from nnbake.common.files import replacing
 from nnbake.data.class_order import Labels, classes_from_data, distinct, known_classes
 from nnbake.data.image_files import IMAGE_SUFFIXES
 from nnbake.data.images import read_images
@@ -14,8 +16,6 @@ from nnbake.data.names import class_number
 from nnbake.data.pixels import Crop
 from nnbake.data.sample_files import read_arrays, read_rows
 from nnbake.data.shapes import Shape
-from nnbake.errors import BadInput
-from nnbake.files import replacing
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 

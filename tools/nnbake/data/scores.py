@@ -10,7 +10,7 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 if TYPE_CHECKING:
     from nnbake.data.samples import Samples

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 Shape = tuple[int | None, ...]  # of one sample; None is a length that the model leaves open
 

@@ -14,8 +14,8 @@ from statistics import median, multimode
 
 import numpy as np
 
-from nnbake.errors import BadInput
-from nnbake.progress import waiting
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 
 MAX_BYTES = 1 << 30
 _SLOW_BYTES = 30 << 20  # about a second of reading

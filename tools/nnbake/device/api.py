@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from nnbake.apps import build_firmware
 from nnbake.apps.runner import Description, file_digest, read_descriptions
 from nnbake.boards import Board, load_board
+from nnbake.common.errors import BadInput
 from nnbake.data.values import to_real, to_stored
 from nnbake.device.failures import Refused, Restarted, StaleFirmware, StateLost
 from nnbake.device.link import Link
 from nnbake.device.ports import VIRTUAL, Connection, open_port, open_serial
 from nnbake.device.runner import Record, Runner
-from nnbake.errors import BadInput
 from nnbake.ir import Tensor
 
 MAX_RESTARTS = 2  # in one call

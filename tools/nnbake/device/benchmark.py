@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from nnbake import frontend
 from nnbake.apps import build_firmware
+from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
 from nnbake.boards import Board
 from nnbake.build import Image
+from nnbake.common.progress import track, waiting
 from nnbake.compiler.result import Compiled
 from nnbake.device.api import Device
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
-from nnbake.progress import track, waiting
 from nnbake.reference import sample_inputs
 from nnbake.tflite import read_model
 
@@ -28,7 +28,7 @@ class Bench:
     step_cycles: list[int]  # from one run that stops after each kernel call, so they add up to a little more
     milliseconds: float | None
     stack: int
-    front_end: frontend.Cost | None  # of the signal processing that the model carries; estimated, and not in the rest
+    front_end: Cost | None  # of the signal processing that the model carries; estimated, and not in the rest
 
     @property
     def compiled(self) -> Compiled:
@@ -99,7 +99,7 @@ def bench(
     model = Path(model)
     image = build_firmware(board, [model], optimize=optimize, state=state)
     graph = read_model(model).graph
-    inputs, front_end = sample_inputs(graph, runs), frontend.FrontEnd.of_model(graph.metadata)
+    inputs, front_end = sample_inputs(graph, runs), FrontEnd.of_model(graph.metadata)
     with open_port(image, port, program) as connection:
         device = Device(connection)
         deployed = device.model(model)
@@ -110,5 +110,5 @@ def bench(
     run_cycles = [run.cycles for run in timed]
     milliseconds = device.milliseconds(statistics.median_high(run_cycles))
     stack = max(run.stack for run in timed)
-    cost = frontend.cost(front_end) if front_end else None
-    return Bench(setting, image, run_cycles, step_cycles, milliseconds, stack, cost)
+    front_end_cost = cost(front_end) if front_end else None
+    return Bench(setting, image, run_cycles, step_cycles, milliseconds, stack, front_end_cost)

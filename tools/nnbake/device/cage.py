@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.apps.cage.cascade import Cascade
+from nnbake.common.errors import CheckFailed
 from nnbake.device.failures import Refused
 from nnbake.device.link import Link
-from nnbake.errors import CheckFailed
 
 BEGIN, WRITE_ROW, CLASSIFY, CAPTURE, READ_ROW = range(0x20, 0x25)
 

@@ -2,7 +2,7 @@
 
 import struct
 
-from nnbake.errors import CheckFailed
+from nnbake.common.errors import CheckFailed
 
 
 class LinkError(CheckFailed):

@@ -1,9 +1,12 @@
 """From a port's name, "virtual", "auto" or a device, to a link with a board on it."""
 
+from __future__ import annotations
+
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import serial
 
@@ -12,7 +15,9 @@ from nnbake.build import Image
 from nnbake.device import probes, programming
 from nnbake.device.failures import LinkError, PortBusy, StaleFirmware, Unplugged
 from nnbake.device.link import SILENCE_SECONDS, Identity, Link
-from nnbake.virtual import VirtualBoard
+
+if TYPE_CHECKING:
+    from nnbake.virtual import VirtualBoard
 
 VIRTUAL = "virtual"
 
@@ -39,6 +44,8 @@ class Connection:
 def open_port(image: Image, port: str = VIRTUAL, program: bool = True) -> Iterator[Connection]:
     """A board that runs `image`. A real one is flashed unless it already does, or `program` is false."""
     if port == VIRTUAL:
+        from nnbake.virtual import VirtualBoard  # A real board needs no emulator.
+
         virtual = VirtualBoard(image.board, image.elf)
         with virtual.serial(baudrate=image.board.uart.baud) as line:
             yield _running(image, Link(line), virtual)

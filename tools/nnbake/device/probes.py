@@ -7,7 +7,7 @@ from pathlib import Path
 
 from serial.tools import list_ports
 
-from nnbake.errors import CheckFailed
+from nnbake.common.errors import CheckFailed
 
 ST_VENDOR = 0x0483
 V3PWR = "STLINK-V3PWR"

@@ -2,14 +2,13 @@
 
 import os
 
-from nnbake.boards import Board, board_names, load_board
+from nnbake.boards import FAMILIES, Board, board_names, load_board
 from nnbake.build import Image
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 from nnbake.device.openocd import OpenOcd
 from nnbake.device.probes import V3PWR, FlashFailed, NoAnswer, kind_of, serial_behind
 from nnbake.device.pyocd_tool import PyOcd
-from nnbake.errors import BadInput
-from nnbake.progress import waiting
-from nnbake.virtual.families import FAMILIES
 
 TOOLS: dict[str, type[OpenOcd] | type[PyOcd]] = {"openocd": OpenOcd, "pyocd": PyOcd}  # by preference
 
@@ -58,12 +57,12 @@ def _check_and_program(image: Image, programmer: OpenOcd | PyOcd) -> None:
 
 
 def _require_chip(board: Board, programmer: OpenOcd | PyOcd) -> None:
-    own = FAMILIES[board.family].identity.base
+    own = FAMILIES[board.family].id_register
     device_ids = [word & 0xFFF for word in programmer.read_words([own]).values() if word]
     if device_ids == [board.device_id]:
         return
     if not device_ids:  # other families keep theirs elsewhere
-        elsewhere = sorted({family.identity.base for family in FAMILIES.values()} - {own})
+        elsewhere = sorted({family.id_register for family in FAMILIES.values()} - {own})
         device_ids = [word & 0xFFF for word in programmer.read_words(elsewhere).values() if word]
     found = f"has id {device_ids[0]:#05x}" if device_ids else "gives no STM32 id"
     right = " or ".join(f"{other.name} ({other.title})" for id_ in device_ids for other in boards_with(id_))

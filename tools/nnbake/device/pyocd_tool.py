@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from nnbake.boards import Board
+from nnbake.common.elf import flash_contents
 from nnbake.device.probes import NO_PERMISSION, NO_PROBE, FlashFailed, NoAnswer, kind_of
-from nnbake.elf import flash_contents
 
 # pyOCD logs errors that a second try overcomes, and raises those that matter. Without a handler, all are printed.
 logging.getLogger("pyocd").addHandler(logging.NullHandler())

@@ -11,6 +11,8 @@ from nnbake import reference
 from nnbake.apps import runner
 from nnbake.boards import Board, load_board
 from nnbake.build import Image, build_image
+from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.progress import track, waiting
 from nnbake.compiler.result import Compiled, Options
 from nnbake.data import scores
 from nnbake.data.class_order import Labels
@@ -19,10 +21,8 @@ from nnbake.data.values import to_real
 from nnbake.device.api import Device, Model
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
-from nnbake.errors import BadInput, CheckFailed
 from nnbake.ir.labels import stored_classes
 from nnbake.ir.steps import Step
-from nnbake.progress import track, waiting
 from nnbake.reference import Mismatch
 from nnbake.reference.choice import choose_inputs
 from nnbake.reference.coverage import Coverage, Unexercised, unexercised_by

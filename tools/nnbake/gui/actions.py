@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from flask import request
 
+from nnbake.common.errors import BadInput
 from nnbake.data.class_order import SORTED
 from nnbake.data.labels_file import parse_labels
-from nnbake.errors import BadInput
 from nnbake.gui.captures import save_frame
 from nnbake.gui.network import Network
 from nnbake.gui.results import UNKNOWN, Results

@@ -10,7 +10,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.utils import secure_filename
 
 from nnbake import reference
-from nnbake.errors import BadInput, NnbakeError, describe
+from nnbake.common.errors import BadInput, NnbakeError, describe
 from nnbake.gui import drawing, uploads
 from nnbake.gui.actions import ACTIONS, VALUES, current
 from nnbake.gui.station import BAUD_RATES, Station

@@ -6,11 +6,11 @@ import re
 from datetime import date
 from pathlib import Path, PurePosixPath
 
+from nnbake.common.errors import BadInput
+from nnbake.common.outputs import OutputFolder
 from nnbake.data import regions
 from nnbake.data.pixels import Crop
-from nnbake.errors import BadInput
 from nnbake.gui.results import Exhibit
-from nnbake.outputs import OutputFolder
 
 # What a folder's name cannot hold on some system, or would make it hidden.
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$')

@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass, field, replace
 
 from nnbake import device, tflite
+from nnbake.apps.activity.front_end import FrontEnd
+from nnbake.common.errors import BadInput
 from nnbake.data.pixels import Crop
 from nnbake.data.scores import MAX_CLASSES
-from nnbake.errors import BadInput
-from nnbake.frontend import FrontEnd
 from nnbake.gui.results import Results
 from nnbake.ir import Graph, Tensor
 from nnbake.ir.labels import LABELS_KEY, stored_heads

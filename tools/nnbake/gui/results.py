@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbake.apps.activity.front_end import Layout
+from nnbake.common.errors import BadInput
 from nnbake.data.pixels import Crop
 from nnbake.data.scores import Confusion
-from nnbake.errors import BadInput
-from nnbake.frontend import Layout
 from nnbake.gui.drawing import traces
 
 UNKNOWN = -1

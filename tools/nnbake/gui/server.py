@@ -5,7 +5,7 @@ from typing import Any
 
 from waitress.server import create_server
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.gui import uploads
 from nnbake.gui.app import create_app
 from nnbake.gui.station import Station

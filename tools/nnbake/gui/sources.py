@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbake.apps.activity.front_end import model_inputs
+from nnbake.apps.activity.recordings.reading import SUFFIXES, read_recording
+from nnbake.common.errors import BadInput
 from nnbake.data.class_order import classes_from_data
 from nnbake.data.image_files import Entry, open_entries
 from nnbake.data.images import read_images
 from nnbake.data.meaning import as_input
 from nnbake.data.names import folded
 from nnbake.data.pixels import Crop
-from nnbake.data.recordings import SUFFIXES, read_recording
 from nnbake.data.samples import Samples, read_for_model
 from nnbake.data.scores import class_names
-from nnbake.errors import BadInput
-from nnbake.frontend import model_inputs
 from nnbake.gui.network import Network
 from nnbake.gui.results import UNKNOWN, Recording
 

@@ -11,13 +11,13 @@ from werkzeug.datastructures import FileStorage
 from nnbake import device
 from nnbake.apps.runner import file_digest
 from nnbake.boards import Board, board_names, load_board
+from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.paths import MODELS
 from nnbake.device.ports import VIRTUAL
-from nnbake.errors import BadInput, CheckFailed
 from nnbake.gui.job import Job
 from nnbake.gui.network import Network
 from nnbake.gui.sources import Hints, Reader
 from nnbake.gui.uploads import unpacked
-from nnbake.paths import MODELS
 from nnbake.tflite import read_model
 
 BAUD_RATES = (9600, 57_600, 115_200, 230_400, 460_800, 921_600, 2_000_000)

@@ -8,7 +8,7 @@ from pathlib import Path
 from werkzeug.datastructures import FileStorage
 from werkzeug.security import safe_join
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 MAX_BYTES = 256 << 20  # of one request
 MAX_FILES = 50_000

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op, Shape, Tensor, limits
 from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.operator import NotConstant, require

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 LABELS_KEY = "nnbake.labels"  # in a .tflite's metadata: JSON, the class names of each output, by the output's name
 

@@ -1,6 +1,6 @@
 """How large a model may be: far above what a microcontroller holds, and low enough to refuse a bad file quickly."""
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 FILE_BYTES = 32 << 20
 SUBGRAPHS = 100

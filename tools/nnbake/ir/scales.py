@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Graph, Quantization, Tensor
 
 # This is the least float32. What is computed from an all-zero constant gets a scale that is nearly as small.

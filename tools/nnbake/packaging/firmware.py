@@ -2,10 +2,10 @@
 
 import json
 
-from nnbake import paths
 from nnbake.boards import Board
 from nnbake.build import App, project
 from nnbake.build.sources import LINKER_SCRIPT
+from nnbake.common import paths
 
 
 def firmware_files(board: Board, app: App) -> dict[str, str]:

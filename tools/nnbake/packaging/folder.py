@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from nnbake.outputs import OutputFolder, digest, has_banner
+from nnbake.common.outputs import OutputFolder, digest, has_banner
 
 RECORD = ".nnbake-files"
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 from nnbake.data.class_order import Labels
-from nnbake.errors import BadInput
 from nnbake.ir import Quantization
-from nnbake.progress import waiting
 from nnbake.quantize import converter
 from nnbake.quantize.calibration import PixelRange, checked, from_file, pixel_quantization
 from nnbake.quantize.loading import load_model

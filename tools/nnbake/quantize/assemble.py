@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Graph, Op, Quantization, Tensor, limits
 from nnbake.quantize.floats import FloatRun, Trace
 from nnbake.quantize.replay import tag

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.class_order import Labels
 from nnbake.data.meaning import checked_pixels, pixel_values
 from nnbake.data.samples import Samples, read_samples
 from nnbake.data.shapes import Shape, fit_shape
-from nnbake.errors import BadInput
 from nnbake.ir import Quantization
 
 MAX_SAMPLES = 500

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from nnbake.common.errors import CheckFailed
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range, to_real, to_stored
-from nnbake.errors import CheckFailed
 from nnbake.ir import Graph, Tensor
 from nnbake.quantize.floats import BATCH, FloatRun
 from nnbake.quantize.replay import visits_named_in

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.errors import BadInput
-from nnbake.workers import Crashed, Worker
+from nnbake.common.errors import BadInput
+from nnbake.common.workers import Crashed, Worker
 
 _WORKER = Worker(preload="nnbake.quantize.framework")  # It stays for further calls, which saves loading TensorFlow.
 

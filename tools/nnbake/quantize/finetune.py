@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.errors import BadInput, CheckFailed
-from nnbake.progress import track
+from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.progress import track
 from nnbake.quantize.calibration import stateful_layers
 from nnbake.quantize.floats import copy_of
 from nnbake.quantize.framework import keras, tf

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.quantize.converter import Job
 from nnbake.quantize.framework import keras, tf
 from nnbake.quantize.gru import Gru

@@ -2,8 +2,8 @@
 
 import os
 
-from nnbake.errors import BadInput
-from nnbake.progress import waiting
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.quantize.framework import keras, tf
 from nnbake.quantize.tuning import Tuning, matches
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 MAX_BYTES = 512 << 20  # unpacked, with the optimizer's state: forty times what the largest board could hold in int8
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 from nnbake.data.meaning import check_in_range
 from nnbake.data.samples import Samples
 from nnbake.data.scores import class_names
 from nnbake.data.values import real_range
-from nnbake.errors import BadInput
 from nnbake.ir import STATE_KEY, Graph, Quantization, Tensor
 from nnbake.ir.labels import LABELS_KEY
-from nnbake.progress import waiting
 from nnbake.quantize import calibration, comparison, converter
 from nnbake.quantize.assemble import assemble, int8_equivalent
 from nnbake.quantize.finetune import fine_tune

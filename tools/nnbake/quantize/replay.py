@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.quantize.calibration import stateful_layers
 from nnbake.quantize.framework import keras, tf
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 Bits = int | str  # 2 to 8, or "ternary"
 

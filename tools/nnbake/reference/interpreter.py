@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import ai_edge_litert
 import numpy as np
 
-from nnbake.errors import BadInput
-from nnbake.workers import Crashed, Worker
+from nnbake.common.errors import BadInput
+from nnbake.common.workers import Crashed, Worker
 
 NAME = f"LiteRT {ai_edge_litert.__version__} (BUILTIN_REF)"
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.reference.coverage import Coverage, index_of
 from nnbake.reference.extremes import Extreme

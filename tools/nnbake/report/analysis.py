@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from nnbake.apps import activity
+from nnbake.apps.activity import firmware as activity
+from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
 from nnbake.boards import Board
+from nnbake.common.errors import CheckFailed
 from nnbake.compiler import Compiled, Options, Target, compile_model
-from nnbake.errors import CheckFailed
-from nnbake.frontend import Cost, FrontEnd, cost
 from nnbake.tflite import read_model
 
 CYCLES_ARE = "the cost model's estimates for a Cortex-M4 with STM32L4 flash"

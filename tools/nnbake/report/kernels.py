@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from nnbake.frontend import Cost
+from nnbake.apps.activity.front_end import Cost
 from nnbake.ir.steps import Step
 from nnbake.report.terminal import Rows
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from nnbake import reference
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 from nnbake.compiler import Compiled
 from nnbake.data.class_order import Labels
 from nnbake.data.samples import read_for_model
 from nnbake.data.scores import Confusion, class_names, score
 from nnbake.data.values import to_real
-from nnbake.errors import BadInput
 from nnbake.ir.labels import stored_classes
-from nnbake.progress import waiting
 from nnbake.report.terminal import Rows
 from nnbake.tflite import read_model
 

@@ -8,9 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from nnbake.boards import board_names, load_board
+from nnbake.common.files import write_files
+from nnbake.common.progress import track
 from nnbake.device import Bench, Validation
-from nnbake.files import write_files
-from nnbake.progress import track
 from nnbake.report import estimates, kernels, verdict
 from nnbake.report.analysis import CYCLES_ARE, Analysis
 from nnbake.report.html import environment

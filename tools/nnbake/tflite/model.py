@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Graph, limits
 from nnbake.ir.checker import check_structure, explaining_misfits
 from nnbake.ir.ops.variables import CallOnceAttributes

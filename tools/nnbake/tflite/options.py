@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Activation, Attributes, Op
 from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.padding import Mirror

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor, limits
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.ops import OPERATORS

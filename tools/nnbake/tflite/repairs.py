@@ -5,7 +5,7 @@ import math
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import Op, Tensor
 from nnbake.ir.checker import explaining_misfits
 from nnbake.ir.ops.dense import overflows_int32

@@ -1,6 +1,6 @@
 """Choosing among a file's signatures, each of which names a subgraph that can be run."""
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.tflite.editor import Editor
 from nnbake.tflite.parser import Signature
 

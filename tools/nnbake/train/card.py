@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from nnbake.boards import board_names, load_board
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.report.analysis import CYCLES_ARE, analyze
 from nnbake.report.terminal import Rows
 from nnbake.train.recipe import Recipe

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from nnbake.common.errors import BadInput
+from nnbake.common.files import check_writable
+from nnbake.common.progress import waiting
 from nnbake.data.class_order import Labels
-from nnbake.errors import BadInput
-from nnbake.files import check_writable
-from nnbake.progress import waiting
 from nnbake.quantize import converter
 from nnbake.train import splits
 from nnbake.train.recipe import Recipe

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.errors import BadInput
-from nnbake.frontend import Signal
+from nnbake.apps.activity.front_end import Signal
+from nnbake.common.errors import BadInput
 from nnbake.report.terminal import Rows
 from nnbake.train import splits
 from nnbake.train.dataset import Dataset

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from nnbake.common.schema import Table
 from nnbake.ir import Quantization
-from nnbake.schema import Table
 from nnbake.train.layers import Head
 
 UNLABELLED = -1  # the example says nothing about this head's question

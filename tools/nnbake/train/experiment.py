@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.class_order import Labels, classes_from_data, known_classes
 from nnbake.data.names import folded
-from nnbake.errors import BadInput
 from nnbake.ir.labels import stored_heads
 from nnbake.quantize.framework import keras
 from nnbake.tflite import read_model

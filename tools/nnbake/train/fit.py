@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.errors import BadInput, CheckFailed
-from nnbake.progress import track
+from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.progress import track
 from nnbake.quantize.framework import keras, tf
 from nnbake.train.dataset import UNLABELLED, Feed
 from nnbake.train.layers import Lstm

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.image_export import new_folder, write_arrays, write_csv
-from nnbake.errors import BadInput
 from nnbake.train import splits
 from nnbake.train.dataset import UNLABELLED
 from nnbake.train.images import ImagesTable

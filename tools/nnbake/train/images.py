@@ -8,12 +8,12 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from nnbake.data import synthetic
+from nnbake.apps.cage import scenes
+from nnbake.common.errors import BadInput
+from nnbake.common.schema import Table
 from nnbake.data.images import ImageSet, read_images
 from nnbake.data.pixels import Crop
-from nnbake.errors import BadInput
 from nnbake.ir import Quantization
-from nnbake.schema import Table
 from nnbake.train.dataset import UNLABELLED, Dataset, DataTable, Feed
 from nnbake.train.layers import Head
 
@@ -99,7 +99,7 @@ class ImagesTable(DataTable):
             what = f"pictures from {source.resolve().name}"
         elif self.synthetic:
             questions, plan = [head.name for head in heads], self.synthetic
-            images = synthetic.render_images(self.input_shape(), self.region, questions, plan.scenes, plan.seed)
+            images = scenes.render_images(self.input_shape(), self.region, questions, plan.scenes, plan.seed)
             what = "synthetic frames"
         else:
             raise BadInput("this recipe has no built-in data: give a folder or zip of pictures with --data")

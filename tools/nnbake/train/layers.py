@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
+from nnbake.common.schema import Table
 from nnbake.data.names import folded
-from nnbake.schema import Table
 
 Width = Annotated[int, Field(gt=0, le=4096, strict=True)]
 Activation = Literal["linear", "relu", "relu6", "tanh", "sigmoid"]

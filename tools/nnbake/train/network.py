@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.quantize.framework import keras
 from nnbake.train.layers import LayerTable
 from nnbake.train.recipe import Recipe

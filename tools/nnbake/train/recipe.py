@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 import tomli_w
 from pydantic import Field, SerializeAsAny, ValidationError, field_validator, model_validator
 
-from nnbake import paths
-from nnbake.errors import BadInput
-from nnbake.schema import Table, explain, parse_toml
+from nnbake.common import paths
+from nnbake.common.errors import BadInput
+from nnbake.common.schema import Table, explain, parse_toml
 from nnbake.train.dataset import DataTable
 from nnbake.train.layers import Head, Layer
 

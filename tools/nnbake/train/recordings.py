@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nnbake.data.recording_folder import Naming, read_folder
-from nnbake.errors import BadInput
-from nnbake.frontend import FrontEnd, Layout, host
+from nnbake.apps.activity.front_end import FrontEnd, Layout, arithmetic
+from nnbake.apps.activity.recordings.folder import Naming, read_folder
+from nnbake.common.errors import BadInput
 from nnbake.ir import Quantization
 from nnbake.train.dataset import Dataset, DataTable, Feed
 from nnbake.train.layers import Head
@@ -44,8 +44,8 @@ class RecordingsTable(DataTable, Layout, Naming):
         if not recordings:
             raise BadInput(f"no recording in {source} is as long as the window, {self.window} samples")
         taps = [design_taps(self, signal) for signal in self.signals]
-        streams = [host.filtered(self, taps, recording.counts) for recording in recordings]
-        starts = [host.window_starts(self, len(recording.counts)) for recording in recordings]
+        streams = [arithmetic.filtered(self, taps, recording.counts) for recording in recordings]
+        starts = [arithmetic.window_starts(self, len(recording.counts)) for recording in recordings]
         origin = np.repeat(np.arange(len(recordings)), [len(each) for each in starts])
         edges = np.cumsum([0, *map(len, streams)])
         subjects = [recording.subject for recording in recordings]
@@ -95,7 +95,7 @@ class _WindowFeed(Feed):
         if augment and data.table.augment:
             starts, bounds = data.starts[examples], data.bounds[examples]
             varied = varied_windows(data.table.augment, data.table, data.stream, starts, bounds, augment)
-            inputs = host.features(self.front_end, varied)
+            inputs = arithmetic.features(self.front_end, varied)
         else:
             inputs = self._plain(data.starts[examples]) if self.projected is None else self.projected[examples]
         return inputs * np.float32(_SCALE)
@@ -104,5 +104,5 @@ class _WindowFeed(Feed):
         return self.front_end.metadata()
 
     def _plain(self, starts: np.ndarray) -> np.ndarray:
-        batches = host.window_batches(self.front_end.layout, self.windows.stream, starts)
-        return np.concatenate([host.features(self.front_end, windows) for windows in batches])
+        batches = arithmetic.window_batches(self.front_end.layout, self.windows.stream, starts)
+        return np.concatenate([arithmetic.features(self.front_end, windows) for windows in batches])

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from nnbake.common.outputs import OutputFolder
 from nnbake.ir.labels import LABELS_KEY
-from nnbake.outputs import OutputFolder
 
 RECORD = ".nnbake-results"
 

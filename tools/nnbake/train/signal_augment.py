@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from nnbake.frontend import Layout, host
-from nnbake.schema import Table
+from nnbake.apps.activity.front_end import Layout, arithmetic
+from nnbake.common.schema import Table
 
 
 class Augment(Table):
@@ -38,7 +38,7 @@ def varied_windows(
     for signal, columns in layout.columns():
         if len(signal.channels) == 3:
             windows[:, columns] = rotations @ windows[:, columns]
-    return host.saturate(np.rint(windows))
+    return arithmetic.saturate(np.rint(windows))
 
 
 def _rotations(degrees: float, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from nnbake.errors import BadInput
-from nnbake.frontend import Constants, FrontEnd, Layout, Signal, host
-from nnbake.frontend.description import MAX_TAPS, MULTIPLIER_BITS, TAP_BITS
+from nnbake.apps.activity.front_end import Constants, FrontEnd, Layout, Signal, arithmetic
+from nnbake.apps.activity.front_end.description import MAX_TAPS, MULTIPLIER_BITS, TAP_BITS
+from nnbake.common.errors import BadInput
 
 _VALUES_TO_FIT_ON = 1 << 24  # beyond this, evenly spaced windows stand for the rest
 _PERCENTILE_AT_FULL_SCALE = 99.9  # one knock against the sensor must not cost all other windows their precision
@@ -30,13 +30,13 @@ def fit_front_end(layout: Layout, stream: np.ndarray, starts: np.ndarray) -> Fro
     if len(starts) < layout.components:
         raise BadInput(f"{layout.components} components need as many training windows; there are {len(starts)}")
     most = max(_VALUES_TO_FIT_ON // (layout.length * stream.shape[1]), layout.components, 1)
-    windows = np.concatenate(list(host.window_batches(layout, stream, starts[:: max(1, len(starts) // most)])))
+    windows = np.concatenate(list(arithmetic.window_batches(layout, stream, starts[:: max(1, len(starts) // most)])))
     constants = []
     for signal, columns in layout.columns():
         part = windows[:, columns]
         basis = _basis(signal, part, layout.components) if layout.components else b""
         unfitted = Constants(taps=design_taps(layout, signal), basis=basis, multipliers=[], shift=1)
-        constants.append(_scaled(unfitted, host.unscaled(signal, unfitted, part)))
+        constants.append(_scaled(unfitted, arithmetic.unscaled(signal, unfitted, part)))
     return FrontEnd(layout=layout, constants=constants)
 
 

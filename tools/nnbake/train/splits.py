@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.names import folded
-from nnbake.errors import BadInput
 from nnbake.train.dataset import Dataset
 from nnbake.train.recipe import SplitTable
 

@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 from unicorn import arm_const as reg
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.virtual.core import Core
 from nnbake.virtual.families.stm32l4 import ACCELERATOR
 from nnbake.virtual.faults import Rejected, describe_fault

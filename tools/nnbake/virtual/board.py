@@ -7,14 +7,15 @@ from typing import TypeVar
 
 from unicorn import arm_const as reg
 
+from nnbake import boards
 from nnbake.boards import Board, load_board
-from nnbake.elf import flash_contents
+from nnbake.common.elf import flash_contents
 from nnbake.virtual.core import Core
 from nnbake.virtual.families import FAMILIES
 from nnbake.virtual.faults import Rejected, describe_fault
 from nnbake.virtual.gpio import Pins
 from nnbake.virtual.i2c_bus import I2cBus, I2cDevice
-from nnbake.virtual.peripheral import Peripheral, field
+from nnbake.virtual.peripheral import Peripheral, Site, field
 from nnbake.virtual.port import VirtualSerial
 from nnbake.virtual.system import DebugIdentity, SystemControl, Watchpoints
 from nnbake.virtual.timeline import Timeline
@@ -50,7 +51,7 @@ class VirtualBoard:
         self._pages: dict[int, Peripheral] = {}
         self.system = self.attach(SystemControl(self))
         self.watchpoints = self.attach(Watchpoints(self))
-        self.attach(DebugIdentity(self, self.family.identity))
+        self.attach(DebugIdentity(self, Site("DBGMCU", boards.FAMILIES[self.board.family].id_register)))
         self.clocks = self.attach(self.family.clocks(self))
         self.pins = Pins(self)
         for peripheral in self.family.further_peripherals:

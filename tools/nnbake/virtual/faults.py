@@ -1,6 +1,6 @@
 """What the virtual board refuses, and the wording of faults."""
 
-from nnbake.errors import CheckFailed
+from nnbake.common.errors import CheckFailed
 
 _CFSR = {
     8: "a jump to an address with no code",

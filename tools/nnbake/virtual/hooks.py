@@ -14,9 +14,9 @@ import cffi
 import unicorn
 from unicorn import arm_const
 
-from nnbake import paths
-from nnbake.errors import CheckFailed
-from nnbake.files import replacing
+from nnbake.common import paths
+from nnbake.common.errors import CheckFailed
+from nnbake.common.files import replacing
 
 SOURCES = Path(__file__).with_name("native")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nnbake import paths
+from nnbake.common import paths
+from nnbake.common.errors import BadInput
 from nnbake.data.pixels import VGA, Crop, Size
-from nnbake.errors import BadInput
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.reference import run_reference

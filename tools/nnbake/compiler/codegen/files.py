@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.backends import Backend
+from nnbake.common.errors import BadInput
 from nnbake.compiler.codegen.calls import Step, function_calls
 from nnbake.compiler.codegen.program import roll
 from nnbake.compiler.codegen.unit import Unit
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT
 from nnbake.compiler.schedule.groups import Member
 from nnbake.compiler.schedule.timeline import Timeline
-from nnbake.errors import BadInput
 from nnbake.ir import Tensor
 
 _WORDS_PER_LINE = 10

@@ -10,8 +10,8 @@ import jinja2
 import numpy as np
 
 from nnbake.backends import Backend
+from nnbake.common.templating import environment
 from nnbake.ir.arithmetic import round_up
-from nnbake.templating import environment
 
 _NAME = "PLACEHOLDER_NAME"  # stands for a function's name until its text is known to be new
 _CONSTANT_ALIGNMENT = 8  # the width of the flash port

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op
 from nnbake.ir.ops import BINARY, MOVEMENTS, UNARY
 from nnbake.reference import run_reference

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from nnbake.common.errors import CheckFailed
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.storage import Storage
 from nnbake.compiler.schedule.groups import row_total
 from nnbake.compiler.schedule.search import Plan, plans
-from nnbake.errors import CheckFailed
 
 # The price of flash is the share of the cycles that is worth spending to save the same share of the flash.
 _USUAL_FLASH_PRICE = 0.15

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from optuna.trial import FrozenTrial, TrialState
 
-from nnbake.errors import CheckFailed
+from nnbake.common.errors import CheckFailed
 from nnbake.report.analysis import CYCLES_ARE
 from nnbake.report.terminal import Rows
 from nnbake.train.pictures import as_png

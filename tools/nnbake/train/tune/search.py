@@ -11,9 +11,9 @@ from pathlib import Path
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from nnbake.errors import CheckFailed, NnbakeError
-from nnbake.outputs import OutputFolder
-from nnbake.progress import waiting
+from nnbake.common.errors import CheckFailed, NnbakeError
+from nnbake.common.outputs import OutputFolder
+from nnbake.common.progress import waiting
 from nnbake.quantize import converter
 from nnbake.train.recipe import Recipe
 from nnbake.train.result_folder import result_folder

@@ -5,7 +5,7 @@ from typing import Any
 
 import optuna
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.train.recipe import Range, Recipe
 
 _FIXED = ("split.", "search.")  # scores on different groups could not be compared

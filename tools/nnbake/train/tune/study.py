@@ -12,7 +12,7 @@ from typing import Final
 import optuna
 import sqlalchemy
 
-from nnbake.errors import BadInput, CheckFailed
+from nnbake.common.errors import BadInput, CheckFailed
 
 HEARTBEAT_SECONDS = 5
 GRACE_SECONDS = 40  # a trial that has been silent this long has lost its worker, and is run again

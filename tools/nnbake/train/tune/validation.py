@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 from nnbake.train import splits
 from nnbake.train.dataset import Dataset
 from nnbake.train.recipe import Recipe

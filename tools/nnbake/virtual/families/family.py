@@ -120,7 +120,6 @@ class Clocks(AffectsClocks):
 @dataclass(frozen=True)
 class Family:
     revision: int
-    identity: Site
     clocks: Callable[[VirtualBoard], Clocks]
     first_gpio: Site
     gpio_ports: str

@@ -81,7 +81,6 @@ class F4Clocks(Clocks):
 
 FAMILY = Family(
     revision=0x1000,
-    identity=Site("DBGMCU", 0xE004_2000),
     clocks=F4Clocks,
     first_gpio=Site("GPIOA", 0x4002_0000, Gate(AHB1ENR, 0)),
     gpio_ports="ABCDEFGHI",

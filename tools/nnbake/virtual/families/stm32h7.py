@@ -147,7 +147,6 @@ class H7Clocks(Clocks):
 
 FAMILY = Family(
     revision=REVISION_V,
-    identity=Site("DBGMCU", 0x5C00_1000),
     clocks=H7Clocks,
     first_gpio=Site("GPIOA", 0x5802_0000, Gate(AHB4ENR, 0)),
     gpio_ports="ABCDEFGHIJK",

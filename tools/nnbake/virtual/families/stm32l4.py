@@ -85,7 +85,6 @@ class L4Clocks(Clocks):
 
 FAMILY = Family(
     revision=0x1007,
-    identity=Site("DBGMCU", 0xE004_2000),
     clocks=L4Clocks,
     first_gpio=Site("GPIOA", 0x4800_0000, Gate(AHB2ENR, 0)),
     gpio_ports="ABCDEFGHI",

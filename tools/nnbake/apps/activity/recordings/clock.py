@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.data.table import Table
-from nnbake.errors import BadInput
 
 _UNIT = r"(milli|micro|nano)(s|seconds)|secs?|seconds|[mµμun]s(ec)?"
 _WORD = rf"t|ts|time|datetime|epoch|unix|utc|elapsed|{_UNIT}"

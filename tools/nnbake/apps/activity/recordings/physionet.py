@@ -8,10 +8,10 @@ import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from nnbake.data.recordings import import_wfdb
-from nnbake.errors import BadInput, CheckFailed
-from nnbake.outputs import OutputFolder
-from nnbake.progress import track
+from nnbake.apps.activity.recordings.reading import import_wfdb
+from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.outputs import OutputFolder
+from nnbake.common.progress import track
 
 
 def fetch(database: str, folder: Path) -> list[str]:

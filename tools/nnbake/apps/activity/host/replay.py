@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from nnbake.apps import build_firmware
-from nnbake.apps.activity import classes_of, front_end_of
+from nnbake.apps.activity.firmware import classes_of, front_end_of
+from nnbake.apps.activity.front_end import model_inputs
+from nnbake.apps.activity.host.wearer import wear
+from nnbake.apps.activity.recordings.reading import read_recording
 from nnbake.boards import Board
 from nnbake.build import Image
-from nnbake.data.recordings import read_recording
+from nnbake.common.errors import BadInput
 from nnbake.data.values import to_real
 from nnbake.device.frames import MAX_PAYLOAD
 from nnbake.device.link import Link
 from nnbake.device.ports import VIRTUAL, Connection, open_port
-from nnbake.errors import BadInput
-from nnbake.frontend import model_inputs
 from nnbake.reference import run_reference
 from nnbake.tflite import read_model
 from nnbake.virtual import VirtualBoard
-from nnbake.virtual.parts.wearer import wear
 
 REPLAY, SAMPLES, LIVE = 0x20, 0x21, 0x22
 _CYCLES = struct.Struct("<II")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnbake.frontend.description import FULL_SCALE, TAP_BITS, Constants, FrontEnd, Layout, Signal
+from nnbake.apps.activity.front_end.description import FULL_SCALE, TAP_BITS, Constants, FrontEnd, Layout, Signal
 
 _VALUES_AT_ONCE = 1 << 21
 

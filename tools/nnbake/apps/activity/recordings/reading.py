@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from nnbake.data.clock import read_times
+from nnbake.apps.activity.front_end import Layout, to_counts
+from nnbake.apps.activity.front_end.description import UNITS_PER_G
+from nnbake.apps.activity.recordings.clock import read_times
+from nnbake.common.errors import BadInput
 from nnbake.data.table import Table, read_table
-from nnbake.errors import BadInput
-from nnbake.frontend import Layout, to_counts
-from nnbake.frontend.description import UNITS_PER_G
 
 SUFFIXES = (".hea", ".csv", ".tsv")
 _MOST_CLIPPED = 0.02

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from nnbake.apps.cage.scenes.lens import Canvas, Lens, expose
+from nnbake.apps.cage.scenes.props import Cage, draw_passer_by, draw_rack
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import track
 from nnbake.data.image_labels import Catalogue
 from nnbake.data.images import ImageSet, allocate
 from nnbake.data.pixels import Crop
-from nnbake.data.synthetic.lens import Canvas, Lens, expose
-from nnbake.data.synthetic.props import Cage, draw_passer_by, draw_rack
-from nnbake.errors import BadInput
-from nnbake.progress import track
 
 FRAMES_PER_SCENE = 4
 REGIONS = {

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from nnbake import reference
+from nnbake.apps.cage.host.run import CageRun
 from nnbake.device.cage import Verdict
-from nnbake.device.cage_run import CageRun
 from nnbake.report.on_board import print_setting
 from nnbake.report.terminal import console
 

@@ -12,8 +12,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from nnbake.errors import BadInput
-from nnbake.schema import Table, explain
+from nnbake.common.errors import BadInput
+from nnbake.common.schema import Table, explain
 
 METADATA_KEY = "nnbake.frontend"
 FULL_SCALE = 32768  # counts in a signal's `range`

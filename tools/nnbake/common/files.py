@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 
 def check_writable(folder: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from nnbake.data.synthetic.lens import HEIGHT, WIDTH, Canvas, Lens, mottle
+from nnbake.apps.cage.scenes.lens import HEIGHT, WIDTH, Canvas, Lens, mottle
 
 # The cage's walls, and the hopper's
 LEFT, RIGHT, TOP, FLOOR, NEAR, FAR = -9.5, 16.0, -7.5, 8.0, 8.0, 26.0

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
+from nnbake.apps.activity.front_end import cost
+from nnbake.apps.activity.host.replay import Verdict, Wearable
 from nnbake.build import Image
 from nnbake.device.ports import Connection
-from nnbake.device.replay import Verdict, Wearable
 from nnbake.device.setting import Setting
-from nnbake.frontend import cost
 from nnbake.reference import NAME
 from nnbake.report.terminal import console, print_rows
 

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from nnbake.frontend.description import TAP_BITS, FrontEnd, Layout
+from nnbake.apps.activity.front_end.description import TAP_BITS, FrontEnd, Layout
 
 _CHANNELS_A_PASS = 3  # as many sums as stay in registers
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nnbake import paths
+from nnbake.apps.activity.front_end import FrontEnd, Layout, Signal, c_files, cost
+from nnbake.apps.activity.front_end.description import FULL_SCALE, UNITS_PER_G
 from nnbake.boards import Board
 from nnbake.build import App
 from nnbake.build.rendering import templates
+from nnbake.common import paths
+from nnbake.common.errors import BadInput
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.compiler.codegen.files import c_string
-from nnbake.errors import BadInput
-from nnbake.frontend import FrontEnd, Layout, Signal, c_files, cost
-from nnbake.frontend.description import FULL_SCALE, UNITS_PER_G
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_classes
 from nnbake.tflite import read_model

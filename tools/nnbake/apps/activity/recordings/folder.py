@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 from pydantic import field_validator
 
-from nnbake import schema
+from nnbake.apps.activity.front_end import Layout
+from nnbake.apps.activity.recordings.reading import SUFFIXES, checked_counts, read_recording, table_values
+from nnbake.common import schema
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import track
 from nnbake.data.names import class_number, folded
-from nnbake.data.recordings import SUFFIXES, checked_counts, read_recording, table_values
 from nnbake.data.table import Table, read_table
-from nnbake.errors import BadInput
-from nnbake.frontend import Layout
-from nnbake.progress import track
 
 
 class Naming(schema.Table):

@@ -11,19 +11,19 @@ import numpy as np
 
 from nnbake import reference
 from nnbake.apps import build_firmware
+from nnbake.apps.cage import scenes
 from nnbake.apps.cage.cascade import load_cascade
 from nnbake.boards import Board
-from nnbake.data import synthetic
+from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.files import replacing
+from nnbake.common.outputs import OutputFolder
+from nnbake.common.progress import track
 from nnbake.data.image_export import save_frame
 from nnbake.data.images import read_frames
 from nnbake.data.pixels import Size, as_frame
 from nnbake.device.cage import CageMonitor, Verdict
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
-from nnbake.errors import BadInput, CheckFailed
-from nnbake.files import replacing
-from nnbake.outputs import OutputFolder
-from nnbake.progress import track
 from nnbake.virtual.parts.dcmi import attach_camera
 
 _UNSEEN = 1  # a seed of scenes that the shipped models were not trained on
@@ -71,7 +71,7 @@ def run_cage(
     with open_port(image, port, program) as connection:
         monitor = CageMonitor(connection.link, cascade)
         if capture and connection.virtual:
-            attach_camera(connection.virtual, (shot.render() for shot in synthetic.shots(capture, _UNSEEN)))
+            attach_camera(connection.virtual, (shot.render() for shot in scenes.shots(capture, _UNSEEN)))
         prefix = "synthetic" if connection.virtual else "camera"
         stream = _captured(monitor, capture, save, prefix) if capture else monitor.check(frames)
         for verdict in stream if on_verdict else track(stream, "Frames"):
@@ -84,7 +84,7 @@ def run_cage(
 
 
 def _synthetic_frames(size: Size) -> Iterator[tuple[str, np.ndarray]]:
-    return ((shot.name, as_frame(shot.render(), size, shot.name)) for shot in synthetic.shots(1, _UNSEEN))
+    return ((shot.name, as_frame(shot.render(), size, shot.name)) for shot in scenes.shots(1, _UNSEEN))
 
 
 def _captured(monitor: CageMonitor, count: int, folder: Path | None, prefix: str) -> Iterator[Verdict]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 _WORDING = {"extra_forbidden": "unknown key", "missing": "missing"}
 

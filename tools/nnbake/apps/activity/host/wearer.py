@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nnbake.frontend import Layout
-from nnbake.frontend.description import FULL_SCALE, UNITS_PER_G
+from nnbake.apps.activity.front_end import Layout
+from nnbake.apps.activity.front_end.description import FULL_SCALE, UNITS_PER_G
 from nnbake.virtual.board import VirtualBoard
 from nnbake.virtual.parts.lsm6dsl import Lsm6dsl
 from nnbake.virtual.parts.max30102 import Max30102

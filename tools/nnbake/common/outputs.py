@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnbake.errors import BadInput
-from nnbake.files import as_bytes, check_writable, write_files
+from nnbake.common.errors import BadInput
+from nnbake.common.files import as_bytes, check_writable, write_files
 
 # How each generated C file starts. Those of earlier releases have to stay in this list.
 _BANNERS = (

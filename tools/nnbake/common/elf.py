@@ -5,7 +5,7 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from nnbake.errors import BadInput
+from nnbake.common.errors import BadInput
 
 
 def flash_contents(image: Path) -> list[tuple[int, bytes]]:

@@ -1,0 +1,1 @@
+"""What `nnbake replay` does with a board that runs the activity firmware."""

@@ -1,0 +1,1 @@
+"""Reading recordings of signals from users' files and from PhysioNet."""

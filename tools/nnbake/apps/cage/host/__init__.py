@@ -1,0 +1,1 @@
+"""What `nnbake cage` does with a board that runs the cage firmware."""
