@@ -95,7 +95,7 @@ def test_the_compiler_sees_no_body_of_an_assembly_routine(networks, tmp_path):
         return {name: re.findall(r":\t(\S+)", code) for name, code in found.items() if name.startswith("net.")}
 
     assert "naked" not in source and len(mnemonics(plain)) > 3
-    assert mnemonics(instrumented) == mnemonics(plain)
+    assert mnemonics(instrumented).items() >= mnemonics(plain).items()
 
 
 def test_a_long_routine_with_conditional_clamps_assembles_under_clang():

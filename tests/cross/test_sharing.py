@@ -61,6 +61,15 @@ def test_unrolled_pools_and_expansions_reach_parts(monkeypatch):
         assert len(compiled.steps) == 3
 
 
+def test_one_dimensional_branches_are_joined_through_their_reshapes():
+    b = Builder(0)
+    x = b.input((1, 30, 12))
+    branches = [b.conv(b.reshape(part, (1, 1, 30, 6)), 8, (1, 3)) for part in b.split(x, 2)]
+    branches[1].quantization = branches[0].quantization
+    joined = b.concatenate([b.reshape(branch, (1, 30, 8)) for branch in branches])
+    assert labels(check(b.graph(b.dense(joined, 5, keep_dims=True)))) == ["CONV_2D", "CONV_2D", "FULLY_CONNECTED"]
+
+
 def test_a_dense_block_grows_in_one_buffer():
     b = Builder(0)
     x = b.conv(b.input((1, 10, 10, 3)), 8)

@@ -1,22 +1,20 @@
-"""The most RAM that a plan takes unless it is offered more: what the model's tensors need, and a little scratch."""
+"""The most RAM that a plan takes unless it is offered more: what the model needs layer by layer, and some scratch."""
 
 from itertools import accumulate
 
 from nnbake.ir import Graph
 
-_SCRATCH_EACH_LAYER = 2048  # bytes, for each layer that has weights
-_FEWEST_WEIGHTS = 17  # a smaller constant is a shape or an axis
+_SCRATCH_BYTES = 1536
+_LSTM_SCRATCH_BYTES = 3072  # more, for each: its tensors are small, but its gates are eight times their size
 
 
 def usual_ram(graph: Graph) -> int:
     """The graph must be as the file has it, before any layers are merged."""
-    weighted = sum(
-        any(t.constant and len(t.shape) > 1 and t.size >= _FEWEST_WEIGHTS for t in op.inputs) for op in graph.ops
-    )
-    return _layer_by_layer(graph) + _SCRATCH_EACH_LAYER * weighted
+    lstms = sum(op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" for op in graph.ops)
+    return layer_by_layer(graph) + _SCRATCH_BYTES + _LSTM_SCRATCH_BYTES * lstms
 
 
-def _layer_by_layer(graph: Graph) -> int:
+def layer_by_layer(graph: Graph) -> int:
     """This is the peak if the layers run one at a time, and each tensor is whole from its writer to its last reader."""
     end = len(graph.ops)
     first, last = dict.fromkeys(graph.inputs, 0), dict.fromkeys(graph.inputs, 0)

@@ -1,7 +1,7 @@
 """Joining and splitting channels in place: a part lies inside the wider tensor, and kernels step over the rest."""
 
 from dataclasses import fields, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -42,10 +42,10 @@ class _Sharing:
 
     def place_parts(self, join: Join) -> None:
         for part, place in self._slots(join):
-            writer = self.writers.get(part)
-            is_free = part not in self.places and not part.variable
-            if is_free and writer and _reaches(writer, part, place.run) and self._is_readable(part, place.run):
-                self.places[part] = place
+            while _is_alias(writer := self.writers.get(part)):
+                part = writer.base
+            if writer and part not in self.places and not part.variable and _reaches(writer, part, place.run):
+                self._place(part, place)
 
     def place_slice(self, gather: Gather) -> None:
         source, output = gather.source, gather.output
@@ -54,9 +54,9 @@ class _Sharing:
         start, run, depth = int(gather.origins.flat[0]), output.shape[-1], source.shape[-1]
         channels = np.arange(source.size).reshape(-1, depth)[:, start : start + run]
         is_slice = channels.shape[1] == run and np.array_equal(gather.origins.ravel(), channels.ravel())
-        if is_slice and self._is_readable(output, run):
+        if is_slice:
             outer = self._place_of(source, depth)
-            self.places[output] = outer._replace(start=outer.start + start, run=run)
+            self._place(output, outer._replace(start=outer.start + start, run=run))
 
     def rewritten(self) -> Lowered:
         parts = {tensor: _part(tensor, place) for tensor, place in self.places.items()}
@@ -77,7 +77,7 @@ class _Sharing:
                     name: parts[t] for name, t in operands.items() if isinstance(t, Tensor) and t in parts
                 }
                 items.append(replace(item, **moved))
-            else:
+            elif item.tensor not in parts:
                 items.append(item)
         return items
 
@@ -92,10 +92,18 @@ class _Sharing:
             place = place._replace(start=place.start + run)
         return slots
 
-    def _is_readable(self, tensor: Tensor, run: int) -> bool:
-        return tensor not in self.outputs and all(
-            isinstance(reader, Gather) or _reaches(reader, tensor, run) for reader in self.readers[tensor]
-        )
+    def _place(self, tensor: Tensor, place: _Place) -> None:
+        """The tensor and its aliases go there, if all that reads them can follow."""
+        aliases = [tensor]
+        for alias in aliases:
+            if alias in self.outputs:
+                return
+            for reader in self.readers[alias]:
+                if _is_alias(reader):
+                    aliases.append(reader.tensor)
+                elif not isinstance(reader, Gather) and not _reaches(reader, alias, place.run):
+                    return
+        self.places |= dict.fromkeys(aliases, place)
 
     def _from_whole(self, gather: Gather) -> Gather:
         """A gather can read anywhere, so it takes its elements straight from the wider tensor."""
@@ -106,8 +114,16 @@ class _Sharing:
         return replace(gather, source=place.whole, origins=origins)
 
 
+def _is_alias(item: Item | None) -> TypeGuard[View]:
+    """Such a view has the same pixels as its base, as after the reshapes around a one-dimensional convolution."""
+    if not isinstance(item, View):
+        return False
+    tensor, base = item.tensor, item.base
+    return (tensor.size, tensor.shape[-1:], tensor.itemsize) == (base.size, base.shape[-1:], base.itemsize)
+
+
 def _reaches(item: Item, tensor: Tensor, run: int) -> bool:
-    """Whether the item can read or write the tensor as a part, each of whose runs is one pixel."""
+    """The item can then read or write the tensor as a part, each of whose runs is one pixel."""
     if isinstance(item, Join):
         return item.turns > 1 and tensor.shape[-1:] == (run,) and tensor.size == item.turns * run
     return isinstance(item, Problem) and item.takes_part(tensor, run)
