@@ -75,11 +75,11 @@ class Chooser:
 
 
 def _smallest_of_the_fastest(found: list[Plan]) -> Plan:
-    fastest = min(map(_cycles, found))
-    return min((plan for plan in found if plan.cycles <= _NEARLY_FASTEST * fastest), key=_ram)
+    return min(_nearly_smallest(found, _ram, _NEARLY_FASTEST), key=_cycles)
 
 
 def _nearly_smallest(found: list[Plan], size: Callable[[Plan], float], slowest: float) -> list[Plan]:
+    """Sizes within 1% of each other count as equal, so that a few bytes cost no cycles."""
     fastest = min(map(_cycles, found))
     tolerable = [plan for plan in found if plan.cycles <= slowest * fastest]
     smallest = min(map(size, tolerable))
