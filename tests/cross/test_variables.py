@@ -6,52 +6,10 @@ import pytest
 
 from nnbake.common.errors import BadInput
 from nnbake.compiler import Options, compile_model
-from nnbake.ir import Graph, Op, Tensor
-from nnbake.ir.ops.variables import CallOnceAttributes, VariableAttributes
 from nnbake.tflite import write_model
 from support.harness import check
 from synthetic import Builder
-
-
-class Stateful(Builder):
-    """What is read from a variable is sampled like an input, and stops being one in the finished graph."""
-
-    def __init__(self, seed):
-        super().__init__(seed)
-        self.setup, self.reads = [], []
-
-    def handle(self, name, ops):
-        ops.append(Op("VAR_HANDLE", [], [Tensor(name, (), "resource")], VariableAttributes(name=name.encode())))
-        return ops[-1].outputs[0]
-
-    def declare(self, name, shape, like):
-        self.setup.append(Op("ASSIGN_VARIABLE", [self.handle(name, self.setup), self.random_constant(shape, like)], []))
-
-    def read(self, name, shape, like):
-        self.reads.append(self.input(shape, like.dtype, like.quantization))
-        self.ops.append(Op("READ_VARIABLE", [self.handle(name, self.ops)], [self.reads[-1]]))
-        return self.reads[-1]
-
-    def assign(self, name, value):
-        self.ops.append(Op("ASSIGN_VARIABLE", [self.handle(name, self.ops), value], []))
-
-    def finished(self, *outputs):
-        call = Op("CALL_ONCE", [], [], CallOnceAttributes(subgraph=1))
-        inputs = [tensor for tensor in self.inputs if tensor not in self.reads]
-        return Graph([call, *self.ops], inputs, list(outputs), subgraphs=[Graph(self.setup, [], [])])
-
-
-def streaming(seed, fresh=1):
-    """Each layer remembers the last rows of its input, as wake-word models do."""
-    b = Stateful(seed)
-    x = b.input((1, fresh, 1, 6))
-    for name, rows in (("first", 4), ("second", 2), ("third", 7)):
-        shape = (1, rows, 1, x.shape[3])
-        b.declare(name, shape, x)
-        window = b.concatenate([b.read(name, shape, x), x], 1)
-        b.assign(name, b.op("SLICE", window, b.constant([0, fresh, 0, 0]), b.constant(shape)))
-        x = b.conv(b.depthwise(window, (rows + 1, 1), padding="valid"), 9, 1, activation="relu")
-    return b.finished(x)
+from synthetic.variables import Stateful, streaming
 
 
 def swapping(seed):

@@ -1,4 +1,4 @@
-/* What cycles.py calls, function by function, with no start-up code. */
+/* What program.py calls, function by function, with no start-up code. */
 #include "net.h"
 
 uint64_t arena[NET_ARENA_SIZE / 8];

@@ -1,0 +1,95 @@
+"""A model's C, linked with a small harness and run on the virtual Cortex-M4.
+
+Code for the Cortex-M3 is compiled without the DSP extension or an FPU, and is timed by the same rules.
+"""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nnbake import reference
+from nnbake.build.toolchain import Toolchain
+from nnbake.common.errors import CheckFailed
+from nnbake.common.files import write_files
+from nnbake.compiler import Compiled
+from nnbake.tflite import read_model
+from nnbake.virtual import BareMachine
+
+_HERE = Path(__file__).resolve().parent
+_CLOCK = 0x6000_0000  # where the harness reads the cycle count
+_GCC_FLAGS = {
+    "cortex-m3": ("-mcpu=cortex-m3",),
+    "cortex-m4": ("-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"),
+}
+_ZIG_FLAGS = {
+    "cortex-m3": ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m3"),
+    "cortex-m4": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp"),
+}
+
+
+@dataclass(frozen=True)
+class Figures:
+    cycles: int
+    ram: int  # arena and stack
+    flash: int  # with the harness, and the library routines that the code calls
+
+
+@dataclass(frozen=True)
+class Program:
+    compiled: Compiled
+    elf: Path
+    machine: BareMachine
+
+    def measure(self) -> Figures:
+        """Run once from cold caches. A figure for wrong results would be worthless, so they are checked."""
+        inputs = self.write_inputs()
+        call = self.machine.call("run")
+        places = zip(self._addresses("output_offsets"), self.compiled.outputs, strict=True)
+        outputs = [bytes(self.machine.core.cpu.mem_read(address, tensor.nbytes)) for address, tensor in places]
+        if mismatch := reference.output_mismatch(outputs, reference.run_reference(self.compiled.model, [inputs])[0]):
+            raise CheckFailed(str(mismatch))
+        return Figures(call.cycles, self.compiled.arena_size + call.stack, self.machine.flash)
+
+    def write_inputs(self) -> list[np.ndarray]:
+        (inputs,) = reference.sample_inputs(read_model(self.compiled.model).graph, 1)
+        for address, values in zip(self._addresses("input_offsets"), inputs, strict=True):
+            self.machine.core.cpu.mem_write(address, values.tobytes())
+        return inputs
+
+    def _addresses(self, table: str) -> list[int]:
+        arena, _ = self.machine.symbol("arena")
+        return [arena + int(offset) for offset in np.frombuffer(self.machine.peek(table), "<u4")]
+
+
+@contextmanager
+def built(compiled: Compiled, core: str, *flags: str, zig: bool = False) -> Iterator[Program]:
+    """The flags follow -O2. GCC links what Zig's Clang compiles too, so that both call newlib's memmove and memset."""
+    gcc = Toolchain("gcc", ("arm-none-eabi-gcc", *_GCC_FLAGS[core]), ("-nostartfiles", "-Wl,--gc-sections"))
+    compiler = Toolchain("zig", (sys.executable, "-m", "ziglang", "cc", *_ZIG_FLAGS[core]), ()) if zig else gcc
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_files(folder, compiled.files)
+        objects = {source: folder / f"{source.stem}.o" for source in (folder / "net.c", _HERE / "harness.c")}
+        for source, output in objects.items():
+            compiler.compile(
+                source, output, ["-O2", "-g", "-ffunction-sections", "-fdata-sections", f"-I{folder}", *flags]
+            )
+        gcc.link(list(objects.values()), folder / "net.elf", _HERE / "harness.ld")
+        machine = BareMachine(folder / "net.elf")
+        machine.call("start")
+        yield Program(compiled, folder / "net.elf", machine)
+
+
+def step_cycles(compiled: Compiled, core: str) -> list[int]:
+    """Each step's count takes in a few cycles of the observer for each call, and any move that comes before it."""
+    with built(compiled, core, "-DNNBAKE_OBSERVE", f"-DSTEPS={len(compiled.steps)}", f"-DCLOCK={_CLOCK}") as program:
+        machine = program.machine
+        machine.core.cpu.mmio_map(_CLOCK, 0x1000, lambda *_: machine.core.state.cycles, None, None, None)
+        program.write_inputs()
+        machine.call("run_steps")
+        return [int(cycles) for cycles in np.frombuffer(machine.peek("step_cycles"), "<u4")]

@@ -1,0 +1,136 @@
+"""Small models that between them run every kernel template, each for long enough that a slower loop shows.
+
+Most are a few separate branches of one kind, because one model builds faster than several.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+
+import numpy as np
+
+from nnbake.ir import Graph, Quantization, Tensor
+from synthetic.layers import Builder
+from synthetic.variables import streaming
+
+_IMAGE = (1, 12, 12, 8)
+
+
+def _model(branches: Callable[[Builder], list[Tensor]]) -> Callable[[], Graph]:
+    @wraps(branches)
+    def graph() -> Graph:
+        builder = Builder(0)
+        return builder.graph(*branches(builder))
+
+    return graph
+
+
+@_model
+def convolutions(b: Builder) -> list[Tensor]:
+    x = b.conv(b.input((1, 21, 21, 3)), 16, stride=2, activation="relu")
+    return [b.conv(b.conv(x, 16, activation="relu"), 10, 1)]
+
+
+@_model
+def depthwise(b: Builder) -> list[Tensor]:
+    one_channel = b.input((1, 16, 16, 1))
+    return [b.depthwise(b.input(_IMAGE), activation="relu"), b.depthwise(one_channel, 5, 2, multiplier=8)]
+
+
+@_model
+def expansions(b: Builder) -> list[Tensor]:
+    """A few channels from one get a table of pixels, and many are computed."""
+    few = b.conv(b.input((1, 48, 48, 1)), 4, 1, activation="relu")
+    many = b.conv(b.input((1, 8, 8, 1)), 72, 1, activation="relu")
+    return [b.pool(few), b.pool(many)]
+
+
+@_model
+def pools(b: Builder) -> list[Tensor]:
+    x = b.input(_IMAGE)
+    windows = [
+        b.pool(x, kind, size, 2, padding)
+        for kind in ("max", "average")
+        for size, padding in ((2, "valid"), (3, "same"))
+    ]
+    return [*windows, b.pool(b.input((1, 12, 12, 3)))]
+
+
+@_model
+def dense(b: Builder) -> list[Tensor]:
+    x = b.dense(b.input((1, 200)), 64, activation="relu", per_channel=False)
+    return [b.softmax(b.dense(x, 30))]
+
+
+@_model
+def few_weight_values(b: Builder) -> list[Tensor]:
+    """These weights can be stored packed, which a plan for the least flash does."""
+    outputs = [b.conv(b.input((1, 4, 4, 32)), 32), b.dense(b.input((1, 300)), 32), b.lstm(b.input((1, 4, 48)), 32)]
+    for op in b.ops:
+        for weights in (tensor for tensor in op.inputs if tensor.constant and tensor.dtype == "int8"):
+            weights.data = b.rng.choice(np.array([-60, -20, 20, 60], np.int8), weights.shape)
+    return outputs
+
+
+@_model
+def lstm(b: Builder) -> list[Tensor]:
+    return [b.last_step(b.lstm(b.input((1, 60, 6)), 24))]
+
+
+@_model
+def svdf(b: Builder) -> list[Tensor]:
+    return [b.svdf(b.input((1, 40)), 32, memory=32, rank=2)]
+
+
+@_model
+def arithmetic(b: Builder) -> list[Tensor]:
+    x, y, slopes = b.input(_IMAGE), b.input(_IMAGE), b.random_constant(_IMAGE[3:])
+    prelu = b.op("PRELU", x, slopes, quantization=b.fit(b.real(x)))
+    alike = b.input(_IMAGE, quantization=x.quantization)
+    return [b.add(x, y), b.arithmetic("MUL", x, y), prelu, b.op("MAXIMUM", x, alike), b.op("MINIMUM", x, alike)]
+
+
+@_model
+def conversions(b: Builder) -> list[Tensor]:
+    unsigned = b.input(_IMAGE, "uint8")
+    signed = b.op(
+        "QUANTIZE", unsigned, dtype="int8", quantization=Quantization.of(unsigned.scale, unsigned.zero_point - 128)
+    )
+    x = b.quantize(b.input(_IMAGE, "float32"))
+    return [signed, b.dequantize(b.logistic(x))]
+
+
+@_model
+def int16(b: Builder) -> list[Tensor]:
+    x = b.input((1, 8, 8, 8), "int16")
+    y = b.add(x, b.depthwise(b.conv(x, 8, activation="relu")))
+    return [b.quantize(b.tanh(y)), b.softmax(b.dense(b.pool(y), 40))]
+
+
+@_model
+def reductions(b: Builder) -> list[Tensor]:
+    x = b.input(_IMAGE)
+    greatest, position = b.op("REDUCE_MAX", x, b.constant([1, 2])), b.op("ARG_MAX", x, b.constant(3), dtype="int32")
+    return [b.mean(x), greatest, position, b.op("RESIZE_BILINEAR", x, b.constant([17, 17]))]
+
+
+@_model
+def rearrangements(b: Builder) -> list[Tensor]:
+    x = b.input(_IMAGE)
+    return [
+        b.op("TRANSPOSE", x, b.constant([0, 3, 1, 2])),
+        b.pad(x, [(0, 0), (1, 2), (2, 1), (0, 0)]),
+        b.op("GATHER", x, b.constant([7, 0, 3, 3, 11]), axis=2),
+        b.op("RESIZE_NEAREST_NEIGHBOR", x, b.constant([24, 24])),
+        b.reshape(x, (1, x.size)),
+    ]
+
+
+@_model
+def channel_parts(b: Builder) -> list[Tensor]:
+    """Each branch reads and writes its own channels of wider tensors."""
+    first, second, third = b.split(b.input((1, 12, 12, 24)), 3)
+    return [b.concatenate([first, b.conv(second, 8, 1), b.logistic(third)])]
+
+
+def variables() -> Graph:
+    return streaming(0, depth=40)
