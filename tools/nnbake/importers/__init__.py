@@ -1,0 +1,1 @@
+"""Other kinds of model file, as graphs that a standard .tflite can hold."""
