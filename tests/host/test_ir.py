@@ -10,11 +10,13 @@ import pytest
 import nnbake
 from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model, passes
-from nnbake.ir import Attributes
+from nnbake.ir import Attributes, Graph, Op, Tensor
 from nnbake.ir.checker import check_graph
+from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.convolution import ConvolutionAttributes
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.ir.ops.windows import window_axes
+from nnbake.reference import run_reference
 from nnbake.tflite import read_model, write_model
 from support.mutations import sound_models
 from synthetic import FAMILIES, Builder, random_network
@@ -89,3 +91,34 @@ def test_the_schema_stays_inside_the_tflite_package():
     schema_words = re.compile(r"schema_py_generated|strideH|fusedActivationFunction|nnbake\.tflite\.(names|options)")
     outside = [path for path in package.rglob("*.py") if path.parent.name != "tflite"]
     assert [path for path in outside if schema_words.search(path.read_text())] == []
+
+
+def floats(*shapes):
+    return [("float32", shape) for shape in shapes]
+
+
+SHAPE_CASES = [
+    ("BATCH_MATMUL", floats((2, 1, 3, 4), (5, 4, 6)), {}),
+    ("BATCH_MATMUL", floats((4, 3), (2, 6, 4)), {"transpose_left": True, "transpose_right": True}),
+    ("GATHER", [*floats((2, 3, 4, 5)), ("int32", (2, 6))], {"axis": -2, "batch_dims": 1}),
+    ("GATHER", [*floats((2, 3)), ("int64", ())], {"axis": 1}),
+    ("GATHER_ND", [*floats((2, 3, 4)), ("int32", (5, 1, 2))], {}),
+    ("EMBEDDING_LOOKUP", [("int32", (5,)), *floats((2, 3, 4))], {}),
+    ("SELECT", [("bool", (2,)), *floats((2, 3), (2, 3))], {}),
+    ("SELECT_V2", [("bool", (4, 1, 1)), *floats((2, 1), (3,))], {}),
+    ("CUMSUM", [*floats((2, 3)), ("int32", ())], {"reverse": True}),
+    ("ADD_N", floats((2, 3), (2, 3), (2, 3)), {}),
+    ("L2_POOL_2D", floats((1, 5, 4, 2)), {"size": (2, 3), "strides": (2, 1)}),
+    *((kind, floats((2, 1), (3,)), {}) for kind in ("DIV", "POW", "SQUARED_DIFFERENCE")),
+    *((kind, floats((2, 3)), {}) for kind in ("L2_NORMALIZATION", "LOG_SOFTMAX", "ZEROS_LIKE", "ROUND", "SIGN")),
+]
+
+
+@pytest.mark.parametrize(("kind", "inputs", "attributes"), SHAPE_CASES)
+def test_a_shape_rule_agrees_with_litert(kind, inputs, attributes):
+    tensors = [Tensor("x", shape, dtype) for dtype, shape in inputs]
+    op = Op(kind, tensors, [Tensor("y", (), "float32")], OPERATORS[kind].attributes(**attributes))
+    data = write_model(Graph([op], tensors, op.outputs))
+    (run,) = run_reference(data, [[np.zeros(shape, dtype) for dtype, shape in inputs]])
+    (read,) = read_model(data).graph.ops
+    assert (read.outputs[0].shape, read.attributes) == (run.outputs[0].shape, op.attributes)

@@ -71,12 +71,12 @@ def test_every_cause_is_listed_with_its_layer():
     b.tanh(b.tanh(b.softmax(b.add(x, x))))
     b.ops[0].attributes = replace(b.ops[0].attributes, activation=Activation.TANH)
     b.ops[2].attributes = SoftmaxAttributes(beta=0)
-    b.ops[3].kind, b.ops[4].kind = "SIN", "my_own_operator"
+    b.ops[3].kind, b.ops[4].kind = "ATAN2", "my_own_operator"
     lines = refusal(b.graph()).splitlines()[1:]
     assert [line.split(": ")[0].strip() for line in lines] == [
         "layer 0 (CONV_2D)",
         "layer 2 (SOFTMAX)",
-        "layers 3 (SIN), 4 (Custom:my_own_operator)",
+        "layers 3 (ATAN2), 4 (Custom:my_own_operator)",
     ]
     assert "fused activation" in lines[0] and "beta" in lines[1] and "not supported" in lines[2]
 
@@ -93,7 +93,7 @@ def test_dead_operators_need_no_support():
     b = Builder(0)
     x = b.input((1, 6))
     live, _ = b.tanh(x), b.tanh(x)
-    b.ops[1].kind = "SIN"
+    b.ops[1].kind = "ATAN2"
     assert len(compile_model(write_model(b.graph(live))).steps) == 1
 
 

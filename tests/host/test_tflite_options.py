@@ -44,14 +44,14 @@ def test_unsupported_operators_are_written_back_whole():
     def make_foreign(model, graph):
         kinds = schema.BuiltinOperator
         for op, (code, name) in zip(
-            graph.operators, [(kinds.CUSTOM, "my_op"), (kinds.CUMSUM, None), (kinds.STABLEHLO_IOTA, None)], strict=False
+            graph.operators, [(kinds.CUSTOM, "my_op"), (kinds.UNIQUE, None), (kinds.STABLEHLO_IOTA, None)], strict=False
         ):
             op.opcodeIndex = len(model.operatorCodes)
             model.operatorCodes.append(schema.OperatorCodeT(min(code, 127), name, 3, code))
-        custom, cumsum, iota = graph.operators[:3]
+        custom, unique, iota = graph.operators[:3]
         custom.customOptions = [1, 2, 3]
-        cumsum.builtinOptionsType = schema.BuiltinOptions.CumsumOptions
-        cumsum.builtinOptions = schema.CumsumOptionsT(exclusive=True)
+        unique.builtinOptionsType = schema.BuiltinOptions.UniqueOptions
+        unique.builtinOptions = schema.UniqueOptionsT(idxOutType=schema.TensorType.INT64)
         iota.builtinOptions2Type = schema.BuiltinOptions2.StablehloIotaOptions
         iota.builtinOptions2 = schema.StablehloIotaOptionsT(iotaDimension=2)
 

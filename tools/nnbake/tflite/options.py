@@ -92,6 +92,7 @@ _STRIDED = _FUSED | {"strides": _pair("strideH", "strideW")}
 _DILATED = _STRIDED | {"dilations": _pair("dilationHFactor", "dilationWFactor")}
 _BIAS_TYPE = {"bias_type": _choice("quantizedBiasType", "type", {**TYPE_NAMES, 0: None})}  # 0 is the default
 _HYBRID = {"asymmetric_inputs": _plain("asymmetricQuantizeInputs")}
+_TRANSPOSES = {"transpose_left": _plain("adjX"), "transpose_right": _plain("adjY")}
 _AXIS = {"axis": _plain("axis")}
 _ADDITION = _FUSED | {"power_of_two_int16": _plain("potScaleInt16")}
 _RESIZE = {"align_corners": _plain("alignCorners"), "half_pixel_centers": _plain("halfPixelCenters")}
@@ -129,23 +130,30 @@ LAYOUTS = {
     "ARG_MAX": Layout("ArgMaxOptions", implied={"outputType": _OUTPUT_TYPE}),
     "ARG_MIN": Layout("ArgMinOptions", implied={"outputType": _OUTPUT_TYPE}),
     "AVERAGE_POOL_2D": _POOL,
+    "BATCH_MATMUL": Layout("BatchMatMulOptions", _HYBRID | _TRANSPOSES),
     "CALL_ONCE": Layout("CallOnceOptions", {"subgraph": _plain("initSubgraphIndex")}),
     "CAST": Layout("CastOptions", implied=_CAST_TYPES),
     "CONCATENATION": Layout("ConcatenationOptions", _FUSED | _AXIS),
     "CONV_2D": Layout("Conv2DOptions", _DILATED | _BIAS_TYPE),
+    "CUMSUM": Layout("CumsumOptions", {"exclusive": _plain("exclusive"), "reverse": _plain("reverse")}),
     "DEPTHWISE_CONV_2D": Layout(
         "DepthwiseConv2DOptions", _DILATED, {"depthMultiplier": Implied(_depth_multiplier, checked=False)}
     ),
     "DEPTH_TO_SPACE": Layout("DepthToSpaceOptions", {"block_size": _plain("blockSize")}),
+    "DIV": Layout("DivOptions", _FUSED),
     "FULLY_CONNECTED": Layout("FullyConnectedOptions", _FUSED | _BIAS_TYPE | _HYBRID | _DENSE),
     "GATHER": Layout("GatherOptions", _AXIS | {"batch_dims": _plain("batchDims")}),
     "GELU": Layout("GeluOptions", {"approximate": _plain("approximate")}),
+    "L2_NORMALIZATION": Layout("L2NormOptions", _FUSED),
+    "L2_POOL_2D": _POOL,
     "LEAKY_RELU": Layout("LeakyReluOptions", {"alpha": _plain("alpha")}),
     "MAX_POOL_2D": _POOL,
     "MEAN": _REDUCER,
     "MIRROR_PAD": Layout("MirrorPadOptions", {"mode": _enum("mode", "mirror mode", schema.MirrorPadMode, Mirror)}),
     "MUL": Layout("MulOptions", _FUSED),
     "PACK": Layout("PackOptions", _AXIS, {"valuesCount": Implied(lambda op: len(op.inputs))}),
+    "REDUCE_ALL": _REDUCER,
+    "REDUCE_ANY": _REDUCER,
     "REDUCE_MAX": _REDUCER,
     "REDUCE_MIN": _REDUCER,
     "REDUCE_PROD": _REDUCER,

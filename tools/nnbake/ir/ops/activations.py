@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from nnbake.ir import Attributes, Op
-from nnbake.ir.ops.checks import LARGEST_GAIN, all_bytes, all_bytes_or_int16, moderate_gain
+from nnbake.ir.ops.checks import LARGEST_GAIN, all_bytes, all_bytes_or_int16, moderate_gain, no_integer_form
 from nnbake.ir.ops.operator import Operator, same_shape
 
 
@@ -31,6 +31,7 @@ def unit_range_output(op: Op) -> bool:
 
 
 _ON_BYTES = Operator(same_shape, checks=(all_bytes,))
+_ON_FLOATS = Operator(same_shape, checks=(no_integer_form,))
 _RECTIFIER = Operator(same_shape, checks=(all_bytes_or_int16, moderate_gain))
 _SIGMOID = Operator(same_shape, checks=(all_bytes_or_int16, unit_range_output))
 
@@ -38,6 +39,8 @@ OPERATORS = {
     **dict.fromkeys(("ABS", "ELU", "EXP", "HARD_SWISH", "RELU_0_TO_1", "RELU_N1_TO_1"), _ON_BYTES),
     **dict.fromkeys(("RELU", "RELU6"), _RECTIFIER),
     **dict.fromkeys(("LOGISTIC", "TANH"), _SIGMOID),
+    **dict.fromkeys(("LOG", "NEG", "RSQRT", "SQRT"), _ON_FLOATS),
+    **dict.fromkeys(("CEIL", "COS", "FLOOR", "ROUND", "SIGN", "SIN", "SQUARE"), _ON_FLOATS),
     "GELU": Operator(same_shape, GeluAttributes, checks=_ON_BYTES.checks),
     "LEAKY_RELU": Operator(same_shape, LeakyReluAttributes, checks=(*_RECTIFIER.checks, moderate_slope)),
 }

@@ -6,7 +6,14 @@ import numpy as np
 
 from nnbake.ir import Attributes, Fused, Op, Shape
 from nnbake.ir.arithmetic.fixed_point import is_power_of_two
-from nnbake.ir.ops.checks import LARGEST_GAIN, all_bytes, all_bytes_or_int16, known_activation, moderate_gain
+from nnbake.ir.ops.checks import (
+    LARGEST_GAIN,
+    all_bytes,
+    all_bytes_or_int16,
+    known_activation,
+    moderate_gain,
+    no_integer_form,
+)
 from nnbake.ir.ops.operator import ON_KNOWN_INDICES, Check, Operator
 
 
@@ -62,6 +69,9 @@ OPERATORS = {
     "PRELU": Operator(
         broadcast_shape, inputs=(2,), checks=(all_bytes, slopes_broadcast, moderate_gain, moderate_product)
     ),
+    "DIV": Operator(broadcast_shape, Fused, inputs=(2,), checks=(no_integer_form,)),
+    "SQUARED_DIFFERENCE": Operator(broadcast_shape, inputs=(2,), checks=(no_integer_form,)),
+    "POW": Operator(broadcast_shape, inputs=(2,), checks=(no_integer_form,)),
     "FLOOR_DIV": replace(_binary(np.floor_divide), folded_if=ON_KNOWN_INDICES),
     "FLOOR_MOD": replace(_binary(np.mod), folded_if=ON_KNOWN_INDICES),
 }

@@ -37,6 +37,11 @@ def all_bytes_or_int16(op: Op) -> bool:
     return all_bytes(op) or _all_int16(op.inputs + op.outputs)
 
 
+def no_integer_form(op: Op) -> bool:
+    """its integer forms are not supported"""
+    return False
+
+
 def moderate_gain(op: Op) -> bool:
     """the input's scale must be less than 2^30 times the output's"""
     source, output = op.inputs[0], op.outputs[0]

@@ -1,7 +1,7 @@
 """Operators that change a tensor's type or scale."""
 
 from nnbake.ir import Op
-from nnbake.ir.ops.checks import is_quantized, moderate_gain
+from nnbake.ir.ops.checks import is_quantized, moderate_gain, no_integer_form
 from nnbake.ir.ops.operator import ON_KNOWN_INDICES, Operator, same_shape
 
 _NARROW = ("int8", "uint8", "int16")
@@ -29,4 +29,5 @@ OPERATORS = {
     "QUANTIZE": Operator(same_shape, checks=(known_conversion, moderate_gain)),
     "DEQUANTIZE": Operator(same_shape, checks=(to_float32,)),
     "CAST": Operator(same_shape, on_indices=lambda op: op.inputs[0].values, folded_if=ON_KNOWN_INDICES),
+    "ZEROS_LIKE": Operator(same_shape, checks=(no_integer_form,)),
 }

@@ -1,4 +1,4 @@
-"""MAX_POOL_2D and AVERAGE_POOL_2D. Cells in the margins count towards neither."""
+"""The greatest, the mean or the root mean square of each window. Cells in the margins count towards none."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Op, Shape
-from nnbake.ir.ops.checks import int8_or_int16, known_activation
+from nnbake.ir.ops.checks import int8_or_int16, known_activation, no_integer_form
 from nnbake.ir.ops.operator import Operator, require
 from nnbake.ir.ops.windows import Pair, Windowed, window_axes, window_positions
 
@@ -39,4 +39,5 @@ _CHECKS = (int8_or_int16, known_activation)
 OPERATORS = {
     "MAX_POOL_2D": Operator(pool_shape, PoolAttributes, checks=_CHECKS),
     "AVERAGE_POOL_2D": Operator(pool_shape, PoolAttributes, checks=(*_CHECKS, window_sum_fits)),
+    "L2_POOL_2D": Operator(pool_shape, PoolAttributes, checks=(no_integer_form,)),
 }

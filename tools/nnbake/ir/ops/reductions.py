@@ -1,4 +1,4 @@
-"""Operators that reduce a tensor along the axes that their second input lists."""
+"""Operators that reduce or accumulate a tensor along the axes that their second input lists; and ADD_N."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from nnbake.ir import Attributes, Op, Shape
-from nnbake.ir.ops.checks import is_quantized, moderate_gain
-from nnbake.ir.ops.operator import INDEX_TYPES, ON_KNOWN_INDICES, Operator, indices
+from nnbake.ir.ops.checks import is_quantized, moderate_gain, no_integer_form
+from nnbake.ir.ops.operator import INDEX_TYPES, ON_KNOWN_INDICES, Operator, indices, require, same_shape
 
 _TYPES = ("int8", "uint8", "int16")
 
@@ -17,6 +17,12 @@ _TYPES = ("int8", "uint8", "int16")
 @dataclass(frozen=True, kw_only=True)
 class ReductionAttributes(Attributes):
     keep_dims: bool = False  # the reduced axes stay, with length 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class CumulativeSumAttributes(Attributes):
+    exclusive: bool = False  # each sum leaves out the element in its own place
+    reverse: bool = False  # the sums start from the end
 
 
 def reduced_axes(op: Op) -> set[int]:
@@ -34,6 +40,11 @@ def reduced_shape(op: Op) -> list[Shape]:
         return shape_without_axes(op)
     reduced = reduced_axes(op)
     return [tuple(1 if axis in reduced else length for axis, length in enumerate(op.inputs[0].shape))]
+
+
+def _common_shape(op: Op) -> list[Shape]:
+    require(len(op.inputs) > 1 and len({t.shape for t in op.inputs}) == 1, "it needs several inputs of one shape")
+    return same_shape(op)
 
 
 def one_integer_type(op: Op) -> bool:
@@ -81,4 +92,7 @@ OPERATORS = {
     "REDUCE_PROD": replace(_ANY, on_indices=_reducing(np.prod), folded_if=ON_KNOWN_INDICES),
     **dict.fromkeys(("REDUCE_MAX", "REDUCE_MIN"), _EXTREME),
     **dict.fromkeys(("ARG_MAX", "ARG_MIN"), _POSITION),
+    **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY"), replace(_ANY, checks=(no_integer_form,))),
+    "CUMSUM": Operator(same_shape, CumulativeSumAttributes, inputs=(2,), checks=(no_integer_form,)),
+    "ADD_N": Operator(_common_shape, inputs=None, checks=(no_integer_form,)),
 }

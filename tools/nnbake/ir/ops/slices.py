@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnbake.ir import Attributes, Op
-from nnbake.ir.ops.movement import check_size, movement, per_axis
+from nnbake.ir.ops.movement import movement, per_axis
 from nnbake.ir.ops.operator import require
 
 
@@ -28,12 +28,6 @@ class StridedSliceAttributes(Attributes):
 @dataclass(frozen=True, kw_only=True)
 class UnpackAttributes(Attributes):
     axis: int = 0
-
-
-@dataclass(frozen=True, kw_only=True)
-class GatherAttributes(Attributes):
-    axis: int = 0
-    batch_dims: int = 0
 
 
 def sliced(op: Op, x: np.ndarray, begin: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -81,19 +75,10 @@ def _unpack(op: Op, x: np.ndarray) -> list[np.ndarray]:
     return list(np.moveaxis(x, axis, 0))
 
 
-def _gather(op: Op, x: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    gather = GatherAttributes.of(op)
-    plain = not gather.batch_dims and positions.min(initial=0) >= 0
-    require(plain, "batch dimensions and negative indices are not supported")
-    check_size([x.size // max(1, x.shape[gather.axis]), positions.size])
-    return x.take(positions, gather.axis)
-
-
 OPERATORS = {
     "SLICE": movement(sliced, inputs=(3,)),
     "STRIDED_SLICE": movement(_strided_slice, StridedSliceAttributes, inputs=(4,)),
     "SPLIT": movement(_split),
     "SPLIT_V": movement(_split_by_sizes, inputs=(3,)),
     "UNPACK": movement(_unpack, UnpackAttributes, inputs=(1,)),
-    "GATHER": movement(_gather, GatherAttributes),
 }

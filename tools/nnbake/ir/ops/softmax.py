@@ -1,4 +1,4 @@
-"""SOFTMAX along the last axis."""
+"""SOFTMAX and LOG_SOFTMAX, along the last axis."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Attributes, Op
-from nnbake.ir.ops.checks import is_quantized
+from nnbake.ir.ops.checks import is_quantized, no_integer_form
 from nnbake.ir.ops.operator import Operator, same_shape
 
 _OUTPUT_TYPES = {"int8": ("int8", "int16"), "uint8": ("uint8", "int16"), "int16": ("int16",)}
@@ -44,4 +44,7 @@ def moderate_beta(op: Op) -> bool:
 
 _CHECKS = (softmax_types, probabilities_out, few_classes, moderate_beta)
 
-OPERATORS = {"SOFTMAX": Operator(same_shape, SoftmaxAttributes, checks=_CHECKS)}
+OPERATORS = {
+    "SOFTMAX": Operator(same_shape, SoftmaxAttributes, checks=_CHECKS),
+    "LOG_SOFTMAX": Operator(same_shape, checks=(no_integer_form,)),
+}
