@@ -33,10 +33,11 @@ def test_one_process_serves_every_call_and_outlives_an_exception(worker):
     assert worker.call(os.getpid) == first != os.getpid()
 
 
-def test_a_crash_names_its_cause_and_the_last_line_printed(worker, capfd):
-    worker.call(os.write, 2, b"first\nlast words\n")
+def test_a_crash_names_its_cause_and_the_last_line_of_that_call(worker, capfd):
+    dying = "import os; os.write(2, b'first\\nlast words\\n'); os.kill(os.getpid(), 9)"
     with pytest.raises(Crashed, match=r"^SIGKILL: last words$"):
-        worker.call(signal.raise_signal, signal.SIGKILL)
+        worker.call(exec, dying)
+    worker.call(os.write, 2, b"from a call that went well\n")
     with pytest.raises(Crashed, match=r"^status 3$"):
         worker.call(os._exit, 3)
     assert worker.call(abs, -2) == 2

@@ -131,6 +131,7 @@ def _serve(pipe: Any, log: str, preload: str, parent: int) -> None:
         threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     importlib.import_module(preload)
     while True:
+        os.ftruncate(1, 0)  # What earlier calls printed says nothing about a crash in the next.
         function, arguments = pipe.recv()
         reply: tuple[Any, Exception | None]
         try:
