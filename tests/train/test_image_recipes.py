@@ -53,7 +53,7 @@ def test_the_yardstick_is_mobilenet_v2():
 
 
 def test_scenes_are_held_out_whole():
-    recipe = load_recipe("ucagenet").changed({"data.scenes.scenes": 50})
+    recipe = load_recipe("ucagenet").changed({"data.synthetic.scenes": 50})
     dataset = load(recipe)
     split = splits.fixed(dataset, recipe.split)
     parts = [set(dataset.groups[part]) for part in (split.train, split.validation, split.test)]
@@ -90,9 +90,9 @@ def test_augmenting_moves_pixels_and_keeps_their_range():
 
 
 def test_the_export_reads_back_as_the_test_pictures(tmp_path):
-    arguments = ["export", "ucagenet", "--set", "data.scenes.scenes=10", "-o", str(tmp_path / "out")]
+    arguments = ["export", "ucagenet", "--set", "data.synthetic.scenes=10", "-o", str(tmp_path / "out")]
     assert CliRunner().invoke(main, arguments).exit_code == 0
-    recipe = load_recipe("ucagenet").changed({"data.scenes.scenes": 10})
+    recipe = load_recipe("ucagenet").changed({"data.synthetic.scenes": 10})
     dataset = load(recipe)
     test = splits.fixed(dataset, recipe.split).test
     x, y = (np.load(tmp_path / f"out/{name}_test.npy") for name in "xy")
@@ -115,6 +115,19 @@ def test_from_frames_on_disk_to_one_network_on_a_board(tmp_path):
     verdicts = run_cage(load_board("nucleo_h743"), [model], capture=2).verdicts
     assert all(verdict.exact for verdict in verdicts)
     assert [list(verdict.answers) for verdict in verdicts] == [["cage"], ["cage", "bottle", "food"]]
+
+
+def test_a_model_is_scored_on_its_own_region_when_the_frames_name_none(tmp_path):
+    assert CliRunner().invoke(main, ["scenes", "-o", str(tmp_path), "--count", "8"]).exit_code == 0
+    recipe, model = (
+        load_recipe("ufoodnet").changed({"split.test": 0.5}),
+        (paths.MODELS / "ufoodnet.tflite").read_bytes(),
+    )
+    with_regions = commands.evaluate(recipe, tmp_path, model=model)
+    assert with_regions["summary"]["food"]["int8"]["accuracy"]["mean"] >= 0.9
+
+    (tmp_path / "regions.toml").unlink()
+    assert commands.evaluate(recipe, tmp_path, model=model) == with_regions
 
 
 def test_real_photos_are_grouped_by_parking_slot(shared):

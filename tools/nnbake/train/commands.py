@@ -11,6 +11,7 @@ from nnbake.common.files import check_writable
 from nnbake.common.progress import waiting
 from nnbake.data.class_order import Labels
 from nnbake.quantize import converter
+from nnbake.tflite import read_model
 from nnbake.train import splits
 from nnbake.train.recipe import Recipe
 from nnbake.train.result_folder import result_folder
@@ -40,7 +41,7 @@ def train(recipe: Recipe, source: Path | None, out: Path, seeds: Sequence[int] =
             f"{recipe.name}.keras": Path(scratch, "float.keras").read_bytes(),
             f"{recipe.name}.md": card(recipe, results, kept.model),
         }
-    folder.write(files | _result_files(recipe.name, results))
+    folder.write(files | _result_files(recipe.name, results, _drawn(results)))
     return results
 
 
@@ -67,12 +68,12 @@ def evaluate(
         folder.check(f"{stem}.{ending}" for ending in _RESULTS)
     if report:
         check_writable(report.parent)
-    dataset = recipe.data.load(source, recipe.heads)
-    chosen = (
-        [splits.test_only(dataset, recipe.split)]
-        if model
-        else splits.by_scheme(dataset, recipe.split, scheme, spare_test)
-    )
+    if model:
+        dataset = recipe.data.load_for_model(source, recipe.heads, read_model(model).graph.metadata)
+        chosen = [splits.test_only(dataset, recipe.split)]
+    else:
+        dataset = recipe.data.load(source, recipe.heads)
+        chosen = splits.by_scheme(dataset, recipe.split, scheme, spare_test)
     if not len(chosen[0].test):
         raise BadInput(f"recipe {recipe.name} has an empty split.test, so there is nothing to evaluate on")
 
@@ -83,18 +84,22 @@ def evaluate(
     else:
         outcomes = experiment.run_all(recipe, dataset, chosen, seeds)
     results = experiment.results(recipe, dataset, outcomes)
+    pictures = _drawn(results) if folder or report else {}
     if folder:
-        folder.write(_result_files(stem, results))
+        folder.write(_result_files(stem, results, pictures))
     if report:
         from nnbake.train.page import write_evaluation
 
-        write_evaluation(report, results, outcomes[0].model)
+        write_evaluation(report, results, outcomes[0].model, pictures)
     return results
 
 
-def _result_files(stem: str, results: dict[str, Any]) -> dict[str, str | bytes]:
+def _drawn(results: dict[str, Any]) -> dict[str, bytes]:
     from nnbake.train.pictures import pictures
 
     with waiting("Drawing"):
-        drawn = {f"{stem}.{name}": png for name, png in pictures(results).items()}
-    return {f"{stem}.json": json.dumps(results), **drawn}
+        return pictures(results)
+
+
+def _result_files(stem: str, results: dict[str, Any], pictures: dict[str, bytes]) -> dict[str, str | bytes]:
+    return {f"{stem}.json": json.dumps(results), **{f"{stem}.{name}": png for name, png in pictures.items()}}

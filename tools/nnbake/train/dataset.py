@@ -58,6 +58,10 @@ class DataTable(Table, ABC):
     def load(self, source: Path | None, heads: Sequence[Head]) -> Dataset:
         """Read the folder given as --data. Raises BadInput, also for None if the kind has no built-in data."""
 
+    def load_for_model(self, source: Path | None, heads: Sequence[Head], metadata: Mapping[str, bytes]) -> Dataset:
+        """Read data to score a model trained earlier. A kind overrides this if the model says how to read it."""
+        return self.load(source, heads)
+
     def untrained_metadata(self) -> dict[str, bytes]:
         """Like Feed.metadata with no data seen: the right sizes, for asking whether a recipe fits a board."""
         return {}

@@ -92,10 +92,16 @@ class ImagesTable(DataTable):
     def input_shape(self) -> tuple[int, ...]:
         return (self.height, self.width, 1)
 
-    def load(self, source: Path | None, heads: Sequence[Head]) -> Pictures:
+    def load_for_model(self, source: Path | None, heads: Sequence[Head], metadata: Mapping[str, bytes]) -> Pictures:
+        return self.load(source, heads, Crop.of_model(metadata))
+
+    def load(self, source: Path | None, heads: Sequence[Head], crop: Crop | None = None) -> Pictures:
+        """The pictures are cut to `crop` if the data has no region of its own."""
         classes = [name for head in heads for name in head.classes]
         if source is not None:
-            images = read_images(source, self.input_shape(), region=self.region, classes=classes, group=self.group)
+            images = read_images(
+                source, self.input_shape(), crop=crop, region=self.region, classes=classes, group=self.group
+            )
             what = f"pictures from {source.resolve().name}"
         elif self.synthetic:
             questions, plan = [head.name for head in heads], self.synthetic

@@ -9,13 +9,12 @@ from nnbake.data.scores import Confusion
 from nnbake.report.analysis import analyze
 from nnbake.report.metrics import Metrics
 from nnbake.report.page import write_report
-from nnbake.train.pictures import pictures
 from nnbake.train.tables import class_rows, figure_rows, method
 
 _PICTURES = {"roc.png": "ROC curves", "learning.png": "Loss and accuracy by epoch"}
 
 
-def write_evaluation(path: Path, results: dict[str, Any], model: bytes) -> None:
+def write_evaluation(path: Path, results: dict[str, Any], model: bytes, pictures: dict[str, bytes]) -> None:
     """`results` is `experiment.results`, and the costs are those of `model`, one of the models that earned them."""
     runs, confusions = results["runs"], {}
     for head in results["summary"]:
@@ -26,6 +25,6 @@ def write_evaluation(path: Path, results: dict[str, Any], model: bytes) -> None:
         summary=f"{results['data']}. {method(results)}",
         confusions=confusions,
         tables=[rows(results, head) for head in results["summary"] for rows in (figure_rows, class_rows)],
-        pictures={_PICTURES[name]: png for name, png in pictures(results).items() if name in _PICTURES},
+        pictures={_PICTURES[name]: png for name, png in pictures.items() if name in _PICTURES},
     )
     write_report(path, results["recipe"], analyze(model), metrics=metrics)
