@@ -6,8 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define I2C_MAX_LENGTH 255
-
 typedef enum { I2C_100_KHZ, I2C_400_KHZ } i2c_speed;
 
 typedef struct {
@@ -23,7 +21,7 @@ typedef struct {
 /* Frees a bus that a device holds, and sets it up. Call it again after a failed transfer. */
 void i2c_start(const i2c_device *device);
 
-/* Writes, then reads after a repeated start, then stops. Either length may be 0, but not both.
+/* Writes, then reads after a repeated start, then stops. Each length is at most 255, and one of them may be 0.
  * False if the device does not acknowledge or the bus stands still for 5 ms.
  */
 bool i2c_transfer(const i2c_device *device, const uint8_t *out, size_t out_length, uint8_t *in, size_t in_length);

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from elftools.elf.elffile import ELFFile
 
 from nnbake.apps import build_firmware, plan_app
-from nnbake.apps.activity.front_end import Constants, FrontEnd, Layout, Signal, cost, to_counts
+from nnbake.apps.activity.front_end import Constants, FrontEnd, Layout, Signal, cost, to_counts, window_starts
 from nnbake.apps.activity.host.replay import REPLAY, SAMPLES, Wearable
 from nnbake.apps.activity.host.wearer import wear
 from nnbake.boards import load_board
@@ -81,7 +81,9 @@ def test_the_front_end_on_the_board_equals_the_host(tmp_path, changes):
     with wearable.deployed("cloudjam") as (image, connection):
         for _ in range(2):  # nothing is left over from the first time
             verdicts = list(wearable.replay(image, connection.link, counts))
-            assert [verdict.matches for verdict in verdicts] == [True] * wearable.windows_in(counts)
+            assert [verdict.matches for verdict in verdicts] == [True] * len(
+                window_starts(wearable.layout, len(counts))
+            )
     assert len({score for verdict in verdicts for score in verdict.scores}) > 30
 
 

@@ -12,17 +12,18 @@ from support.signals import RECIPE, motion, write_csv, write_folder
 
 pytest.importorskip("tomli_w", reason="needs the train extra")
 from nnbake.train import splits
-from nnbake.train.recipe import SplitTable, load_recipe, parse_recipe, shipped_recipes
+from nnbake.train.recipe import SplitTable, load_recipe, shipped_recipes
+from support.recipes import recipe_from
 
 
 def parsed(text=RECIPE):
-    return parse_recipe(text, "pace", "pace.toml")
+    return recipe_from(text)
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_shipped_recipes_survive_being_written_again(name):
     recipe = load_recipe(name)
-    assert parse_recipe(recipe.to_toml(), name, name) == recipe
+    assert recipe_from(recipe.to_toml(), name) == recipe
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_a_damaged_recipe_is_read_or_refused(place, cut, inserted):
     try:
         assert min(parsed(RECIPE[:place] + inserted + RECIPE[place + cut :]).data.input_shape()) > 0
     except BadInput as error:
-        assert str(error).startswith("pace.toml")
+        assert "pace.toml" in str(error)
 
 
 def test_changes_are_checked_and_leave_the_original():

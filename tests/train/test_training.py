@@ -22,10 +22,11 @@ pytest.importorskip("tensorflow", reason="needs the train extra")
 from nnbake.train import experiment, export, network, splits
 from nnbake.train.dataset import UNLABELLED, Dataset, Feed
 from nnbake.train.fit import fit
-from nnbake.train.recipe import load_recipe, parse_recipe
+from nnbake.train.recipe import load_recipe
 from nnbake.train.scoring import figures
+from support.recipes import recipe_from
 
-PACE = parse_recipe(RECIPE, "pace", "pace.toml")
+PACE = recipe_from(RECIPE)
 
 
 def nnbake(*words):

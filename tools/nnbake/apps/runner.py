@@ -9,8 +9,8 @@ from pathlib import Path
 
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
 from nnbake.build import App
-from nnbake.build.rendering import templates
 from nnbake.common.errors import BadInput
+from nnbake.common.templating import render
 from nnbake.compiler import Compiled, Options, compile_model
 from nnbake.ir import Quantization, Tensor
 from nnbake.ir.labels import stored_classes
@@ -18,6 +18,8 @@ from nnbake.tflite import read_model
 
 SOURCES = [f"apps/runner/{name}.c" for name in ("main", "commands", "observe", "measure")]
 MAX_STEPS = 1 << 16  # a record names its step in 16 bits
+
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
 
 def runner_app(models: Sequence[Compiled], descriptions: Sequence[Description]) -> App:
     described = zlib.compress(json.dumps([asdict(description) for description in descriptions]).encode())
-    table = templates(__package__).get_template("runner_models.c.j2").render(models=models, description=described)
+    table = render(_TEMPLATES / "runner_models.c.j2", models=models, description=described)
     return App(
         "runner",
         SOURCES,

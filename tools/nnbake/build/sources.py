@@ -4,19 +4,21 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from nnbake.boards import Board
 from nnbake.build.app import App
 from nnbake.build.layout import Layout, lay_out
-from nnbake.build.rendering import templates
 from nnbake.build.toolchain import CORE_FLAGS, LDFLAGS
 from nnbake.common import paths
+from nnbake.common.templating import render
 
 LINKER_SCRIPT = "link.ld"
 INCLUDE_DIRS = (paths.FIRMWARE, paths.FIRMWARE / "libc")
 CFLAGS = ("-std=gnu99", "-O2", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-Wall", "-Wextra")
 
+_TEMPLATES = Path(__file__).with_name("templates")
 _COMMON_FOLDERS = ("hal", "libc", "link")
 _HEADER_NAME = re.compile(r'^#.*["<]([\w/]+\.h)[">]', re.MULTILINE)
 
@@ -38,7 +40,7 @@ class Project:
 
 def project(board: Board, app: App, compiler: str = "") -> Project:
     """`compiler` is any text that tells one toolchain from another; it goes into the build id."""
-    files = {"board.h": templates(__package__).get_template("board.h.j2").render(board=board), **app.generated}
+    files = {"board.h": render(_TEMPLATES / "board.h.j2", board=board), **app.generated}
     for model in app.models:
         files |= model.files
     folders = (*_COMMON_FOLDERS, f"chips/{board.family}")
@@ -52,10 +54,9 @@ def project(board: Board, app: App, compiler: str = "") -> Project:
     digests = {source: _digest([*settings, *_with_headers(text, files)]) for source, text in texts.items()}
 
     layout = lay_out(board, app)
-    script = templates(__package__).get_template("link.ld.j2")
-    facts = {"board": board, "app": app, "layout": layout}
-    build_id = _digest([*digests.values(), *LDFLAGS, script.render(facts, build_id=b"")])[:16]
-    files[LINKER_SCRIPT] = script.render(facts, build_id=bytes.fromhex(build_id))
+    script = partial(render, _TEMPLATES / "link.ld.j2", board=board, app=app, layout=layout)
+    build_id = _digest([*digests.values(), *LDFLAGS, script(build_id=b"")])[:16]
+    files[LINKER_SCRIPT] = script(build_id=bytes.fromhex(build_id))
     return Project(files, sources, INCLUDE_DIRS, CORE_FLAGS[board.core], cflags, LDFLAGS, layout, digests, build_id)
 
 

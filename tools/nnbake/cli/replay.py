@@ -27,6 +27,7 @@ def command(
     RECORDING is a WFDB record or a CSV file, with the channels that MODEL was trained on.
     """
     from nnbake.apps import build_firmware
+    from nnbake.apps.activity.front_end import window_starts
     from nnbake.apps.activity.host.replay import Wearable
     from nnbake.apps.activity.host.report import print_replay, replay_figures
     from nnbake.boards import load_board
@@ -42,14 +43,13 @@ def command(
         for line in wearable.through_sensors(build_firmware(chosen, [model], "activity", optimize), counts):
             click.echo(line)
         return
+    windows = len(window_starts(wearable.layout, len(counts)))
     with wearable.deployed(chosen, port, program, optimize) as (image, connection):
-        verdicts = list(
-            track(wearable.replay(image, connection.link, counts), "Replaying", wearable.windows_in(counts))
-        )
+        verdicts = list(track(wearable.replay(image, connection.link, counts), "Replaying", windows))
     figures = replay_figures(wearable, image, connection, verdicts)
     if as_json:
         click.echo(json.dumps(figures, indent=2))
     else:
         print_replay(figures)
-    if figures["matching"] < wearable.windows_in(counts):
-        raise CheckFailed(f"only {figures['matching']} of {wearable.windows_in(counts)} windows equal the host's")
+    if figures["matching"] < windows:
+        raise CheckFailed(f"only {figures['matching']} of {windows} windows equal the host's")

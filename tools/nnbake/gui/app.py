@@ -2,6 +2,7 @@
 
 import io
 import threading
+from pathlib import Path
 from typing import Any
 
 import flask
@@ -103,5 +104,6 @@ def _parts(station: Station) -> dict[str, str]:
 
 def _render(name: str, station: Station, **more: Any) -> str:
     facts = {"BAUD_RATES": BAUD_RATES, "VALUES": VALUES, "INTERPRETER": reference.NAME, "drawing": drawing}
-    template = environment(__package__).get_template(f"{name}.html")
-    return template.render(station=station, network=station.network, **facts, **more)
+    template = environment(Path(__file__).with_name("templates")).get_template(f"{name}.html")
+    # The style sheet hides a part that is `:empty`, which white space would prevent.
+    return template.render(station=station, network=station.network, **facts, **more).strip()

@@ -1,6 +1,5 @@
 """One of the networks that a board lists, with what the host knows of it."""
 
-import json
 from dataclasses import dataclass, field, replace
 
 from nnbake import device, tflite
@@ -10,7 +9,7 @@ from nnbake.data.pixels import Crop
 from nnbake.data.scores import MAX_CLASSES
 from nnbake.gui.results import Results
 from nnbake.ir import Graph, Tensor
-from nnbake.ir.labels import LABELS_KEY, stored_heads
+from nnbake.ir.labels import labels_metadata, stored_heads
 
 _SMALLEST_PICTURE = 8
 
@@ -57,8 +56,8 @@ class Network:
     def graph(self) -> Graph:
         """For the readers of samples, which take the class names from it."""
         graph = self.file.graph if self.file else Graph([], self.model.inputs, self.model.outputs)
-        names = json.dumps({self.head: self.names}).encode()
-        return replace(graph, outputs=[self.scores], metadata={**graph.metadata, LABELS_KEY: names})
+        names = labels_metadata({self.head: self.names})
+        return replace(graph, outputs=[self.scores], metadata={**graph.metadata, **names})
 
     @property
     def crop(self) -> Crop | None:

@@ -1,11 +1,16 @@
 """The class names that a model may carry."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from nnbake.common.errors import BadInput
 
 LABELS_KEY = "nnbake.labels"  # in a .tflite's metadata: JSON, the class names of each output, by the output's name
+
+
+def labels_metadata(heads: Mapping[str, Sequence[str]]) -> dict[str, bytes]:
+    """Return the metadata entry that names the classes of each output."""
+    return {LABELS_KEY: json.dumps(heads).encode()}
 
 
 def stored_heads(metadata: Mapping[str, bytes]) -> dict[str, tuple[str, ...]]:

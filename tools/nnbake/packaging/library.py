@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from nnbake.build.rendering import templates
+from nnbake.common.templating import render
 from nnbake.compiler.result import Compiled
 
 PLATFORMIO_SCRIPT = Path(__file__).with_name("platformio_script.py")
+_TEMPLATES = Path(__file__).with_name("templates")
 
 LAYOUTS = {  # the template of each file besides those in src/
     "platformio": {"library.json": "library.json", "examples/run/main.c": "example.c"},
@@ -32,7 +33,7 @@ def library_files(compiled: Compiled, kind: str) -> dict[str, str]:
         "sources": [path for path in files if path.endswith(".c")],
     }
     for path, template in LAYOUTS[kind].items():
-        files[path] = templates(__package__).get_template(f"{template}.j2").render(facts)
+        files[path] = render(_TEMPLATES / f"{template}.j2", **facts)
     if kind == "platformio":
         files["extras/nnbake_script.py"] = PLATFORMIO_SCRIPT.read_text(encoding="utf-8")
     return files

@@ -1,6 +1,5 @@
 """The steps from a Keras model in memory to a checked .tflite."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,7 @@ from nnbake.data.samples import Samples
 from nnbake.data.scores import class_names
 from nnbake.data.values import real_range
 from nnbake.ir import STATE_KEY, Graph, Quantization, Tensor
-from nnbake.ir.labels import LABELS_KEY
+from nnbake.ir.labels import labels_metadata
 from nnbake.quantize import calibration, comparison, converter
 from nnbake.quantize.assemble import assemble, int8_equivalent
 from nnbake.quantize.finetune import fine_tune
@@ -55,7 +54,7 @@ def run_pipeline(
         if run.recurrences:
             graph.metadata[STATE_KEY] = b"keep" if stateful else b"reset"
         if samples.classes != tuple(map(str, range(len(samples.classes)))):  # numbers are no names
-            graph.metadata[LABELS_KEY] = json.dumps({graph.outputs[0].name: samples.classes}).encode()
+            graph.metadata |= labels_metadata({graph.outputs[0].name: samples.classes})
         final = read_model(write_model(replace(graph, metadata=graph.metadata | dict(metadata))))
         outputs = comparison.compare_outputs(final, original, chosen.labels, stateful, strict)
     return Quantized(final.data, Report(len(chosen), stateful, layers, outputs, comparison.weights_of(graph), notes))

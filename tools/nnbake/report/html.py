@@ -1,31 +1,27 @@
-"""Jinja for HTML, shared by the report and the live page. Everything is escaped, so users' text stays text."""
+"""The templates and filters that the report and the live page share."""
 
 import functools
+from pathlib import Path
 
 import jinja2
 import numpy as np
 
+from nnbake.common import templating
 from nnbake.data.scores import Confusion
 
 MOST_CLASSES_IN_A_MATRIX = 16
 
 
 @functools.cache
-def environment(*other_packages: str) -> jinja2.Environment:
-    loaders = [jinja2.PackageLoader(package) for package in (*other_packages, __package__)]
-    templates = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(loaders),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+def environment(*other_folders: Path) -> jinja2.Environment:
+    """Templates named .html are escaped, so users' text stays text."""
+    templates = templating.environment(*other_folders, Path(__file__).with_name("templates"))
     templates.filters |= {"grouped": "{:,}".format, "percent": "{:.1%}".format, "shown_classes": _shown_classes}
     templates.globals |= {"MOST_CLASSES_IN_A_MATRIX": MOST_CLASSES_IN_A_MATRIX}
     return templates
 
 
 def _shown_classes(confusion: Confusion) -> list[int]:
-    """All of a few; of many, those that occurred."""
+    """A small matrix shows every class, and a large one only those that occurred."""
     occurred = confusion.matrix.any(axis=0) | confusion.matrix.any(axis=1)
     return np.flatnonzero(occurred | (len(confusion.classes) <= MOST_CLASSES_IN_A_MATRIX)).tolist()

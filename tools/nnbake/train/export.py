@@ -1,11 +1,10 @@
 """From a recipe's Keras model to its int8 .tflite, which carries its class names and its input's preparation."""
 
-import json
 from collections.abc import Mapping
 
 import numpy as np
 
-from nnbake.ir.labels import LABELS_KEY
+from nnbake.ir.labels import labels_metadata
 from nnbake.quantize import quantize
 from nnbake.quantize.calibration import MAX_SAMPLES
 from nnbake.quantize.framework import keras
@@ -35,12 +34,12 @@ def untrained(recipe: Recipe) -> bytes:
 def _int8(
     recipe: Recipe, model: keras.Model, samples: np.ndarray, metadata: Mapping[str, bytes], strict: bool
 ) -> bytes:
-    labels = json.dumps({head.name: head.classes for head in recipe.heads}).encode()
+    labels = labels_metadata({head.name: head.classes for head in recipe.heads})
     return quantize(
         model,
         samples,
         io=recipe.data.input_type,
         input_quantization=recipe.data.input_quantization,
-        metadata={**metadata, LABELS_KEY: labels},
+        metadata={**metadata, **labels},
         strict=strict,
     ).model

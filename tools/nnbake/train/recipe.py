@@ -128,11 +128,6 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     return _validated(parse_toml(path.read_bytes(), str(path)), path.stem, str(path))
 
 
-def parse_recipe(text: str, name: str, origin: str) -> Recipe:
-    """`origin` says where the text came from, in messages."""
-    return _validated(parse_toml(text.encode(), origin), name, origin)
-
-
 def _validated(document: dict[str, Any], name: str, origin: str) -> Recipe:
     try:
         return Recipe.model_validate({**document, "name": name})

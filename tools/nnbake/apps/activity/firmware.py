@@ -9,9 +9,9 @@ from nnbake.apps.activity.front_end import FrontEnd, Layout, Signal, c_files, co
 from nnbake.apps.activity.front_end.description import FULL_SCALE, UNITS_PER_G
 from nnbake.boards import Board
 from nnbake.build import App
-from nnbake.build.rendering import templates
 from nnbake.common import paths
 from nnbake.common.errors import BadInput
+from nnbake.common.templating import render
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.compiler.codegen.files import c_string
 from nnbake.ir import Graph
@@ -21,6 +21,7 @@ from nnbake.tflite import read_model
 DEFAULT_MODEL = paths.MODELS / "har_tiny.tflite"
 MAX_CLASSES = 1000  # their scores go in one reply
 
+_TEMPLATES = Path(__file__).with_name("templates")
 _SOURCES = ["apps/activity/main.c"]
 _SENSOR_SOURCES = ["apps/activity/sampler.c", "apps/activity/resampler.c"]
 _SENSOR_SOURCES += [f"drivers/{name}.c" for name in ("i2c", "i2c_v1", "i2c_v2", "lsm6dsl", "max30102")]
@@ -47,7 +48,6 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     obstacle = _obstacle(board, layout, busy)
     queue = 0 if obstacle else _queue(layout, min(_SLOWDOWN * busy, layout.hop))
 
-    header = templates(__package__).get_template("activity.h.j2")
     facts = {
         "classes": list(map(c_string, classes_of(graph))),
         "obstacle": obstacle and c_string(obstacle),
@@ -61,7 +61,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
         arena=model.arena_size,
         ram=_OWN_RAM + own.ram + 2 * len(layout.channels) * queue,
         models=[model],
-        generated={"activity.h": header.render(facts), **c_files(front_end, "net")},
+        generated={"activity.h": render(_TEMPLATES / "activity.h.j2", **facts), **c_files(front_end, "net")},
     )
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from nnbake.apps.cage.cascade import Cascade, load_cascade
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
 from nnbake.build import App
-from nnbake.build.rendering import templates
 from nnbake.common.errors import BadInput
+from nnbake.common.templating import render
 from nnbake.compiler import Compiled, Options, compile_model
 from nnbake.compiler.codegen.files import c_string
 from nnbake.data.pixels import VGA
@@ -17,6 +17,7 @@ from nnbake.data.pixels import VGA
 MAX_FRAME_SIDE = 1024  # a row travels in one request
 MAX_SCORES = 1000  # and the result in one reply
 
+_TEMPLATES = Path(__file__).with_name("templates")
 _SOURCES = [f"apps/cage/{name}.c" for name in ("main", "cascade", "crop")]
 _DRIVERS = [f"drivers/{name}.c" for name in ("dcmi", "ov7725", "i2c", "i2c_v2")]
 _WITH_CAMERA = ["apps/cage/whole_frame.c", "apps/cage/camera.c", *_DRIVERS]
@@ -46,7 +47,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
         "text": c_string,
     }
     names = ("cascade_sizes.h", "cascade_tables.c")
-    generated = {name: templates(__package__).get_template(f"{name}.j2").render(facts) for name in names}
+    generated = {name: render(_TEMPLATES / f"{name}.j2", **facts) for name in names}
     sources = _SOURCES + (_WITH_CAMERA if has_camera else _WITHOUT_CAMERA)
     return App("cage", sources, arena=arena, ram=ram, models=compiled, generated=generated)
 

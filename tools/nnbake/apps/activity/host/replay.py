@@ -58,9 +58,6 @@ class Wearable:
             raise BadInput(f"{recording.name} has {len(counts):,} samples, and a window takes {self.layout.window:,}")
         return counts
 
-    def windows_in(self, counts: np.ndarray) -> int:
-        return (len(counts) - self.layout.window) // self.layout.hop + 1
-
     @contextmanager
     def deployed(
         self, board: Board | Path | str, port: str = VIRTUAL, program: bool = True, optimize: str = "speed"
