@@ -88,6 +88,23 @@ def test_the_script_regenerates_when_the_model_changes_and_only_then(pio, tmp_pa
     assert "Traceback" not in done.stdout
 
 
+def test_a_line_takes_the_core_and_the_limits(pio, tmp_path):
+    project, workspace = tmp_path / "project", tmp_path / "workspace"
+    (project / "src").mkdir(parents=True)
+    (project / "src" / "main.c").write_text(MAIN)
+    shutil.copy(PLATFORMIO_SCRIPT, project / "nnbake_script.py")
+    model = save_small_cnn(project / "cnn.tflite")
+
+    def run(words):
+        config = users_config(extra_scripts="pre:nnbake_script.py", custom_nnbake=f"generate cnn.tflite {words}")
+        return pio.run(project, config, workspace)
+
+    done = run("--core generic --ram 20k --flash 1M")
+    assert done.returncode == 0 and scores_of(workspace) == expected_scores(model), done.stdout
+    done = run("--core generic --ram 100")
+    assert done.returncode and "does not fit the limits given" in done.stdout
+
+
 def test_the_library_builds_with_its_example(pio, tmp_path):
     project, workspace = tmp_path / "project", tmp_path / "workspace"
     library, model = project / "lib" / "net", save_small_cnn(tmp_path / "cnn.tflite")

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from nnbake.common import paths
+from nnbake.generation import generate
 from support.folders import contents
 
 MODEL = paths.MODELS / "ucagenet.tflite"
@@ -43,6 +44,23 @@ def test_the_firmware_is_rebuilt_only_after_a_change(checkout):
     assert "Building" in scons(checkout, *words, "optimize=ram")
 
 
+def test_a_core_gets_its_c_within_the_limits_and_runs_bare(checkout):
+    words, header = ["core=cortex-m3", "model=net.tflite"], checkout / "build/cortex-m3/net/net.h"
+    assert "Generating" in scons(checkout, *words, "ram=6k")
+    assert header.read_text() == generate(MODEL, checkout / "c", core="cortex-m3", ram=6144).compiled.files["net.h"]
+    assert "is up to date" in scons(checkout, *words, "ram=6144")
+    assert "Generating" in scons(checkout, *words, "ram=20k")
+    text = scons(checkout, "validate", *words, "ram=6k", "flash=1M")
+    assert "in place of cortex-m3" in text and "every byte equals" in text
+
+
+def test_reading_the_sconstruct_loads_nothing_heavy(checkout):
+    with (checkout / "SConstruct").open("a") as script:
+        script.write("import sys\nprint(*sys.modules)\n")
+    loaded = scons(checkout, "-h", "core=cortex-m4", "ram=20k", "model=net.tflite").split()
+    assert "nnbake.scons" in loaded and not {"numpy", "pydantic"} & set(loaded)
+
+
 def test_flash_validate_and_bench(checkout):
     text = scons(checkout, "flash", "validate", "bench", "board=cloudjam", "model=net.tflite", "port=virtual")
     assert all(words in text for words in ("answers with build", "every byte equals", "modelled cycles"))
@@ -50,10 +68,19 @@ def test_flash_validate_and_bench(checkout):
 
 @pytest.mark.parametrize(
     ("word", "message"),
-    [("board=uno", "no board named 'uno'"), ("bord=iot01a", "unknown option bord"), ("app=x", "no application named")],
+    [
+        ("board=uno", "no board named 'uno'"),
+        ("bord=iot01a", "unknown option bord"),
+        ("app=x", "no application named"),
+        ("ram=lots", "'lots' is not a size"),
+        ("core=z80", "there is no core 'z80'"),
+        ("board=iot01a core=cortex-m7", "iot01a has a cortex-m4, not a cortex-m7"),
+        ("flash core=cortex-m4", "needs board="),
+        ("flash flash=1k port=virtual", "bytes of flash and 1,024 are available"),
+    ],
 )
 def test_a_wrong_word_gets_one_line(checkout, word, message):
-    assert message in scons(checkout, word, "model=net.tflite", status=2)
+    assert message in scons(checkout, *word.split(), "model=net.tflite", status=2)
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a host C compiler")

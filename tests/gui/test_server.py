@@ -64,6 +64,28 @@ def ask(address, method, path, headers):
         return response
 
 
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [
+        ({"ram_limit": "lots"}, "'lots' is not a size"),
+        ({"ram_limit": "1k"}, "bytes of RAM, stack included"),
+        ({"flash_limit": "1k"}, "bytes of flash and 1,024"),
+        ({"board": "generic", "port": "auto"}, "only emulated"),
+    ],
+)
+def test_a_target_that_cannot_be_met_is_explained_and_stays_in_the_form(client, station, form, message):
+    answer = post(client, "connect", models=[*station.choice.models], **{"board": "cloudjam", "port": "virtual"} | form)
+    assert not answer["connected"] and message in answer["error"]
+    assert all(f'value="{value}"' in answer["parts"]["board"] for value in form.values())
+
+
+def test_a_bare_core_says_whose_cycles_it_shows(client, station):
+    answer = post(
+        client, "connect", board="cortex-m0", port="virtual", ram_limit="30k", models=[*station.choice.models]
+    )
+    assert answer["connected"] and "Cycles and times are a Cortex-M4's" in answer["parts"]["board"]
+
+
 def test_only_its_own_page_on_loopback_is_answered(address):
     own = address.rstrip("/")
     assert urlsplit(address).hostname == "127.0.0.1"

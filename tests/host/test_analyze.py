@@ -62,7 +62,7 @@ def test_the_table_has_a_row_a_kernel_and_one_figure_of_ram_a_group(cnn):
     done, steps = analyze(cnn, "--board", "cloudjam"), compile_model(cnn).steps
     assert done.exit_code == 0 and done.stdout.startswith(cnn.name)
     assert "estimates for a Cortex-M4" in done.stdout and "Fits" in done.stdout
-    rows = [line.split() for line in done.stdout.splitlines() if "%" in line]
+    rows = [line.split() for line in done.stdout.partition("* Modelled")[0].splitlines() if "%" in line]
     assert len(rows) == len(steps) > len({step.group for step in steps})
     for number, (row, step) in enumerate(zip(rows, steps, strict=True)):
         assert {spans(step.layers), f"{step.macs:,}", f"{step.cycles:,}"} <= set(row) and row[-1] == f"{step.flash:,}"

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from nnbake.common import paths
 from nnbake.common.errors import BadInput
 from nnbake.common.schema import Table, explain, parse_toml
+from nnbake.common.targets import parse_core
 
 if TYPE_CHECKING:
     from nnbake.compiler import Target
@@ -179,10 +180,15 @@ def board_names() -> list[str]:
     return sorted(path.stem for path in paths.BOARDS.glob("*.toml"))
 
 
-def load_board(board: Board | Path | str) -> Board:
-    """A shipped board by its name, or the user's own by the path of its file."""
-    if isinstance(board, Board):
-        return board
+def load_board(board: Board | Path | str, core: str | None = None) -> Board:
+    """Load a shipped board by its name, or the user's own by the path of its file. A `core` must be the board's."""
+    loaded = board if isinstance(board, Board) else _read_board(board)
+    if core and parse_core(core) != loaded.core:
+        raise BadInput(f"{loaded.name} has a {loaded.core}, not a {core}: give either the board or the core")
+    return loaded
+
+
+def _read_board(board: Path | str) -> Board:
     shipped = str(board).lower()
     path = paths.BOARDS / f"{shipped}.toml" if shipped in board_names() else Path(board).resolve()
     if not path.is_file():

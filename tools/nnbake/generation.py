@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nnbake.apps.activity.front_end import Cost, FrontEnd, c_files, cost
+from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import Board, load_board
 from nnbake.common.outputs import generated_c_folder
 from nnbake.common.progress import waiting
-from nnbake.compiler import Compiled, Options, Target, compile_model
+from nnbake.common.targets import Size, parse_core, parse_size
+from nnbake.compiler import Compiled, Options, Target
 from nnbake.tflite import read_model
 
 
@@ -24,20 +26,19 @@ def generate(
     *,
     name: str = "net",
     board: Board | Path | str | None = None,
+    core: str | None = None,
+    ram: Size = None,
+    flash: Size = None,
     package: str | None = None,
     optimize: str = "speed",
     state: str = "auto",
 ) -> Generated:
     loaded, folder = read_model(Path(model)), Path(folder)
-    front_end, target = FrontEnd.of_model(loaded.graph.metadata), Target()
-    if board and front_end:
-        from nnbake.apps.activity.firmware import room  # like packaging, it loads the builder, which is slow to import
-
-        target = room(load_board(board), front_end)
-    elif board:
-        target = load_board(board).target()
+    front_end = FrontEnd.of_model(loaded.graph.metadata)
+    target = target_for(load_board(board, core) if board else None, core, front_end)
+    options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash))
     with waiting("Compiling"):
-        compiled = compile_model(loaded, Options(name, optimize, state, target))
+        compiled = compile_beside_front_end(loaded, options)
     if front_end:
         compiled = replace(compiled, files=compiled.files | c_files(front_end, name))
     if package:
@@ -48,3 +49,14 @@ def generate(
     else:
         generated_c_folder(folder).write(compiled.files)
     return Generated(folder, compiled, cost(front_end) if front_end else None)
+
+
+def target_for(board: Board | None, core: str | None, front_end: FrontEnd | None) -> Target:
+    """Return the core to tune for, and the room that a board's firmware leaves for the network."""
+    if board and front_end:
+        from nnbake.apps.activity.firmware import room  # like packaging, it loads the builder, which is slow to import
+
+        return room(board, front_end)
+    if board:
+        return board.target()
+    return Target(parse_core(core)) if core else Target()

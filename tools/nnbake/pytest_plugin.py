@@ -1,4 +1,4 @@
-"""The `on_board` fixture, and pytest's --board and --port. See docs/hardware-in-the-loop.md.
+"""The `on_board` fixture, and pytest's --board, --core, --ram, --flash and --port. See docs/hardware-in-the-loop.md.
 
 pytest loads this for every project in the environment, so the rest of nnbake is imported only when used.
 """
@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from nnbake.common.errors import BadInput
+from nnbake.common.targets import HELP, Size, parse_size
 
 if TYPE_CHECKING:
     from nnbake.boards import Board
     from nnbake.device import Bench, Device, Model, Validation
 
 _BOARD = pytest.StashKey["Board"]()
+_LIMITS = pytest.StashKey[dict[str, int | None]]()
 
 
 class UnexercisedWarning(UserWarning):
@@ -31,6 +33,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--board", dest="nnbake_board", metavar="NAME|FILE", help="the board to test on (default: cloudjam)"
     )
+    for name, metavar in (("core", "CORE"), ("ram", "SIZE"), ("flash", "SIZE")):
+        group.addoption(f"--{name}", dest=f"nnbake_{name}", metavar=metavar, help=HELP[name])
     group.addoption(
         "--port",
         dest="nnbake_port",
@@ -43,34 +47,45 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.nnbake_port != "virtual" and getattr(config.option, "numprocesses", None):
         raise pytest.UsageError("a real board takes one test at a time: leave out -n")
-    if config.option.nnbake_board:
-        from nnbake.boards import load_board
+    option = config.option
+    sizes = {"ram": option.nnbake_ram, "flash": option.nnbake_flash}
+    try:
+        config.stash[_LIMITS] = {name: parse_size(size) for name, size in sizes.items() if size is not None}
+        if option.nnbake_board or option.nnbake_core:
+            from nnbake.device.stand_in import board_to_run_on
 
-        try:
-            config.stash[_BOARD] = load_board(config.option.nnbake_board)
-        except BadInput as error:
-            raise pytest.UsageError(str(error)) from None
+            config.stash[_BOARD] = board_to_run_on(option.nnbake_board, option.nnbake_core, option.nnbake_port)
+    except BadInput as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
     board = config.stash.get(_BOARD, None)
-    return [f"nnbake: board {board.name}, port {config.option.nnbake_port}"] if board else []
+    words = [f"board {board.name}", f"port {config.option.nnbake_port}"] if board else []
+    if board and board.target().core != board.core:
+        words.append(f"running the C for {board.target().core}")
+    words += [f"{name} within {size:,} bytes" for name, size in config.stash[_LIMITS].items()]
+    return [f"nnbake: {', '.join(words)}"] if words else []
 
 
 class OnBoard:
-    """The board that the command line chose. Each call replaces what the one before put on it."""
+    """The board that the command line chose. Each call replaces what the one before put on it.
 
-    def __init__(self, board: Board, port: str) -> None:
+    The command line's limits apply to every call, unless the call gives its own.
+    """
+
+    def __init__(self, board: Board, port: str, **limits: Size) -> None:
         self.board, self.port = board, port
+        self._limits: dict[str, Any] = limits
         self._open = ExitStack()
 
-    def deploy(self, *models: Path | str, **options: str) -> Device:
+    def deploy(self, *models: Path | str, **options: Any) -> Device:
         from nnbake.device import deploy
 
         self.close()
-        return self._open.enter_context(deploy(models, self.board, self.port, **options))
+        return self._open.enter_context(deploy(models, self.board, self.port, **self._limits | options))
 
-    def load(self, model: Path | str, **options: str) -> Model:
+    def load(self, model: Path | str, **options: Any) -> Model:
         return self.deploy(model, **options).model(model)
 
     def validate(self, model: Path | str, **options: Any) -> Validation:
@@ -80,7 +95,7 @@ class OnBoard:
 
         __tracebackhide__ = True
         self.close()
-        result = validate(model, self.board, self.port, **options)
+        result = validate(model, self.board, self.port, **self._limits | options)
         if result.failure:
             pytest.fail(str(result.failure))
         for gap in gaps(result):
@@ -91,7 +106,7 @@ class OnBoard:
         from nnbake.device import bench
 
         self.close()
-        return bench(model, self.board, self.port, **options)
+        return bench(model, self.board, self.port, **self._limits | options)
 
     def close(self) -> None:
         self._open.close()
@@ -102,6 +117,7 @@ def on_board(pytestconfig: pytest.Config) -> Iterator[OnBoard]:
     """nnbake's board under test, with load(model), deploy(*models), validate(model) and bench(model)."""
     from nnbake.boards import load_board
 
-    fixture = OnBoard(pytestconfig.stash.get(_BOARD, None) or load_board("cloudjam"), pytestconfig.option.nnbake_port)
+    board = pytestconfig.stash.get(_BOARD, None) or load_board("cloudjam")
+    fixture = OnBoard(board, pytestconfig.option.nnbake_port, **pytestconfig.stash[_LIMITS])
     yield fixture
     fixture.close()

@@ -19,6 +19,7 @@ from nnbake.common import paths
 from nnbake.common.errors import BadInput, NnbakeError, describe
 from nnbake.common.files import write_files
 from nnbake.common.outputs import generated_c_folder
+from nnbake.common.targets import Size, parse_core, parse_size
 
 if TYPE_CHECKING:
     from nnbake.build import Image
@@ -42,15 +43,19 @@ def NnbakeC(
     optimize: str = "speed",
     state: str = "auto",
     front_end: bool = False,
+    *,
+    core: str | None = None,
+    ram: Size = None,
+    flash: Size = None,
 ) -> Nodes:
     """NAME.c, NAME.h and NAME_weights.h, in that order; with `front_end`, NAME_frontend.c and NAME_frontend.h too."""
-    chosen = _board(env, board) if board else None
-    place = env.Dir(folder)
+    chosen, place = _board(env, board), env.Dir(folder)
+    options = _checked({"core": core, "ram": ram, "flash": flash, "optimize": optimize, "state": state})
 
     def write(models: tuple[Path, ...]) -> None:
         from nnbake import generation
 
-        result = generation.generate(models[0], place.abspath, name=name, board=chosen, optimize=optimize, state=state)
+        result = generation.generate(models[0], place.abspath, name=name, board=chosen, **options)
         if front_end and not result.front_end:
             raise BadInput(f"{models[0].name} has no front end: leave out front_end=True")
 
@@ -64,7 +69,7 @@ def NnbakeC(
         raise UserError(describe(error)) from None
     nodes = env.Command(targets, model, _Step(write, "Generating $TARGET"))
     env.Precious(nodes)  # or else a refusal by the action would come after SCons had deleted the earlier files
-    return _depending_on(env, nodes, chosen, optimize, state)
+    return _depending_on(env, nodes, chosen, options)
 
 
 def NnbakeFirmware(
@@ -75,15 +80,23 @@ def NnbakeFirmware(
     app: str = "runner",
     optimize: str = "speed",
     state: str = "auto",
+    *,
+    core: str | None = None,
+    ram: Size = None,
+    flash: Size = None,
 ) -> Nodes:
     """An ELF image."""
+    options = _checked({"app": app, "ram": ram, "flash": flash, "optimize": optimize, "state": state})
     chosen, elf, sources = _board(env, board), env.File(target), env.arg2nodes(models, env.fs.File)
 
     @functools.cache
     def build() -> Image:
         from nnbake.apps import build_firmware
+        from nnbake.boards import load_board
 
-        return build_firmware(chosen, [source.srcnode().abspath for source in sources], app, optimize, state)
+        return build_firmware(
+            load_board(chosen or board, core), [source.srcnode().abspath for source in sources], **options
+        )
 
     def write(_: object) -> None:
         path, image = Path(elf.abspath), build()
@@ -93,7 +106,7 @@ def NnbakeFirmware(
     elf.attributes.nnbake_build = build
     nodes = env.Command(elf, sources, _Step(write, "Building $TARGET"))
     env.Depends(nodes, shutil.which("arm-none-eabi-gcc") or [])
-    return _depending_on(env, nodes, chosen, app, optimize, state)
+    return _depending_on(env, nodes, chosen, options | {"core": core})
 
 
 def NnbakeFlash(env: Environment, alias: str, firmware: Nodes, port: str = "auto") -> Nodes:
@@ -108,17 +121,17 @@ def NnbakeFlash(env: Environment, alias: str, firmware: Nodes, port: str = "auto
 
 
 def NnbakeValidate(
-    env: Environment, alias: str, models: Iterable[str], board: str, port: str = "virtual", **options: Any
+    env: Environment, alias: str, models: Iterable[str], board: str | None = None, port: str = "virtual", **options: Any
 ) -> Nodes:
     """An alias that fails unless every model is exact. The options are those of `nnbake.device.validate`."""
-    chosen = _board(env, board)
+    chosen, options = _board(env, board), _checked(options)
 
     def validate_each(files: tuple[Path, ...]) -> None:
-        from nnbake.boards import load_board
         from nnbake.device import validate
+        from nnbake.device.stand_in import board_to_run_on
         from nnbake.report.on_board import announce, print_validation
 
-        announce(load_board(chosen), port)
+        announce(board_to_run_on(chosen, options.get("core"), port), port)
         for path in files:
             result = validate(path, chosen, port, **options)
             print_validation(result)
@@ -128,25 +141,38 @@ def NnbakeValidate(
 
 
 def NnbakeBench(
-    env: Environment, alias: str, models: Iterable[str], board: str, port: str = "virtual", **options: Any
+    env: Environment, alias: str, models: Iterable[str], board: str | None = None, port: str = "virtual", **options: Any
 ) -> Nodes:
     """The options are those of `nnbake.device.bench`."""
-    chosen = _board(env, board)
+    chosen, options = _board(env, board), _checked(options)
 
     def bench_each(files: tuple[Path, ...]) -> None:
-        from nnbake.boards import load_board
         from nnbake.device import bench
+        from nnbake.device.stand_in import board_to_run_on
         from nnbake.report.on_board import announce, print_bench
 
-        announce(load_board(chosen), port)
+        announce(board_to_run_on(chosen, options.get("core"), port), port)
         for path in files:
             print_bench(bench(path, chosen, port, **options))
 
     return env.AlwaysBuild(env.Alias(alias, env.File(models), _Step(bench_each, "Timing $SOURCES")))
 
 
-def _board(env: Environment, board: str) -> Path | str:
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    """Refuse a wrong core or size while the SConscript is read. Sizes become bytes, so 1k and 1024 build the same."""
+    parsers: dict[str, Callable[[Any], Any]] = {"core": parse_core, "ram": parse_size, "flash": parse_size}
+    try:
+        return options | {
+            name: parse(options[name]) for name, parse in parsers.items() if options.get(name) is not None
+        }
+    except BadInput as error:
+        raise UserError(str(error)) from None
+
+
+def _board(env: Environment, board: str | None) -> Path | str | None:
     """A file is relative to the SConscript that names it."""
+    if not board:
+        return None
     file = Path(env.File(board).srcnode().abspath)
     return file if file.is_file() else board
 
@@ -169,8 +195,8 @@ class _Step:
         return env.subst(self.message, target=target, source=source)
 
 
-def _depending_on(env: Environment, nodes: Nodes, board: Path | str | None, *settings: str) -> Nodes:
-    env.Depends(nodes, env.Value(" ".join([_own_digest(), str(board), *settings])))
+def _depending_on(env: Environment, nodes: Nodes, board: Path | str | None, options: dict[str, Any]) -> Nodes:
+    env.Depends(nodes, env.Value(f"{_own_digest()} {board} {options}"))
     env.Depends(nodes, str(board) if isinstance(board, Path) else [])
     return nodes
 

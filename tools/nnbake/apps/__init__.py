@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
+from nnbake.common.targets import Size, parse_size
 from nnbake.compiler.result import Options
 
 if TYPE_CHECKING:
@@ -32,14 +33,23 @@ def _planners() -> dict[str, str]:
 
 
 def plan_app(
-    board: Board, models: Sequence[Path | str], app: str = "runner", optimize: str = "speed", state: str = "auto"
+    board: Board,
+    models: Sequence[Path | str],
+    app: str = "runner",
+    optimize: str = "speed",
+    state: str = "auto",
+    *,
+    ram: Size = None,
+    flash: Size = None,
 ) -> App:
+    """`ram` and `flash` limit each model, so that it gets the plan that `generate` would give it."""
+    options = Options(optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash))
     planners = _planners()
     if app not in planners:
         raise BadInput(f"no application named '{app}': choose from {', '.join(sorted(planners))}")
     module = importlib.import_module(f"{__name__}.{planners[app]}")
     with waiting("Compiling"):
-        return module.plan(board, [Path(model) for model in models], Options(optimize=optimize, state=state))
+        return module.plan(board, [Path(model) for model in models], options)
 
 
 def build_firmware(
@@ -48,6 +58,9 @@ def build_firmware(
     app: str = "runner",
     optimize: str = "speed",
     state: str = "auto",
+    *,
+    ram: Size = None,
+    flash: Size = None,
 ) -> Image:
     """Compile the models, and build an application around them."""
     # These are slow to import, and `generate` loads this package for the activity front end alone.
@@ -55,6 +68,6 @@ def build_firmware(
     from nnbake.build import build_image
 
     board = load_board(board)
-    planned = plan_app(board, models, app, optimize, state)
+    planned = plan_app(board, models, app, optimize, state, ram=ram, flash=flash)
     with waiting("Building"):
         return build_image(board, planned)

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
 from nnbake.build import App
 from nnbake.common.errors import BadInput
 from nnbake.common.templating import render
-from nnbake.compiler import Compiled, Options, compile_model
+from nnbake.compiler import Compiled, Options
 from nnbake.ir import Quantization, Tensor
 from nnbake.ir.labels import stored_classes
 from nnbake.tflite import read_model
@@ -41,7 +42,8 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     compiled: list[Compiled] = []
     for number, path in enumerate(models):
         target = board.target(reserved_flash=RUNNER_FLASH + sum(model.flash for model in compiled))
-        compiled.append(compile_model(path, replace(options, name=f"model{number}", target=target)))
+        own = replace(options, name=f"model{number}", target=target)
+        compiled.append(compile_beside_front_end(read_model(path), own))
     stems = [path.stem for path in models]
     names = [stem if stem not in stems[:number] else f"{stem}#{number}" for number, stem in enumerate(stems)]
     return runner_app(compiled, list(map(_describe, names, models, compiled)))

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 from nnbake.backends import dsp, portable
 from nnbake.backends.backend import Backend
+from nnbake.common.targets import Core
 
 BACKENDS: dict[str, Backend] = {
-    "cortex-m0": portable.BACKEND,
-    "cortex-m3": portable.BACKEND,
-    "cortex-m4": dsp.BACKEND,
-    "cortex-m7": replace(dsp.BACKEND, machine=dsp.CORTEX_M7),
-    "cortex-m33": dsp.BACKEND,
-    "riscv32": portable.BACKEND,
-    "generic": portable.BACKEND,
+    Core.CORTEX_M0: portable.BACKEND,
+    Core.CORTEX_M3: portable.BACKEND,
+    Core.CORTEX_M4: dsp.BACKEND,
+    Core.CORTEX_M7: replace(dsp.BACKEND, machine=dsp.CORTEX_M7),
+    Core.CORTEX_M33: dsp.BACKEND,
+    Core.RISCV32: portable.BACKEND,
+    Core.GENERIC: portable.BACKEND,
 }
 
 __all__ = ["BACKENDS", "Backend"]

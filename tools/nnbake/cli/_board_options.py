@@ -1,15 +1,15 @@
 """Options of the commands that use a board."""
 
-from typing import TYPE_CHECKING
-
 import click
-
-if TYPE_CHECKING:
-    from nnbake.compiler import Target
 
 board = click.option("--board", required=True, metavar="NAME|FILE", help="One of `nnbake boards`, or a board file.")
 optional_board = click.option(
     "--board", metavar="NAME|FILE", help="Tune for this board, and keep within its memory. By default, a Cortex-M4."
+)
+board_or_core = click.option(
+    "--board",
+    metavar="NAME|FILE",
+    help="One of `nnbake boards`, or a board file. Without it, --core runs on a bare emulated core.",
 )
 app = click.option("--app", default="runner", show_default=True, help="The firmware: runner, activity or cage.")
 port = click.option(
@@ -21,10 +21,3 @@ port = click.option(
 program = click.option(
     "--no-flash", "program", is_flag=True, flag_value=False, default=True, help="Fail instead of flashing the board."
 )
-
-
-def target(board: str | None) -> "Target":
-    from nnbake.boards import load_board
-    from nnbake.compiler import Target
-
-    return load_board(board).target() if board else Target()

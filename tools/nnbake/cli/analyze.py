@@ -1,14 +1,17 @@
 import json
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _data_options, _options, _report_options
+from nnbake.cli import _board_options, _data_options, _options, _report_options, _target_options
 
 
 @click.command("analyze")
 @_options.model
 @_board_options.optional_board
+@_target_options.target
 @_options.optimize
 @_options.state
 @_report_options.report
@@ -24,17 +27,18 @@ def command(
     values: str,
     labels: str | None,
     as_json: bool,
-    **settings: str,
+    **settings: Any,
 ) -> None:
-    """Estimate cycles, RAM and flash, and whether a model fits a board."""
-    from nnbake.boards import load_board
+    """Estimate cycles, RAM and flash, and whether a model fits."""
     from nnbake.common.progress import waiting
     from nnbake.report.analysis import analyze
     from nnbake.report.estimates import print_analysis
     from nnbake.report.metrics import score_by_interpreter
+    from nnbake.report.trade import trade
 
     with waiting("Planning"):
-        analysis = analyze(model, load_board(board) if board else None, **settings)
+        analysis = analyze(model, board, **settings)
+        points = trade(analysis)
     metrics = score_by_interpreter(analysis.compiled, data, values, labels) if data else None
     if report:
         from nnbake.report.page import write_report
@@ -42,7 +46,8 @@ def command(
         write_report(report, model.name, analysis, metrics=metrics)
     if as_json:
         scores = next(iter(metrics.confusions.values())).as_dict() if metrics else None
-        click.echo(json.dumps({"model": model.name, **analysis.as_dict(), "scores": scores}, indent=2))
+        figures = {"model": model.name, **analysis.as_dict(), "trade": list(map(asdict, points)), "scores": scores}
+        click.echo(json.dumps(figures, indent=2))
     else:
-        print_analysis(model.name, analysis, metrics)
+        print_analysis(model.name, analysis, points, metrics)
     analysis.check()

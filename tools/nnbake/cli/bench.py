@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _data_options, _options, _report_options
+from nnbake.cli import _board_options, _data_options, _options, _report_options, _target_options
 
 
 @click.command()
 @_options.model
-@_board_options.board
+@_board_options.board_or_core
+@_target_options.target
 @_board_options.port
 @_board_options.program
 @_options.optimize
@@ -22,7 +23,8 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options
 @_options.as_json
 def command(
     model: Path,
-    board: str,
+    board: str | None,
+    core: str | None,
     port: str,
     report: Path | None,
     data: Path | None,
@@ -32,8 +34,8 @@ def command(
     **settings: Any,
 ) -> None:
     """Time each layer on a board, and measure RAM, stack and flash."""
-    from nnbake.boards import load_board
     from nnbake.device import bench
+    from nnbake.device.stand_in import board_to_run_on
     from nnbake.report.analysis import analyze
     from nnbake.report.metrics import score_by_interpreter
     from nnbake.report.on_board import announce, print_bench
@@ -41,11 +43,11 @@ def command(
 
     if data and not report:
         raise click.UsageError("--data is scored for --report; `nnbake validate --data` runs it on the board")
-    chosen = load_board(board)
+    chosen = board_to_run_on(board, core, port)
     announce(chosen, port, to_stderr=as_json)
     result = bench(model, chosen, port, **settings)
     if report:
-        analysis = analyze(model, chosen, optimize=settings["optimize"], state=settings["state"])
+        analysis = analyze(model, board, core=core, **_target_options.planning(settings))
         metrics = score_by_interpreter(result.compiled, data, values, labels) if data else None
         write_report(report, model.name, analysis, bench=result, metrics=metrics)
     if as_json:

@@ -1,14 +1,16 @@
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _options
+from nnbake.cli import _board_options, _options, _target_options
 
 
 @click.command("cage")
 @click.argument("models", nargs=-1, type=_options.FILE)
 @_board_options.board
+@_target_options.target
 @_board_options.port
 @_board_options.program
 @_options.optimize
@@ -19,13 +21,14 @@ from nnbake.cli import _board_options, _options
 def command(
     models: tuple[Path, ...],
     board: str,
+    core: str | None,
     port: str,
     program: bool,
-    optimize: str,
     data: Path | None,
     capture: int | None,
     save: Path | None,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Run the cage monitor on a board, and compare it with the host.
 
@@ -38,7 +41,7 @@ def command(
     from nnbake.boards import load_board
     from nnbake.report.on_board import announce
 
-    chosen = load_board(board)
+    chosen = load_board(board, core)
     announce(chosen, port, to_stderr=as_json)
     result = run_cage(
         chosen,
@@ -47,9 +50,9 @@ def command(
         data=data,
         capture=capture or 0,
         save=save,
-        optimize=optimize,
         program=program,
         on_verdict=None if as_json else print_verdict,
+        **settings,
     )
     if as_json:
         click.echo(json.dumps(result.as_dict(), indent=2))

@@ -1,15 +1,17 @@
 import dataclasses
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _options
+from nnbake.cli import _board_options, _options, _target_options
 
 
 @click.command()
 @_options.models
 @_board_options.board
+@_target_options.target
 @click.option("--port", default="auto", show_default=True, help="auto, a serial device or probe number, or virtual.")
 @_board_options.app
 @click.option(
@@ -22,17 +24,18 @@ from nnbake.cli import _board_options, _options
 def command(
     models: tuple[Path, ...],
     board: str,
+    core: str | None,
     port: str,
     app: str,
     tool: str | None,
     probe: str | None,
-    optimize: str,
-    state: str,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Build a firmware with the models, program it and verify it."""
     from nnbake.apps import build_firmware
+    from nnbake.boards import load_board
     from nnbake.device.flash import flash
 
-    flashed = flash(build_firmware(board, models, app, optimize, state), port, tool, probe)
+    flashed = flash(build_firmware(load_board(board, core), models, app, **settings), port, tool, probe)
     click.echo(json.dumps(dataclasses.asdict(flashed), indent=2) if as_json else flashed)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _options
+from nnbake.cli import _board_options, _options, _target_options
 
 
 @click.command("generate")
@@ -16,6 +16,7 @@ from nnbake.cli import _board_options, _options
     help="Lay the files out as a library for that build system, with an example.",
 )
 @_board_options.optional_board
+@_target_options.target
 @_options.optimize
 @_options.state
 def command(model: Path, folder: Path, name: str, **settings: Any) -> None:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from nnbake.cli import _extras, _options
+from nnbake.cli import _extras, _options, _target_options
 
 
 @click.command("gui")
 @_options.models
-@click.option("--board", default="cloudjam", show_default=True, metavar="NAME|FILE", help="The board to offer first.")
+@click.option("--board", metavar="NAME|FILE", help="The board to offer first.  [default: cloudjam]")
+@_target_options.target
 @click.option("--port", default="virtual", show_default=True, help="The board's port to offer first.")
 @click.option(
     "--captures",
@@ -21,17 +22,27 @@ from nnbake.cli import _extras, _options
 )
 @click.option("--http-port", type=click.IntRange(0, 65535), default=0, help="The page's port. By default, a free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
-def command(models: tuple[Path, ...], board: str, port: str, captures: Path, http_port: int, no_browser: bool) -> None:
+def command(
+    models: tuple[Path, ...],
+    board: str | None,
+    core: str | None,
+    port: str,
+    captures: Path,
+    http_port: int,
+    no_browser: bool,
+    **limits: int | None,
+) -> None:
     """Try models from a web page, with files or the webcam.
 
     Each MODEL is offered besides those that ship with nnbake.
     """
     _extras.need("gui")
-    from nnbake.boards import load_board
+    from nnbake.device.stand_in import board_to_run_on
     from nnbake.gui.server import listen
     from nnbake.gui.station import Station
 
-    with closing(Station(models, load_board(board), port, captures)) as station:
+    first = board_to_run_on(board or (None if core else "cloudjam"), core, port)
+    with closing(Station(models, first, port, captures, **limits)) as station:
         server, address = listen(station, http_port)
         click.echo(f"The page is at {address} until you press Ctrl-C.")
         if not no_browser:  # a text browser would hold this thread, and wait for the page for ever

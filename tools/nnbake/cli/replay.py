@@ -1,9 +1,10 @@
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _options
+from nnbake.cli import _board_options, _options, _target_options
 from nnbake.common.errors import BadInput, CheckFailed
 
 
@@ -11,6 +12,7 @@ from nnbake.common.errors import BadInput, CheckFailed
 @_options.model
 @click.argument("recording", type=click.Path(dir_okay=False, path_type=Path))
 @_board_options.board
+@_target_options.target
 @_board_options.port
 @_board_options.program
 @_options.optimize
@@ -19,7 +21,15 @@ from nnbake.common.errors import BadInput, CheckFailed
 )
 @_options.as_json
 def command(
-    model: Path, recording: Path, board: str, port: str, program: bool, optimize: str, sensors: bool, as_json: bool
+    model: Path,
+    recording: Path,
+    board: str,
+    core: str | None,
+    port: str,
+    program: bool,
+    sensors: bool,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Send a recording through the activity firmware, and check it.
 
@@ -36,15 +46,15 @@ def command(
 
     if sensors and (port != "virtual" or as_json):
         raise BadInput("--sensors shows the text that the virtual board prints, so it takes no --port or --json")
-    chosen, wearable = load_board(board), Wearable(model)
+    chosen, wearable = load_board(board, core), Wearable(model)
     counts = wearable.read(recording)
     announce(chosen, port, to_stderr=as_json)
     if sensors:
-        for line in wearable.through_sensors(build_firmware(chosen, [model], "activity", optimize), counts):
+        for line in wearable.through_sensors(build_firmware(chosen, [model], "activity", **settings), counts):
             click.echo(line)
         return
     windows = len(window_starts(wearable.layout, len(counts)))
-    with wearable.deployed(chosen, port, program, optimize) as (image, connection):
+    with wearable.deployed(chosen, port, program, **settings) as (image, connection):
         verdicts = list(track(wearable.replay(image, connection.link, counts), "Replaying", windows))
     figures = replay_figures(wearable, image, connection, verdicts)
     if as_json:

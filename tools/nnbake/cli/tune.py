@@ -1,34 +1,28 @@
 import json
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _options, _recipe_options
-
-
-def _size(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
-    from pydantic import ByteSize, TypeAdapter, ValidationError
-
-    if text is None:
-        return None
-    try:
-        # On a microcontroller a K is 1024, however it is spelt.
-        binary = re.sub(r"([km])b?$", r"\1iB", text.strip(), flags=re.IGNORECASE)
-        return max(1, TypeAdapter(ByteSize).validate_python(binary))
-    except ValidationError:
-        raise click.BadParameter("give bytes, as 65536, or 64K") from None
+from nnbake.cli import _board_options, _options, _recipe_options, _target_options
 
 
 @click.command("tune")
 @_recipe_options.recipe
 @_recipe_options.data
 @_board_options.board
+@_target_options.core
 @click.option("--max-ms", type=click.FloatRange(0, min_open=True), metavar="N", help="For one inference.")
-@click.option("--max-ram", callback=_size, metavar="BYTES", help="As 65536 or 64K. The board's own limit holds too.")
-@click.option("--max-flash", callback=_size, metavar="BYTES", help="Likewise.")
+@click.option(
+    "--ram",
+    "--max-ram",
+    type=_target_options.ByteCount(),
+    help="As 64k, stack included. The board's own limit holds too.",
+)
+@click.option(
+    "--flash", "--max-flash", type=_target_options.ByteCount(), help="As 300k. The board's own limit holds too."
+)
 @click.option(
     "--trials",
     type=click.IntRange(1, 100_000),
@@ -49,9 +43,10 @@ def command(
     recipe: str,
     data: Path | None,
     board: str,
+    core: str | None,
     max_ms: float | None,
-    max_ram: int | None,
-    max_flash: int | None,
+    ram: int | None,
+    flash: int | None,
     optimize: str,
     output: Path,
     changes: tuple[str, ...],
@@ -67,7 +62,7 @@ def command(
     from nnbake.report.terminal import console, print_rows
     from nnbake.train.tune import Budget, tune
 
-    budget = Budget(load_board(board), max_ms, max_ram, max_flash, optimize)
+    budget = Budget(load_board(board, core), max_ms, ram, flash, optimize)
     front = tune(chosen, data, budget, output, say=partial(click.echo, err=True), **settings)
     if as_json:
         click.echo(json.dumps(front.as_dict(), indent=2))

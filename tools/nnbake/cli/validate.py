@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
-from nnbake.cli import _board_options, _data_options, _options, _report_options
+from nnbake.cli import _board_options, _data_options, _options, _report_options, _target_options
 
 
 @click.command()
 @_options.model
-@_board_options.board
+@_board_options.board_or_core
+@_target_options.target
 @_board_options.port
 @_board_options.program
 @_options.optimize
@@ -24,20 +25,22 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options
 @click.option("--save", type=_options.OutputFile(".npz"), help="Keep the inputs and the board's outputs.")
 @_report_options.report
 @_options.as_json
-def command(model: Path, board: str, port: str, report: Path | None, as_json: bool, **settings: Any) -> None:
+def command(
+    model: Path, board: str | None, core: str | None, port: str, report: Path | None, as_json: bool, **settings: Any
+) -> None:
     """Check every layer on a board against the interpreter."""
-    from nnbake.boards import load_board
     from nnbake.device import validate
+    from nnbake.device.stand_in import board_to_run_on
     from nnbake.report.on_board import announce, print_validation
 
-    chosen = load_board(board)
+    chosen = board_to_run_on(board, core, port)
     announce(chosen, port, to_stderr=as_json)
     result = validate(model, chosen, port, **settings)
     if report:
         from nnbake.report.analysis import analyze
         from nnbake.report.page import write_report
 
-        analysis = analyze(model, chosen, optimize=settings["optimize"], state=settings["state"])
+        analysis = analyze(model, board, core=core, **_target_options.planning(settings))
         write_report(report, model.name, analysis, validation=result)
     if as_json:
         click.echo(json.dumps(result.as_dict(), indent=2))

@@ -15,11 +15,13 @@ from nnbake.apps import build_firmware
 from nnbake.apps.runner import Description, file_digest, read_descriptions
 from nnbake.boards import Board, load_board
 from nnbake.common.errors import BadInput
+from nnbake.common.targets import Size
 from nnbake.data.values import to_real, to_stored
 from nnbake.device.failures import Refused, Restarted, StaleFirmware, StateLost
 from nnbake.device.link import Link
 from nnbake.device.ports import VIRTUAL, Connection, open_port, open_serial
 from nnbake.device.runner import Record, Runner
+from nnbake.device.stand_in import board_to_run_on
 from nnbake.ir import Tensor
 
 MAX_RESTARTS = 2  # in one call
@@ -47,15 +49,20 @@ class Trace:
 @contextmanager
 def deploy(
     models: Path | str | Sequence[Path | str],
-    board: Board | Path | str,
+    board: Board | Path | str | None = None,
     port: str = VIRTUAL,
     *,
+    core: str | None = None,
+    ram: Size = None,
+    flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
 ) -> Iterator[Device]:
     """Build the runner around the models, and boot it on a virtual board or flash it to a real one."""
     paths = [models] if isinstance(models, Path | str) else models
-    with open_port(build_firmware(board, paths, optimize=optimize, state=state), port) as connection:
+    chosen = board_to_run_on(board, core, port)
+    image = build_firmware(chosen, paths, optimize=optimize, state=state, ram=ram, flash=flash)
+    with open_port(image, port) as connection:
         yield Device(connection)
 
 

@@ -10,10 +10,12 @@ from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
 from nnbake.boards import Board
 from nnbake.build import Image
 from nnbake.common.progress import track, waiting
+from nnbake.common.targets import Size
 from nnbake.compiler.result import Compiled
 from nnbake.device.api import Device
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
+from nnbake.device.stand_in import board_to_run_on
 from nnbake.reference import sample_inputs
 from nnbake.tflite import read_model
 
@@ -88,16 +90,19 @@ class Bench:
 
 def bench(
     model: Path | str,
-    board: Board | Path | str,
+    board: Board | Path | str | None = None,
     port: str = VIRTUAL,
     *,
+    core: str | None = None,
+    ram: Size = None,
+    flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
     runs: int = 3,
     program: bool = True,
 ) -> Bench:
-    model = Path(model)
-    image = build_firmware(board, [model], optimize=optimize, state=state)
+    model, board = Path(model), board_to_run_on(board, core, port)
+    image = build_firmware(board, [model], optimize=optimize, state=state, ram=ram, flash=flash)
     graph = read_model(model).graph
     inputs, front_end = sample_inputs(graph, runs), FrontEnd.of_model(graph.metadata)
     with open_port(image, port, program) as connection:

@@ -13,7 +13,10 @@ from nnbake.device.ports import Connection
 class Setting:
     model: str
     board: str
+    title: str  # the board's
     chip: str
+    core: str  # that ran the code, and that every figure belongs to
+    code_for: str  # the core that the code was generated for
     port: str
     virtual: bool
     counts: str  # "cycles", "modelled cycles" or "instructions"
@@ -23,12 +26,24 @@ class Setting:
     build_id: str
     notes: tuple[str, ...]  # the compiler's
 
+    @property
+    def caveat(self) -> str | None:
+        if self.core == self.code_for:
+            return None
+        return (
+            f"The C for {self.code_for} was built for a {self.core.title()} and ran on that. Cycles, time, stack and "
+            f"flash are that core's, and will differ on {self.code_for}."
+        )
+
     @staticmethod
     def of(model: Path, image: Image, connection: Connection) -> Setting:
         return Setting(
             model=model.name,
             board=image.board.name,
+            title=image.board.title,
             chip=image.board.chip,
+            core=image.board.core,
+            code_for=image.board.target().core,
             port=connection.port,
             virtual=connection.virtual is not None,
             counts=connection.counts,

@@ -9,10 +9,11 @@ import numpy as np
 
 from nnbake import reference
 from nnbake.apps import runner
-from nnbake.boards import Board, load_board
+from nnbake.boards import Board
 from nnbake.build import Image, build_image
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import track, waiting
+from nnbake.common.targets import Size, parse_size
 from nnbake.compiler.result import Compiled, Options
 from nnbake.data import scores
 from nnbake.data.class_order import Labels
@@ -21,6 +22,7 @@ from nnbake.data.values import to_real
 from nnbake.device.api import Device, Model
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
+from nnbake.device.stand_in import board_to_run_on
 from nnbake.ir.labels import stored_classes
 from nnbake.ir.steps import Step
 from nnbake.reference import Mismatch
@@ -98,9 +100,12 @@ class Validation:
 
 def validate(
     model: Path | str,
-    board: Board | Path | str,
+    board: Board | Path | str | None = None,
     port: str = VIRTUAL,
     *,
+    core: str | None = None,
+    ram: Size = None,
+    flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
     runs: int | None = None,
@@ -112,7 +117,8 @@ def validate(
     program: bool = True,
 ) -> Validation:
     """A mismatch is returned, not raised: see `Validation.exact` and `Validation.check`."""
-    model, board, options = Path(model), load_board(board), Options(optimize=optimize, state=state)
+    model, board = Path(model), board_to_run_on(board, core, port)
+    options = Options(optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash))
     if save and any(source and Path(source).resolve() == Path(save).resolve() for source in (model, data)):
         raise BadInput(f"saving to {save} would overwrite an input")
     graph = read_model(model).graph
@@ -221,7 +227,7 @@ def _suspects(compiled: Compiled, mismatch: Mismatch) -> list[Step]:
 
 def _without_fusion(model: Path, board: Board, port: str, options: Options, tried: _Pass) -> str:
     try:
-        image = _build(model, board, replace(options, fuse=False))
+        image = _build(model, board, replace(options, fuse=False, ram=None, flash=None))
     except CheckFailed as error:
         return f"its layers could not be tried one by one: {error}"
     with open_port(image, port) as connection:

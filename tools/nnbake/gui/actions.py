@@ -17,7 +17,8 @@ from nnbake.gui.station import Choice, Station
 def _choose(station: Station) -> None:
     form = request.form
     models = tuple(form.getlist("models"))
-    station.choose(Choice(form["board"], form["port"], models, form.get("baud", type=int), "flash" in form))
+    limits = (form.get(name, "").strip() for name in ("ram_limit", "flash_limit"))
+    station.choose(Choice(form["board"], form["port"], models, form.get("baud", type=int), "flash" in form, *limits))
 
 
 def _connect(station: Station) -> None:

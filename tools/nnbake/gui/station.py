@@ -13,7 +13,9 @@ from nnbake.apps.runner import file_digest
 from nnbake.boards import Board, board_names, load_board
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.paths import MODELS
+from nnbake.common.targets import CORES, Size
 from nnbake.device.ports import VIRTUAL
+from nnbake.device.stand_in import StandIn, board_to_run_on
 from nnbake.gui.job import Job
 from nnbake.gui.network import Network
 from nnbake.gui.sources import Hints, Reader
@@ -30,17 +32,24 @@ class Choice:
     models: tuple[str, ...]  # their digests
     baud: int | None = None  # None: the board file's
     flash: bool = False  # a real board keeps the models it has unless asked
+    ram_limit: str = ""  # as it was typed
+    flash_limit: str = ""
 
 
 class Station:
     """For one thread at a time."""
 
-    def __init__(self, models: Sequence[Path], board: Board, port: str, captures: Path) -> None:
+    def __init__(
+        self, models: Sequence[Path], board: Board, port: str, captures: Path, ram: Size = None, flash: Size = None
+    ) -> None:
         for path in models:
             read_model(path)
-        self.boards = {name: load_board(name) for name in board_names()} | {board.name: board}
+        first = board.code_for if isinstance(board, StandIn) else board.name
+        self.boards = {name: load_board(name) for name in board_names()} | {first: board}
+        self.boards |= {core: StandIn.of(core) for core in CORES if core not in self.boards}
         self.files = {file_digest(path): path for path in (*models, *sorted(MODELS.glob("*.tflite")))}
-        self.choice = Choice(board.name, port, tuple(map(file_digest, models)) or tuple(self.files))
+        ticked = tuple(map(file_digest, models)) or tuple(self.files)
+        self.choice = Choice(first, port, ticked, ram_limit=str(ram or ""), flash_limit=str(flash or ""))
         self.own_port, self.captures = port, captures
         self.device: device.Device | None = None
         self.lost: str | None = None  # why the connection ended, unless the user ended it
@@ -78,11 +87,15 @@ class Station:
 
     def connect(self) -> None:
         self.disconnect()
-        choice, board = self.choice, self.board
+        choice = self.choice
+        board = board_to_run_on(self.board, None, choice.port)
         if choice.baud:
             board = board.model_copy(update={"uart": board.uart.model_copy(update={"baud": choice.baud})})
         if choice.port == VIRTUAL or choice.flash:
-            opened = device.deploy([self.files[digest] for digest in choice.models], board, choice.port)
+            models = [self.files[digest] for digest in choice.models]
+            opened = device.deploy(
+                models, board, choice.port, ram=choice.ram_limit or None, flash=choice.flash_limit or None
+            )
         else:
             opened = device.connect(board, choice.port)
         with ExitStack() as stack:

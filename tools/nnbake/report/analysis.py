@@ -1,17 +1,17 @@
 """What a model will cost, by the compiler's own figures, and whether it fits a board. Nothing is built or run."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nnbake.apps.activity import firmware as activity
 from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
-from nnbake.boards import Board
+from nnbake.apps.activity.front_end.limits import compile_beside_front_end
+from nnbake.boards import Board, load_board
 from nnbake.common.errors import CheckFailed
+from nnbake.common.targets import Core, Size, parse_size
 from nnbake.compiler import Compiled, Options, Target, compile_model
-from nnbake.tflite import read_model
-
-CYCLES_ARE = "the cost model's estimates for a Cortex-M4 with STM32L4 flash"
+from nnbake.generation import target_for
+from nnbake.tflite import Model, read_model
 
 _NOTHING = Cost(cycles=0, ram=0, flash=0)
 
@@ -20,12 +20,13 @@ _NOTHING = Cost(cycles=0, ram=0, flash=0)
 class Analysis:
     """The totals count the front end, if the model carries one."""
 
+    model: Model = field(repr=False)
     compiled: Compiled  # if it does not fit: as planned with no limit
     options: Options  # the target is the room that the board's firmware leaves for the network
     layer_count: int
     front_end: Cost | None
     board: Board | None
-    misfit: str | None  # why it does not fit the board
+    misfit: str | None  # why it does not fit the board or the user's limits
 
     @property
     def cycles(self) -> int:
@@ -34,6 +35,11 @@ class Analysis:
     @property
     def ram(self) -> int:
         return self.compiled.arena_size + (self.front_end or _NOTHING).ram
+
+    @property
+    def ram_with_stack(self) -> int:
+        """This is what `--ram` limits."""
+        return self.ram + self.compiled.stack_size
 
     @property
     def flash(self) -> int:
@@ -45,18 +51,34 @@ class Analysis:
         return self.cycles / self.board.clock_mhz / 1000 if self.board else None
 
     @property
+    def cycles_are(self) -> str:
+        said = cycles_are(self.compiled.cycles_of, self.options.target.core)
+        apart = self.front_end and not _names(self.compiled.cycles_of, Core.CORTEX_M4)
+        return f"{said}; the front end's are for a Cortex-M4" if apart else said
+
+    @property
+    def limited(self) -> bool:
+        """The user gave a limit on RAM or on flash."""
+        return self.options.ram is not None or self.options.flash is not None
+
+    @property
     def free_layers(self) -> list[int]:
         """Those that need no kernel."""
         return sorted(set(range(self.layer_count)).difference(*(step.layers for step in self.compiled.steps)))
 
     def on(self, board: Board) -> "Analysis":
-        if board == self.board:
+        """Return the figures for a board's own room, without the user's limits."""
+        if board == self.board and not self.limited:
             return self
-        compiled, room = self.compiled, _room(board, FrontEnd.of_model(read_model(self.compiled.model).graph.metadata))
-        unconstrained = not compiled.notes and room.core == self.options.target.core
+        compiled, room = self.compiled, target_for(board, None, FrontEnd.of_model(self.model.graph.metadata))
+        unconstrained = not compiled.notes and not self.limited and room.core == self.options.target.core
         if unconstrained and compiled.arena_size <= (room.ram or 0) and compiled.flash <= (room.flash or 0):
             return replace(self, options=replace(self.options, target=room), board=board, misfit=None)  # the same plan
         return analyze(compiled.model, board, optimize=self.options.optimize, state=self.options.state)
+
+    def replanned(self, options: Options) -> "Analysis":
+        """Unlike `analyze`, this raises CheckFailed if no plan fits."""
+        return replace(self, compiled=compile_beside_front_end(self.model, options), options=options, misfit=None)
 
     def check(self) -> None:
         if self.misfit:
@@ -68,18 +90,21 @@ class Analysis:
         return {
             "format": 1,
             "optimize": self.options.optimize,
+            "core": room.core,
             "cycles": self.cycles,
-            "cycles_are": CYCLES_ARE,
+            "cycles_are": self.cycles_are,
             "milliseconds": self.milliseconds,
             "macs": compiled.macs,
             "arena": compiled.arena_size,
             "ram": self.ram,
+            "stack": compiled.stack_size,
             "flash": self.flash,
             "stateful": compiled.stateful,
             "front_end": asdict(self.front_end) if self.front_end else None,
             "board": self.board.name if self.board else None,
             "room": {"arena": room.ram, "flash": room.flash} if self.board else None,
-            "fits": not self.misfit if self.board else None,
+            "limits": {"ram": self.options.ram, "flash": self.options.flash},
+            "fits": not self.misfit if self.board or self.limited else None,
             "misfit": self.misfit,
             "notes": compiled.notes,
             "free_layers": self.free_layers,
@@ -88,20 +113,37 @@ class Analysis:
 
 
 def analyze(
-    model: Path | bytes, board: Board | None = None, *, optimize: str = "speed", state: str = "auto"
+    model: Path | bytes,
+    board: Board | Path | str | None = None,
+    *,
+    core: str | None = None,
+    ram: Size = None,
+    flash: Size = None,
+    optimize: str = "speed",
+    state: str = "auto",
 ) -> Analysis:
     """A model that is too large still gets its figures; `check()` raises."""
-    graph = read_model(model).graph
-    front_end = FrontEnd.of_model(graph.metadata)
-    room = _room(board, front_end) if board else Target()
-    options, misfit = Options(optimize=optimize, state=state, target=room), None
+    loaded, chosen = read_model(model), load_board(board, core) if board else None
+    front_end = FrontEnd.of_model(loaded.graph.metadata)
+    room, misfit = target_for(chosen, core, front_end), None
+    options = Options(optimize=optimize, state=state, target=room, ram=parse_size(ram), flash=parse_size(flash))
     try:
-        compiled = compile_model(model, options)
+        compiled = compile_beside_front_end(loaded, options)
     except CheckFailed as failure:
-        compiled, misfit = compile_model(model, replace(options, target=Target(room.core))), str(failure)
-    layer_count = 1 + max((layer for op in graph.ops for layer in op.layers), default=-1)
-    return Analysis(compiled, options, layer_count, cost(front_end) if front_end else None, board, misfit)
+        compiled, misfit = compile_model(loaded, unlimited(options)), str(failure)
+    layer_count = 1 + max((layer for op in loaded.graph.ops for layer in op.layers), default=-1)
+    return Analysis(loaded, compiled, options, layer_count, cost(front_end) if front_end else None, chosen, misfit)
 
 
-def _room(board: Board, front_end: FrontEnd | None) -> Target:
-    return activity.room(board, front_end) if front_end else board.target()
+def unlimited(options: Options) -> Options:
+    return replace(options, target=Target(options.target.core), ram=None, flash=None)
+
+
+def cycles_are(machine: str, core: str) -> str:
+    """Say whose cycles the estimates are. A core with no cost model of its own is weighed in another's."""
+    estimates = f"the cost model's estimates for {machine}"
+    return estimates if _names(machine, core) else f"{estimates}, as it has none for {core}"
+
+
+def _names(machine: str, core: str) -> bool:
+    return core in machine.lower().split()

@@ -1,23 +1,35 @@
 """What `analyze` prints."""
 
+from collections.abc import Sequence
+
 from nnbake.ir import Tensor
-from nnbake.report.analysis import CYCLES_ARE, Analysis
+from nnbake.report.analysis import Analysis
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows, spans
 from nnbake.report.metrics import Metrics
 from nnbake.report.terminal import console, print_facts, print_rows
+from nnbake.report.trade import Point, trade_note, trade_rows
 
 
-def print_analysis(name: str, analysis: Analysis, metrics: Metrics | None = None) -> None:
+def print_analysis(name: str, analysis: Analysis, trade: Sequence[Point], metrics: Metrics | None = None) -> None:
     """Why a model does not fit is left to `analysis.check()`."""
     out, steps = console(), analysis.compiled.steps
-    out.print(f"{name}: {analysis.layer_count} layers in {len(steps)} kernels, planned for {analysis.options.optimize}")
+    aim = f"planned for {analysis.options.optimize} on {analysis.options.target.core}"
+    out.print(f"{name}: {analysis.layer_count} layers in {len(steps)} kernels, {aim}")
     print_facts(interface_facts(analysis))
     cycles = [step.cycles for step in steps]
     print_rows(kernel_rows(steps, cycles, "cycles*", memory=True, front_end=analysis.front_end), TEXT_COLUMNS)
-    out.print(f"* Modelled: {CYCLES_ARE}. `nnbake bench` counts them.", *table_notes(analysis), "", sep="\n")
+    out.print(
+        f"* Modelled: {analysis.cycles_are}. `nnbake bench` counts them on a board.",
+        *table_notes(analysis),
+        "",
+        sep="\n",
+    )
     print_facts(cost_facts(analysis))
     for note in analysis.compiled.notes:
         out.print(f"Note: {note}")
+    if trade:
+        print_rows(trade_rows(trade, "cycles*"))
+        out.print(trade_note(analysis))
     if metrics:
         out.print("", metrics.summary, *(confusion.table() for confusion in metrics.confusions.values()), sep="\n")
 
@@ -48,16 +60,25 @@ def cost_facts(analysis: Analysis) -> dict[str, str]:
         "MACs": f"{compiled.macs:,}{per_mac}",
         "Cycles": f"about {analysis.cycles:,}"
         + (f": network {compiled.cycles:,}, front end {own.cycles:,}" if own else ""),
-        "RAM": f"{analysis.ram:,} bytes" + (f": arena {compiled.arena_size:,}, front end {own.ram:,}" if own else ""),
+        "RAM": f"{analysis.ram:,} bytes"
+        + (f": arena {compiled.arena_size:,}, front end {own.ram:,}" if own else "")
+        + f"; {analysis.ram_with_stack:,} with an allowance for the stack",
         "Flash": f"about {analysis.flash:,} bytes"
         + (f": network {compiled.flash:,}, front end {own.flash:,}" if own else ""),
     }
+    bounds = []
     if board:
         facts["Time"] = f"about {analysis.milliseconds:,.2f} ms at {board.clock_mhz} MHz{core_caveat(analysis)}"
         beside = "its firmware and the front end" if own else "its firmware"
-        facts["Too large" if analysis.misfit else "Fits"] = (
+        bounds.append(
             f"{board.name}: beside {beside}, it has {room.ram:,} bytes for the arena and {room.flash:,} of flash"
         )
+    if analysis.limited:
+        limits = {"RAM": analysis.options.ram, "flash": analysis.options.flash}
+        given = " and ".join(f"{size:,} bytes of {kind}" for kind, size in limits.items() if size is not None)
+        bounds.append(f"the limits given: {given}")
+    if bounds:
+        facts["Too large" if analysis.misfit else "Fits"] = "; ".join(bounds)
     return facts
 
 

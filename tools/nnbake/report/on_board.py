@@ -7,13 +7,19 @@ from nnbake.boards import Board
 from nnbake.device import Bench, Validation
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.setting import Setting
+from nnbake.device.stand_in import MEMORY_KIB, StandIn
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows
 from nnbake.report.terminal import console, print_facts, print_rows
 from nnbake.report.verdict import EQUALS, gaps, headline, what_was_compared
 
 
 def announce(board: Board, port: str, to_stderr: bool = False) -> None:
-    if port == VIRTUAL:
+    if isinstance(board, StandIn):
+        memory = f"{MEMORY_KIB // 1024} MiB"
+        console(to_stderr).print(
+            f"Using a virtual {board.title}: an emulated {board.chip}, given {memory} of RAM and of flash."
+        )
+    elif port == VIRTUAL:
         line = f"Using a virtual {board.title}, an emulated {board.chip}. The port 'auto' selects a real one."
         console(to_stderr).print(line)
 
@@ -47,11 +53,12 @@ def bench_facts(result: Bench) -> dict[str, str]:
     fewest, most = min(result.run_cycles), max(result.run_cycles)
     spread = f" ({fewest:,} to {most:,} over {len(result.run_cycles)} inputs)" if fewest < most else ""
     per_mac = f", {result.cycles / compiled.macs:.2f} a MAC" if compiled.macs else ""
-    rows = {"Inference": f"{result.cycles:,} {counts}{per_mac}{spread}"}
+    whose = f" on a {result.setting.core.title()}" if result.setting.caveat else ""
+    rows = {"Inference": f"{result.cycles:,} {counts}{whose}{per_mac}{spread}"}
     if result.milliseconds is None:
         rows["Time"] = "unknown: this virtual chip has no timing model, and counts instructions"
     else:
-        rows["Time"] = f"{result.milliseconds:,.3f} ms" + (", modelled" if result.setting.virtual else "")
+        rows["Time"] = f"{result.milliseconds:,.3f} ms" + (f", modelled{whose}" if result.setting.virtual else "")
     if result.microjoules is not None and image.board.power:
         rows["Energy"] = f"about {result.microjoules:,.1f} uJ, an estimate ({image.board.power.source})"
     arena = f"arena {compiled.arena_size:,} in {image.layout.arena.name}"
@@ -67,5 +74,7 @@ def print_setting(out: Console, setting: Setting) -> None:
     caches = ", ".join(setting.caches) or "none"
     out.print(f"{setting.model} on {setting.board} ({setting.port}), build {setting.build_id}")
     out.print(f"{setting.chip} at {setting.clock_hz / 1e6:g} MHz; caches: {caches}; {setting.compiler}")
+    if setting.caveat:
+        out.print(setting.caveat)
     for note in setting.notes:
         out.print(f"Note: {note}")

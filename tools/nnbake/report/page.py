@@ -12,10 +12,11 @@ from nnbake.common.files import write_files
 from nnbake.common.progress import track
 from nnbake.device import Bench, Validation
 from nnbake.report import estimates, kernels, verdict
-from nnbake.report.analysis import CYCLES_ARE, Analysis
+from nnbake.report.analysis import Analysis
 from nnbake.report.html import environment
 from nnbake.report.metrics import Metrics
 from nnbake.report.on_board import bench_facts
+from nnbake.report.trade import trade, trade_note, trade_rows
 
 _LONGEST_BARS = 12
 
@@ -39,6 +40,7 @@ def write_report(
     pictures = metrics.pictures if metrics else {}
     # The front end's cycles are an estimate, which must not pass for one of the board's counts.
     listed = None if bench else own
+    points = trade(analysis)
     page = environment().get_template("report.html")
     text = page.render(
         name=name,
@@ -48,7 +50,9 @@ def write_report(
         validation=validation,
         verdict=verdict,
         unit=unit,
-        cycles_are=CYCLES_ARE,
+        trade=points,
+        trade_rows=trade_rows(points, "estimated cycles") if points else None,
+        trade_note=trade_note(analysis),
         facts=estimates.interface_facts(analysis) | (bench_facts(bench) if bench else estimates.cost_facts(analysis)),
         rows=kernels.kernel_rows(steps, cycles, unit, memory=True, front_end=listed),
         text_columns=kernels.TEXT_COLUMNS,

@@ -5,7 +5,7 @@ from typing import Any
 
 from nnbake.boards import board_names, load_board
 from nnbake.common.errors import BadInput
-from nnbake.report.analysis import CYCLES_ARE, analyze
+from nnbake.report.analysis import analyze
 from nnbake.report.terminal import Rows
 from nnbake.train.recipe import Recipe
 from nnbake.train.tables import class_rows, figure_rows, method
@@ -49,7 +49,8 @@ def _cost(model: bytes) -> list[str]:
         there = analysis.on(load_board(name))
         if not there.misfit:
             fitting.append(name if there.compiled.notes == network.notes else f"{name} (in a smaller, slower form)")
-    return [_table(rows), f"Cycles are {CYCLES_ARE}. It fits {', '.join(fitting) or 'none of the shipped boards'}."]
+    boards = ", ".join(fitting) or "none of the shipped boards"
+    return [_table(rows), f"Cycles are {analysis.cycles_are}. It fits {boards}."]
 
 
 def _table(rows: Rows) -> str:

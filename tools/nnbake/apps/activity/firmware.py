@@ -7,12 +7,13 @@ from pathlib import Path
 
 from nnbake.apps.activity.front_end import FrontEnd, Layout, Signal, c_files, cost
 from nnbake.apps.activity.front_end.description import FULL_SCALE, UNITS_PER_G
+from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import Board
 from nnbake.build import App
 from nnbake.common import paths
 from nnbake.common.errors import BadInput
 from nnbake.common.templating import render
-from nnbake.compiler import Options, Target, compile_model
+from nnbake.compiler import Options, Target
 from nnbake.compiler.codegen.files import c_string
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_classes
@@ -39,11 +40,12 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     if len(models) > 1:
         raise BadInput("the activity application takes one model")
     path = models[0] if models else DEFAULT_MODEL
-    graph = read_model(path).graph
+    loaded = read_model(path)
+    graph = loaded.graph
     front_end = front_end_of(graph, path)
     layout, own = front_end.layout, cost(front_end)
 
-    model = compile_model(path, replace(options, name="net", target=room(board, front_end)))
+    model = compile_beside_front_end(loaded, replace(options, name="net", target=room(board, front_end)))
     busy = (model.cycles + own.cycles) / (board.clock_mhz * 1e6) * layout.rate  # in samples
     obstacle = _obstacle(board, layout, busy)
     queue = 0 if obstacle else _queue(layout, min(_SLOWDOWN * busy, layout.hop))

@@ -31,12 +31,12 @@ class Budget:
     optimize: str = "speed"
 
     def judge(self, model: bytes) -> Verdict:
-        analysis = analyze(model, self.board, optimize=self.optimize)
+        analysis = analyze(model, self.board, ram=self.max_ram, flash=self.max_flash, optimize=self.optimize)
         assert analysis.milliseconds is not None
         costs = Costs(analysis.milliseconds, analysis.ram, analysis.flash)
         limits = [
             (costs.milliseconds, self.max_ms, "an estimated {:,.2f} ms, over {:g}"),
-            (costs.ram, self.max_ram, "{:,} bytes of RAM, over {:,}"),
+            (analysis.ram_with_stack, self.max_ram, "{:,} bytes of RAM with the stack, over {:,}"),
             (costs.flash, self.max_flash, "{:,} bytes of flash, over {:,}"),
         ]
         over = {text.format(cost, limit): cost / limit - 1 for cost, limit, text in limits if limit and cost > limit}
@@ -46,5 +46,6 @@ class Budget:
 
 
 def _overflow(analysis: Analysis) -> float:
+    """This is how far the model is over the board's own room."""
     compiled, room = analysis.compiled, analysis.options.target
-    return max(compiled.arena_size / (room.ram or 1), compiled.flash / (room.flash or 1)) - 1
+    return max(compiled.arena_size / (room.ram or 1), compiled.flash / (room.flash or 1), 1) - 1

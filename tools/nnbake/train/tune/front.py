@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from optuna.trial import FrozenTrial, TrialState
 
+from nnbake.backends import BACKENDS
 from nnbake.common.errors import CheckFailed
-from nnbake.report.analysis import CYCLES_ARE
+from nnbake.report.analysis import cycles_are
 from nnbake.report.terminal import Rows
 from nnbake.train.pictures import as_png
 from nnbake.train.recipe import Recipe
@@ -76,8 +77,10 @@ class Front:
 
     @property
     def legend(self) -> str:
+        board = self.budget.board
+        estimates = cycles_are(BACKENDS[board.core].machine.name, board.core)
         return (
-            f"Accuracy is {self.method}. Time is at {self.budget.board.clock_mhz} MHz, from {CYCLES_ARE}. "
+            f"Accuracy is {self.method}. Time is at {board.clock_mhz} MHz, from {estimates}. "
             "RAM and flash are bytes. All three count the front end, if there is one."
         )
 

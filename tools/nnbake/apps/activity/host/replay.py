@@ -16,6 +16,7 @@ from nnbake.apps.activity.recordings.reading import read_recording
 from nnbake.boards import Board
 from nnbake.build import Image
 from nnbake.common.errors import BadInput
+from nnbake.common.targets import Size
 from nnbake.data.values import to_real
 from nnbake.device.frames import MAX_PAYLOAD
 from nnbake.device.link import Link
@@ -60,9 +61,14 @@ class Wearable:
 
     @contextmanager
     def deployed(
-        self, board: Board | Path | str, port: str = VIRTUAL, program: bool = True, optimize: str = "speed"
+        self,
+        board: Board | Path | str,
+        port: str = VIRTUAL,
+        program: bool = True,
+        optimize: str = "speed",
+        **limits: Size,
     ) -> Iterator[tuple[Image, Connection]]:
-        image = build_firmware(board, [self.path], "activity", optimize)
+        image = build_firmware(board, [self.path], "activity", optimize, "auto", **limits)
         with open_port(image, port, program) as connection:
             yield image, connection
 

@@ -18,6 +18,7 @@ from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.files import replacing
 from nnbake.common.outputs import OutputFolder
 from nnbake.common.progress import track
+from nnbake.common.targets import Size as ByteSize
 from nnbake.data.image_export import save_frame
 from nnbake.data.images import read_frames
 from nnbake.data.pixels import Size, as_frame
@@ -52,6 +53,8 @@ def run_cage(
     capture: int = 0,
     save: Path | None = None,
     optimize: str = "speed",
+    ram: ByteSize = None,
+    flash: ByteSize = None,
     program: bool = True,
     on_verdict: Callable[[Verdict], None] | None = None,
 ) -> CageRun:
@@ -66,7 +69,7 @@ def run_cage(
     if not capture:
         frames = chain([next(frames)], frames)  # so that the wrong folder is refused before a board is flashed
 
-    image = build_firmware(board, [stage.path for stage in cascade.stages], "cage", optimize)
+    image = build_firmware(board, [stage.path for stage in cascade.stages], "cage", optimize, ram=ram, flash=flash)
     verdicts = []
     with open_port(image, port, program) as connection:
         monitor = CageMonitor(connection.link, cascade)
