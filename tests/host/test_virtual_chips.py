@@ -95,7 +95,7 @@ def test_a_sound_set_up_reaches_the_top_clock_and_the_host(board):
     twin = set_up(board)
     assert twin.clocks.tree.core == twin.board.clock_mhz * 1e6
     assert twin.serial().read(2) == b"!"
-    assert twin.read_register(twin.family.identity.base, 2) & 0xFFF == twin.board.device_id
+    assert twin.read_register(FAMILIES[twin.board.family].id_register, 2) & 0xFFF == twin.board.device_id
 
 
 @pytest.mark.parametrize(

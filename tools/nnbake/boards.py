@@ -46,7 +46,7 @@ FAMILIES = {
 }
 
 
-def _spelled(pattern: str, kind: str, case: Callable[[str], str] = str) -> AfterValidator:
+def _matching(pattern: str, kind: str, case: Callable[[str], str] = str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, case(text), re.ASCII):
             raise ValueError(f"{case(text)!r} is not {kind}")
@@ -56,11 +56,11 @@ def _spelled(pattern: str, kind: str, case: Callable[[str], str] = str) -> After
 
 
 # These end up in C, linker scripts and commands, so they are confined to harmless characters.
-Pin = Annotated[str, _spelled(r"P[A-K](\d|1[0-5])", "a pin, such as PA2", str.upper)]
-Part = Annotated[str, _spelled(r"[A-Z][A-Z\d]*", "a name of letters and digits", str.upper)]
-Identifier = Annotated[str, _spelled(r"[a-z]\w*", "a name of letters, digits and underscores", str.lower)]
-ToolName = Annotated[str, _spelled(r"[\w/][\w./:-]*", "a name or a path without spaces")]
-Bus = Annotated[str, _spelled(r"I2C[1-3]|GPIO", "I2C1, I2C2, I2C3 or GPIO", str.upper)]  # GPIO: bit-banged
+Pin = Annotated[str, _matching(r"P[A-K](\d|1[0-5])", "a pin, such as PA2", str.upper)]
+Part = Annotated[str, _matching(r"[A-Z][A-Z\d]*", "a name of letters and digits", str.upper)]
+Identifier = Annotated[str, _matching(r"[a-z]\w*", "a name of letters, digits and underscores", str.lower)]
+ToolName = Annotated[str, _matching(r"[\w/][\w./:-]*", "a name or a path without spaces")]
+Bus = Annotated[str, _matching(r"I2C[1-3]|GPIO", "I2C1, I2C2, I2C3 or GPIO", str.upper)]  # GPIO: bit-banged
 AlternateFunction = Annotated[int, Field(ge=0, le=15)]
 
 

@@ -51,7 +51,8 @@ def build_image(board: Board, app: App) -> Image:
     if missing:
         with tempfile.TemporaryDirectory(prefix="nnbake-") as folder:
             write_files(Path(folder), sources.files)
-            _compile(toolchain, sources, Path(folder), {s: o for s, o in objects.items() if o in missing})
+            to_compile = {source: path for source, path in objects.items() if path in missing}
+            _compile(toolchain, sources, Path(folder), to_compile)
             _link(toolchain, Path(folder), list(objects.values()), elf, f"{app.name} on {board.name}")
         _forget_unused(cache)
 
@@ -83,7 +84,7 @@ def _link(toolchain: Toolchain, folder: Path, objects: list[Path], elf: Path, wh
 
 
 def _sizes(path: Path, leave_out: str | None = None) -> tuple[int, int]:
-    """Bytes of flash and of RAM in an image or an object."""
+    """Count the bytes of flash and of RAM in an image or an object."""
     with path.open("rb") as file:
         sections = [
             section.header
@@ -93,7 +94,7 @@ def _sizes(path: Path, leave_out: str | None = None) -> tuple[int, int]:
             and not (leave_out and leave_out in section.name)
         ]
     flash = sum(section.sh_size for section in sections if section.sh_type != "SHT_NOBITS")
-    ram = sum(s.sh_size for s in sections if s.sh_type == "SHT_NOBITS" or s.sh_flags & SH_FLAGS.SHF_WRITE)
+    ram = sum(each.sh_size for each in sections if each.sh_type == "SHT_NOBITS" or each.sh_flags & SH_FLAGS.SHF_WRITE)
     return flash, ram
 
 

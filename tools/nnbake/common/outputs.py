@@ -45,7 +45,7 @@ class OutputFolder:
             )
 
     def foreign(self, names: Iterable[str]) -> list[str]:
-        """Those of the names that are taken by something other than nnbake's own files."""
+        """Return the names that are taken by something other than nnbake's own files."""
         versions = self.versions()
         taken = (name for name in names if os.path.lexists(self.path / name))
         return [name for name in taken if not self._is_own(self.path / name, versions.get(name))]

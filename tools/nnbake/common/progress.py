@@ -32,7 +32,7 @@ def waiting(description: str) -> AbstractContextManager[object]:
 
 @cache
 def _console() -> "Console":
-    """One for all, so that a bar inside a spinner gets a line of its own."""
+    """All progress shares one console, so that a bar inside a spinner gets a line of its own."""
     from rich.console import Console
 
     return Console(stderr=True)

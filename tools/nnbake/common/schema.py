@@ -18,7 +18,7 @@ class Table(BaseModel):
 
 
 def parse_toml(data: bytes, origin: str) -> dict[str, Any]:
-    """With or without a byte-order mark, and with any line ending. `origin` names the file in messages."""
+    """Read TOML with or without a byte-order mark, and with any line ending. `origin` names the file in messages."""
     try:
         return tomllib.loads(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read())
     except UnicodeDecodeError:

@@ -37,7 +37,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
 
 
 def write_frames(folder: Path, frames: Iterable[np.ndarray], catalogue: Catalogue, crops: Mapping[str, Crop]) -> None:
-    """A PNG for each name, with labels.csv and regions.toml."""
+    """Write a PNG for each name, with labels.csv and regions.toml."""
     files = [f"{name}.png" for name in catalogue.names]
     for name, frame in zip(track(files, "Writing frames"), frames, strict=True):
         save_frame(folder / name, frame)
@@ -48,12 +48,12 @@ def write_frames(folder: Path, frames: Iterable[np.ndarray], catalogue: Catalogu
 
 
 def save_frame(path: Path, frame: np.ndarray) -> None:
-    """PNG, as JPEG would change the pixels. Sensor noise hardly compresses, so little effort is spent."""
+    """Save as PNG, since JPEG would change the pixels. Sensor noise hardly compresses, so little effort is spent."""
     Image.fromarray(frame).save(path, "PNG", compress_level=1)
 
 
 def write_arrays(folder: Path, part: str, pixels: np.ndarray, labels: np.ndarray, rows: np.ndarray) -> None:
-    """x_PART.npy and y_PART.npy of these rows, without a second copy of them in memory."""
+    """Write these rows as x_PART.npy and y_PART.npy, with no second copy in memory."""
     header = {"descr": pixels.dtype.str, "fortran_order": False, "shape": (len(rows), *pixels.shape[1:])}
     with (folder / f"x_{part}.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
@@ -62,6 +62,6 @@ def write_arrays(folder: Path, part: str, pixels: np.ndarray, labels: np.ndarray
 
 
 def write_csv(path: Path, pixels: np.ndarray, labels: Sequence[int] | np.ndarray) -> None:
-    """A flattened picture a row, then its class number. The first line says so, and that the values are bytes."""
+    """Each row holds a flattened picture, then its class number. The first line says so, and that they are bytes."""
     rows = np.column_stack([pixels.reshape(len(pixels), -1), labels])
     np.savetxt(path, rows, "%d", ",", header="dtype=uint8 label=last")

@@ -23,7 +23,7 @@ _GROUP_COLUMNS = ("group", "camera", "scene", "day")
 
 @dataclass(frozen=True)
 class Catalogue:
-    """One row a picture."""
+    """The names, classes and groups of a set's pictures, with one row for each."""
 
     names: list[str]
     columns: dict[str, list[str]]  # class names, by the question's name in lower case; "" where none is given
@@ -37,7 +37,7 @@ class Catalogue:
         return Catalogue(pick(self.names), columns, self.groups and pick(self.groups))
 
     def column(self, question: str = "", classes: Sequence[str] = ()) -> list[str] | None:
-        """The column of this name, or one headed "label" or the like. For no name, the one that uses the classes."""
+        """Find the question's column, or one headed "label" or the like. With no question, the classes decide."""
         for title in (folded(question), *_LABEL_COLUMNS):
             if title in self.columns:
                 return self.columns[title]

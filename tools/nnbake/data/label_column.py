@@ -12,9 +12,8 @@ _ROW_NAMES = ("", "#", "unnamed: 0", "index", "id", "sample", "time", "timestamp
 
 def value_and_label_columns(table: Table, size: int, scores: int) -> tuple[list[int], int | None]:
     """The columns for a model that takes so many values and gives so many scores."""
-    counts = ([str(start + row) for row in range(len(table.lines))] for start in (0, 1) if len(table.lines) > 3)
-    names_rows = table.header[0].casefold() in _ROW_NAMES if table.header else table.texts(0) in counts
-    columns = list(range(1 if names_rows and table.width > size else 0, table.width))
+    first = 1 if table.width > size and _starts_with_row_names(table) else 0
+    columns = list(range(first, table.width))
     label = table.find("label", "labels", "class", "target")
     if label is None and len(columns) == size + 1:
         label = _label_end(table, columns[0], columns[-1], scores)
@@ -25,6 +24,14 @@ def value_and_label_columns(table: Table, size: int, scores: int) -> tuple[list[
             "Give one flattened sample a row, and at most a label after it."
         )
     return columns, label
+
+
+def _starts_with_row_names(table: Table) -> bool:
+    """Whether the first column's heading says that it names the rows or, with no header, it counts them."""
+    if table.header:
+        return table.header[0].casefold() in _ROW_NAMES
+    rows = len(table.lines)
+    return rows > 3 and table.texts(0) in ([str(start + row) for row in range(rows)] for start in (0, 1))
 
 
 def _label_end(table: Table, first: int, last: int, scores: int) -> int:

@@ -20,7 +20,7 @@ _LONGEST_LINE = 500
 
 
 def parse_labels(data: bytes, name: str, count: int) -> tuple[str, ...]:
-    """From lines as `0: cat`, `0=cat`, `0,cat` or `cat: 0`, from JSON, or from just a name a line."""
+    """Read class names from lines as `0: cat`, `0=cat`, `0,cat` or `cat: 0`, from JSON, or from one name a line."""
     if len(data) > MAX_BYTES:
         raise BadInput(f"{name} is larger than the limit of {MAX_BYTES >> 20} MiB for labels")
     try:

@@ -7,7 +7,7 @@ from nnbake.common.errors import BadInput
 
 
 def folded(name: str) -> str:
-    """Without letter case, and with one spelling of accents and spaces: macOS and spreadsheets have their own."""
+    """Drop a name's letter case, and give its accents and spaces one spelling: macOS and spreadsheets vary them."""
     return unicodedata.normalize("NFKC", name).casefold()
 
 

@@ -31,7 +31,7 @@ _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, RuntimeError, OSError)
 
 
 def read_arrays(path: Path, shapes: Sequence[Shape], input_names: Sequence[str] = ()) -> Contents:
-    """From a .npy or .npz file, whose arrays may be named after the model's inputs."""
+    """Read samples from a .npy or .npz file, whose arrays may be named after the model's inputs."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -102,7 +102,7 @@ def _as_labels(array: np.ndarray) -> np.ndarray | None:
 
 
 def read_rows(path: Path, shapes: Sequence[Shape], scores: int) -> Contents:
-    """From CSV: a flattened sample a row, the inputs one after another, and perhaps a label for so many scores."""
+    """Read samples from CSV. A row holds the flattened inputs in turn, and perhaps a label for so many scores."""
     if any(None in shape for shape in shapes):
         raise BadInput(f"the model leaves a length of its input open, which {path.name} cannot give; use .npy or .npz")
     table = read_table(path)

@@ -30,6 +30,7 @@ def fit_shape(array: np.ndarray, shape: Shape, name: str) -> np.ndarray:
 
 
 def _resolved(given: tuple[int, ...], shape: Shape) -> tuple[int, ...] | None:
+    """Return the model's shape with its open lengths taken from the given one, or None if the two do not agree."""
     long_given, long_wanted = [n for n in given if n != 1], [n for n in shape if n != 1]
     for have, want in ((given, shape), (long_given, long_wanted)):
         if len(have) == len(want) and all(b in (a, None) for a, b in zip(have, want, strict=True)):

@@ -93,7 +93,7 @@ def read_table(path: Path) -> Table:
 
 
 def parse_table(data: bytes, name: str, text_under: Sequence[str] = ()) -> Table:
-    """With `text_under`, every cell stays text, and the header is the first row that has one of those headings."""
+    """Parse CSV. With `text_under`, cells stay text, and the header is the first row with one of those headings."""
     if b"\0" in data:
         raise BadInput(f'{name} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".')
     separator = _separator(data)

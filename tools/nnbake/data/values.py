@@ -12,7 +12,7 @@ def to_real(stored: np.ndarray, tensor: Tensor) -> np.ndarray:
 
 
 def to_stored(real: np.ndarray, tensor: Tensor) -> np.ndarray:
-    """Rounds halves away from zero and saturates, as the generated C and TFLite's QUANTIZE do."""
+    """Quantize real values. Halves round away from zero and extremes saturate, as in the C and TFLite's QUANTIZE."""
     if np.dtype(tensor.dtype).kind == "f":
         return real.astype(tensor.dtype)
     with np.errstate(over="ignore"):

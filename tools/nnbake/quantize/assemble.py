@@ -36,7 +36,8 @@ def assemble(graph: Graph, run: FloatRun, trace: Trace, io: str, fixed_input: Qu
 
 
 def int8_equivalent(quantization: Quantization, io: str) -> Quantization:
-    return Quantization.of(quantization.scales[0], quantization.zero_points[0] - _UINT8_OFFSET * (io == "uint8"))
+    offset = _UINT8_OFFSET if io == "uint8" else 0
+    return Quantization.of(quantization.scales[0], quantization.zero_points[0] - offset)
 
 
 def _mend_splits(graph: Graph) -> None:

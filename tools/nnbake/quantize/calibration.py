@@ -20,7 +20,7 @@ PixelRange = tuple[float, float]  # what the model is given for black and for wh
 
 
 def checked(model: Any, samples: np.ndarray | Sequence[np.ndarray], labels: np.ndarray | None) -> Samples:
-    """With one array for each input, shaped as the model wants."""
+    """Return the samples as one array for each input, shaped as the model wants."""
     shapes = _input_shapes(model)
     arrays = [samples] if isinstance(samples, np.ndarray) else list(map(np.asarray, samples))
     if len(arrays) != len(shapes):
@@ -59,7 +59,7 @@ def from_file(
 
 
 def pixel_quantization(pixels: PixelRange, io: str) -> Quantization:
-    """With it, a uint8 input takes the pixel itself, and an int8 one the pixel less 128."""
+    """Return the quantization with which a uint8 input is the pixel, and an int8 one the pixel less 128."""
     scale = (pixels[1] - pixels[0]) / 255
     return Quantization.of(scale, round(-pixels[0] / scale) - (0 if io == "uint8" else 128))
 
@@ -69,7 +69,7 @@ def stateful_layers(model: Any) -> list[Any]:
 
 
 def chosen(samples: Samples, stateful: bool) -> Samples:
-    """The start of a stream. Otherwise a seeded draw, since files are often sorted by class."""
+    """Choose the samples to calibrate on: a stream's start, or else a seeded draw, as files are often sorted."""
     order = (np.arange(len(samples)) if stateful else np.random.default_rng(0).permutation(len(samples)))[:MAX_SAMPLES]
     inputs = [x[order].astype(np.float32) for x in samples.inputs]
     if all((x == x[0]).all() for x in inputs):

@@ -81,8 +81,8 @@ def trace(model: Any, run: FloatRun) -> Trace:
         replay = Replay(recur)
         with keras.StatelessScope(frozen):
             outputs = replay.run(model, list(values[: len(run.inputs)])) + cuts
-        givers = _givers(replay)
-        output_layers.extend(givers.get(id(output)) for output in outputs)
+        producers = _producers(replay)
+        output_layers.extend(producers.get(id(output)) for output in outputs)
         return outputs
 
     frozen = [(variable, variable.numpy()) for variable in model.variables]
@@ -113,16 +113,19 @@ def copy_of(model: Any) -> Any:
     return copy
 
 
-def _givers(replay: Replay) -> dict[int, int]:
-    """For each value, the first layer to give it: dropout and the like only pass it on."""
+def _producers(replay: Replay) -> dict[int, int]:
+    """Map each value to the first layer that produces it: dropout and the like only pass it on."""
     return {id(visit.output): number for number, visit in reversed(list(enumerate(replay.visits)))}
 
 
 def _layers(replay: Replay) -> list[Layer]:
-    givers = _givers(replay)
+    producers = _producers(replay)
     return [
         Layer(
-            visit.name, visit.kind, [givers[id(x)] for x in visit.inputs if id(x) in givers], np.asarray(visit.output)
+            visit.name,
+            visit.kind,
+            [producers[id(x)] for x in visit.inputs if id(x) in producers],
+            np.asarray(visit.output),
         )
         for visit in replay.visits
     ]

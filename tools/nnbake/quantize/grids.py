@@ -20,7 +20,8 @@ _TUNABLE = (
     *(_layers.Dense, _layers.LSTMCell, _layers.GRUCell, _layers.Conv1D, _layers.Conv2D),
     *(_layers.DepthwiseConv1D, _layers.DepthwiseConv2D, _layers.SeparableConv1D, _layers.SeparableConv2D),
 )
-_REACHES = (*np.geomspace(1, 8, 25).tolist(), 1e9)
+_NO_CLIPPING = 1e9
+_CLIP_RATIOS = (*np.geomspace(1, 8, 25).tolist(), _NO_CLIPPING)
 _CLUSTERING_ROUNDS = 20
 
 
@@ -29,19 +30,19 @@ class Grid:
     variable: Any
     view: tuple[int, int, int]  # a shape for it whose middle axis has one scale an index
     levels: np.ndarray  # ascending, from -1 to 1
-    reach: float = 1e9  # a channel's scale is so many times its mean magnitude, and at most its largest
+    clip_ratio: float = _NO_CLIPPING  # a channel's scale over its mean magnitude, unless its largest is smaller
 
     def snapped(self) -> Any:
         """The variable's values, each moved to the nearest level."""
         ratios, scales = self._ratios()
         return tf.reshape(tf.gather(self.levels, self._nearest(ratios)) * scales, self.variable.shape)
 
-    def with_best_reach(self) -> "Grid":
-        grids = (replace(self, reach=reach) for reach in _REACHES)
+    def with_best_clipping(self) -> "Grid":
+        grids = (replace(self, clip_ratio=ratio) for ratio in _CLIP_RATIOS)
         return min(grids, key=lambda grid: float(tf.norm(grid.snapped() - self.variable.value)))
 
     def clustered(self) -> "Grid":
-        """With the inner levels moved by k-means, keeping them symmetric."""
+        """Return the grid with its inner levels moved by k-means, keeping them symmetric."""
         ratios, _ = self._ratios()
         mirrored = tf.concat([ratios, -ratios], 0)
         grid = self
@@ -55,7 +56,7 @@ class Grid:
     def _ratios(self) -> tuple[Any, Any]:
         weights = tf.reshape(self.variable.value, self.view)
         mean, largest = (reduce(tf.abs(weights), (0, 2), keepdims=True) for reduce in (tf.reduce_mean, tf.reduce_max))
-        scales = tf.minimum(mean * self.reach, largest)
+        scales = tf.minimum(mean * self.clip_ratio, largest)
         return tf.math.divide_no_nan(weights, scales), scales
 
     def _nearest(self, ratios: Any) -> Any:
@@ -73,8 +74,10 @@ def fit_grids(model: Any, tuning: Tuning) -> list[Grid]:
         if wanted := tuning.values_for(name, dense=isinstance(owner, _layers.Dense)):
             count, clustered = wanted
             owner.trainable = True
-            grid = Grid(variable, _view(owner, variable), _in_int8_steps(np.linspace(-1, 1, count))).with_best_reach()
-            grids.append(grid.clustered().with_best_reach().clustered() if clustered else grid)
+            grid = Grid(
+                variable, _view(owner, variable), _in_int8_steps(np.linspace(-1, 1, count))
+            ).with_best_clipping()
+            grids.append(grid.clustered().with_best_clipping().clustered() if clustered else grid)
     if not grids:
         raise BadInput("the model has no layer to which these bits or clusters apply")
     return grids

@@ -66,7 +66,7 @@ class Gru(Recurrence):
         return do.apply("ADD", "hidden", hidden, do.apply("MUL", "change", update, gap))
 
     def operators(self, x: Tensor, y: Tensor, graph: Graph) -> list[Op]:
-        """y is the whole sequence, or the last step alone."""
+        """Write every time step's operators. `y` is the whole sequence, or the last step alone."""
         _, length, features = x.shape
         writer = _Writer(self, y.quantization)
         steps = [Tensor(f"{self.name}/input", (1, features), "int8", x.quantization) for _ in range(length)]
@@ -83,7 +83,7 @@ class Gru(Recurrence):
 
 
 class _Arithmetic:
-    """Does a step in float, and notes the range of each value."""
+    """A way to do a time step that computes in float, and notes the range of each value."""
 
     def __init__(self, gru: Gru) -> None:
         self.gru = gru
@@ -104,7 +104,7 @@ class _Arithmetic:
 
 
 class _Writer:
-    """Does a step by writing its operators."""
+    """A way to do a time step that writes its operators."""
 
     def __init__(self, gru: Gru, hidden: Quantization | None) -> None:
         self.gru = gru

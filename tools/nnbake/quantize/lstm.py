@@ -27,10 +27,11 @@ class Lstm(Recurrence):
 
     def _advance(self, x: np.ndarray, *state: np.ndarray) -> list[np.ndarray]:
         hidden, cell = state
-        admit, forget, candidate, emit = np.hsplit(x @ self.kernel + hidden @ self.recurrent_kernel + self.bias, 4)
-        cell = sigmoid(forget) * cell + sigmoid(admit) * np.tanh(candidate)
+        sums = x @ self.kernel + hidden @ self.recurrent_kernel + self.bias
+        input_gate, forget_gate, candidate, output_gate = np.hsplit(sums, 4)
+        cell = sigmoid(forget_gate) * cell + sigmoid(input_gate) * np.tanh(candidate)
         self.cell.include(cell)
-        return [sigmoid(emit) * np.tanh(cell), cell]
+        return [sigmoid(output_gate) * np.tanh(cell), cell]
 
     def operators(self, x: Tensor, y: Tensor, graph: Graph) -> list[Op]:
         weights, biases = self._gates("kernel", self.kernel, self.bias, x.scale)
@@ -53,6 +54,6 @@ class Lstm(Recurrence):
         return list(zip(*pairs, strict=True))
 
     def _cell_quantization(self) -> Quantization:
-        reach = max(-self.cell.low, self.cell.high, 1) * _CELL_HEADROOM
-        exponent = math.ceil(math.log2(reach)) - 15
+        largest = max(-self.cell.low, self.cell.high, 1) * _CELL_HEADROOM
+        exponent = math.ceil(math.log2(largest)) - 15  # an int16 has 15 bits besides its sign
         return Quantization.of(2.0 ** min(max(exponent, _FINEST_CELL), _COARSEST_CELL))

@@ -43,9 +43,8 @@ def choose_inputs(
 
     resets = {0, len(patterns) - 1} if stateful else {0}  # The last run shows that a reset works.
     coverage, inputs = Coverage(graph), as_inputs(graph, patterns)
-    for part in (
-        [inputs] if stateful else (inputs[n : n + _RUNS_AT_A_TIME] for n in range(0, len(inputs), _RUNS_AT_A_TIME))
-    ):
+    batches = [inputs[first : first + _RUNS_AT_A_TIME] for first in range(0, len(inputs), _RUNS_AT_A_TIME)]
+    for part in [inputs] if stateful else batches:  # State lasts only within one call of LiteRT.
         if coverage.left:
             coverage.add(run_reference(model, part, reset=clears_state or resets, tensors=coverage.tensors))
 

@@ -56,8 +56,8 @@ class _Aims:
 
     def __init__(self, layer: Filters, wiring: _Wiring) -> None:
         self.layer, self.wiring = layer, wiring
-        reach = np.abs(layer.weights).sum(axis=1)
-        widest_first = [row for row in np.argsort(-reach, kind="stable") if reach[row]]
+        spans = np.abs(layer.weights).sum(axis=1)
+        widest_first = [row for row in np.argsort(-spans, kind="stable") if spans[row]]
         self.left = deque((row, sign) for row in widest_first for sign in (1, -1))
         wired_taps = ((layer.windows != PADDING) & (wiring.signs[layer.windows] != 0)).sum(axis=1)
         self.windows = layer.windows[wired_taps == wired_taps.max()]
@@ -79,7 +79,7 @@ class _Aims:
 
 
 def _first_weighted_layers(graph: Graph) -> list[Filters]:
-    """Those that a model's input reaches without passing through another."""
+    """Find the weighted layers that a model's input reaches without passing through another."""
     reached, layers = set(graph.inputs), []
     for op in graph.ops:
         if reached.intersection(op.inputs):
@@ -106,7 +106,8 @@ def _trace(model: bytes, graph: Graph, tensors: set[Tensor]) -> dict[Tensor, _Wi
 
     indices = np.arange(pattern_size(graph))
     bits = 1 << np.arange(indices.size.bit_length())
-    highs = [indices < 0, indices >= 0, *(indices & bit > 0 for bit in bits)]
+    none, every = np.zeros(indices.size, bool), np.ones(indices.size, bool)
+    highs = [none, every, *((indices & bit) != 0 for bit in bits)]
     inputs = as_inputs(graph, (np.where(high, 1.0, -1.0) for high in highs))
     runs = run_reference(model, inputs, reset=True, tensors=map(index_of, computed))
     for tensor in computed:
@@ -114,5 +115,6 @@ def _trace(model: bytes, graph: Graph, tensors: set[Tensor]) -> dict[Tensor, _Wi
         lowest, highest, spelt = values[0], values[1], values[2:]
         origins = bits @ (spelt == highest)
         follows = ((spelt == highest) != (spelt == lowest)).all(axis=0) & (origins < indices.size)
-        wirings[tensor] = _Wiring(origins * follows, np.where(highest > lowest, 1, -1) * follows)
+        slopes = np.where(highest > lowest, 1, -1)
+        wirings[tensor] = _Wiring(np.where(follows, origins, 0), np.where(follows, slopes, 0))
     return wirings

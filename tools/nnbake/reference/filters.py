@@ -35,9 +35,9 @@ class Filters:
         if self.op.kind not in _CONVOLUTIONS:
             return elements.reshape(-1, self.weights.shape[1])
         (_, height, width, _), result = self.source.shape, self.op.outputs[0].shape
-        _, tall, wide, _ = self.op.inputs[1].shape
-        rows = _taps(height, tall, result[1])[:, None, :, None]
-        columns = _taps(width, wide, result[2])[None, :, None, :]
+        _, kernel_height, kernel_width, _ = self.op.inputs[1].shape
+        rows = _taps(height, kernel_height, result[1])[:, None, :, None]
+        columns = _taps(width, kernel_width, result[2])[None, :, None, :]
         image = elements.reshape(self.source.shape)[..., : self._depth]
         bordered = np.pad(image, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=PADDING)
         return bordered[:, rows, columns].reshape(-1, self.weights.shape[1])

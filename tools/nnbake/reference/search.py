@@ -93,8 +93,8 @@ class Search:
         offsets = (np.arange(size) - rng.integers(size)) % size
         moved = [np.ones(size, bool), rng.random(size) < share, offsets < share * size][rng.integers(3)]
         targets = [others[int(rng.integers(len(others)))], rng.choice([-1, 1], size), rng.choice([-1, 1])]
-        way = min(1, 4 * 512 ** -rng.random())
-        return candidate + moved * way * (targets[rng.integers(3)] - candidate)
+        fraction = min(1, 4 * 512 ** -rng.random())  # from 1/128 of the way to all of it
+        return candidate + np.where(moved, fraction * (targets[rng.integers(3)] - candidate), 0)
 
     def _try(self, candidates: list[np.ndarray], watched: Sequence[int] = ()) -> list[tuple[np.ndarray, list[Run]]]:
         """Run the candidates, keep those that raise a grade, and return each with its runs."""
@@ -150,7 +150,7 @@ def _sources(op: Op) -> list[Tensor]:
 
 
 def _work(graph: Graph) -> float:
-    """Roughly what one run costs, in multiply-accumulates."""
+    """Estimate what one run costs, in multiply-accumulates."""
     work = _WORK_PER_ELEMENT * sum(tensor.size for tensor in graph.inputs)
     for op in graph.ops:
         elements = sum(tensor.size for tensor in op.outputs)

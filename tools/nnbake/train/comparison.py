@@ -48,10 +48,10 @@ def compare(recipe: Recipe, source: Path | None, seeds: Sequence[int], decimate:
 
 
 def comparison_rows(results: dict[str, Any]) -> Rows:
-    shown = ("accuracy", "balanced_accuracy")
+    names = ("accuracy", "balanced_accuracy")
     return [
-        ["Method", "Signals", *(FIGURES[name] for name in shown)],
-        *([row["method"], row["signals"], *(percent(row[name]) for name in shown)] for row in results["rows"]),
+        ["Method", "Signals", *(FIGURES[name] for name in names)],
+        *([row["method"], row["signals"], *(percent(row[name]) for name in names)] for row in results["rows"]),
     ]
 
 

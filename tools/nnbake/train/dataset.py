@@ -16,11 +16,11 @@ UNLABELLED = -1  # the example says nothing about this head's question
 
 
 class Feed(ABC):
-    """Turns example numbers into network inputs, a batch at a time, so the data is never copied whole."""
+    """A feed turns example numbers into network inputs, a batch at a time, so the data is never copied whole."""
 
     @abstractmethod
     def batch(self, examples: np.ndarray, augment: np.random.Generator | None = None) -> np.ndarray:
-        """float32 inputs. Without a generator, exactly what the device will see, dequantized."""
+        """Return float32 inputs. Without a generator, they are exactly what the device will see, dequantized."""
 
     def metadata(self) -> dict[str, bytes]:
         """What the .tflite must carry for a device to prepare its inputs alike."""
@@ -52,7 +52,7 @@ class DataTable(Table, ABC):
 
     @abstractmethod
     def input_shape(self) -> tuple[int, ...]:
-        """Of one example, without the batch."""
+        """Return the shape of one example, without the batch's axis."""
 
     @abstractmethod
     def load(self, source: Path | None, heads: Sequence[Head]) -> Dataset:
@@ -63,5 +63,5 @@ class DataTable(Table, ABC):
         return self.load(source, heads)
 
     def untrained_metadata(self) -> dict[str, bytes]:
-        """Like Feed.metadata with no data seen: the right sizes, for asking whether a recipe fits a board."""
+        """Return a stand-in for Feed.metadata with the right sizes, for asking whether a recipe fits a board."""
         return {}

@@ -15,7 +15,7 @@ from nnbake.train.splits import Split
 
 
 def trained(recipe: Recipe, model: keras.Model, feed: Feed, split: Split) -> bytes:
-    """Calibrated on training examples, half of them augmented: new data strays from the old as those do."""
+    """Quantize a model on training examples, half of them augmented: new data strays from the old as those do."""
     rng = np.random.default_rng(0)
     plain, varied = np.array_split(rng.permutation(split.train)[:MAX_SAMPLES], 2)
     samples = np.concatenate([feed.batch(plain), feed.batch(varied, rng)])
@@ -24,7 +24,7 @@ def trained(recipe: Recipe, model: keras.Model, feed: Feed, split: Split) -> byt
 
 
 def untrained(recipe: Recipe) -> bytes:
-    """With random weights and no data: it costs what the trained model will, so it shows whether that fits."""
+    """Quantize the network with random weights. It costs what the trained one will, so it shows whether that fits."""
     limits, quantization = np.iinfo(recipe.data.input_type), recipe.data.input_quantization
     stored = np.random.default_rng(0).integers(limits.min, limits.max, (4, *recipe.data.input_shape()))
     samples = ((stored - quantization.zero_points[0]) * quantization.scales[0]).astype(np.float32)

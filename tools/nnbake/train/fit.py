@@ -32,7 +32,7 @@ class History:
 
 
 def fit(recipe: Recipe, feed: Feed, labels: np.ndarray, split: Split, seed: int) -> tuple[keras.Model, History]:
-    """With `patience`, the model ends with the weights that had the lowest validation loss."""
+    """Train the recipe's network. With `patience`, it ends with the weights that had the lowest validation loss."""
     table, rng = recipe.training, np.random.default_rng(seed)
     _check_labels(recipe, labels[split.train], split.name)
     model, labels = build(recipe, seed), labels.astype(np.int64)
@@ -98,9 +98,11 @@ def _epoch(strata: Sequence[np.ndarray], size: int, rng: np.random.Generator) ->
 
 
 def _weights(labels: np.ndarray, examples: np.ndarray, balanced: bool) -> np.ndarray:
-    """Of each label in the loss. `balanced` makes the classes of these examples weigh the same in all."""
+    """Return each label's weight in the loss. `balanced` gives the classes of these examples equal total weights."""
     weights = (labels != UNLABELLED).astype(np.float32)
-    for head in range(labels.shape[1] if balanced else 0):
+    if not balanced:
+        return weights
+    for head in range(labels.shape[1]):
         known = examples[labels[examples, head] != UNLABELLED]
         counts = np.bincount(labels[known, head])
         weights[known, head] = len(known) / (np.count_nonzero(counts) * counts[labels[known, head]])

@@ -14,7 +14,7 @@ from nnbake.train.recipe import Recipe
 
 
 def export_images(recipe: Recipe, source: Path | None, out: Path, csv_rows: int) -> dict[str, int]:
-    """Returns how many pictures each part has. With several heads, labels have a column each; the CSV has the first."""
+    """Write the parts, and return their sizes. The labels have a column for each head, but the CSV only the first."""
     if not isinstance(recipe.data, ImagesTable):
         raise BadInput(f"recipe {recipe.name} is for {recipe.data.kind}, and only pictures can be exported")
     with new_folder(out) as folder:

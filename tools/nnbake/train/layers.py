@@ -128,7 +128,7 @@ class Dropout(LayerTable):
 
 
 class BatchNorm(LayerTable):
-    """Costs nothing on the device when the layer before it has no activation: the two are folded into one."""
+    """Batch normalization costs nothing on the device after a layer with no activation: the two become one."""
 
     type: Literal["batch_norm"]
     activation: Activation = "linear"

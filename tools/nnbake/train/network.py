@@ -10,7 +10,7 @@ from nnbake.train.recipe import Recipe
 
 
 def build(recipe: Recipe, seed: int = 0) -> keras.Model:
-    """One output a head, in order. Each is an activation layer named after the head, whose input is the logits."""
+    """Build a model with an output for each head: an activation layer named after it, whose input is the logits."""
     keras.backend.clear_session(free_memory=False)
     keras.utils.set_random_seed(seed)
     inputs = keras.Input(recipe.data.input_shape(), name="input")

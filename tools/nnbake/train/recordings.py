@@ -88,7 +88,8 @@ def _without_names(layout: Layout) -> tuple:
 class _WindowFeed(Feed):
     def __init__(self, windows: _Windows, front_end: FrontEnd) -> None:
         self.windows, self.front_end = windows, front_end
-        self.projected = self._plain(windows.starts) if front_end.layout.components else None  # small, and dear
+        # Projected windows are small and slow to compute, so they are kept.
+        self.projected = self._plain(windows.starts) if front_end.layout.components else None
 
     def batch(self, examples: np.ndarray, augment: np.random.Generator | None = None) -> np.ndarray:
         data = self.windows

@@ -25,7 +25,7 @@ _ROC_POINTS = np.linspace(0, 1, 101)
 
 
 def int8_scores(model: bytes, inputs: Iterable[np.ndarray]) -> Scores:
-    """By the reference interpreter, which the generated C equals. `inputs` are float batches."""
+    """Score batches of float inputs with the reference interpreter, which the generated C equals."""
     loaded = read_model(model)
     (source,), outputs = loaded.graph.inputs, loaded.graph.outputs
     parts = []
@@ -43,7 +43,7 @@ def joined(parts: Iterable[Scores]) -> Scores:
 
 
 def figures(labels: np.ndarray, scores: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """Of one head. Means are over the classes that have examples; ROC is each class against the rest."""
+    """Compute one head's figures. Means are over the classes with examples; ROC is each class against the rest."""
     from sklearn.metrics import auc, roc_curve
 
     labels, scores = labels[labels != UNLABELLED], scores[labels != UNLABELLED]

@@ -23,7 +23,7 @@ def varied_windows(
     bounds: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """int16 (windows, channels, length). Each stays inside its own recording, given by `bounds`."""
+    """Return varied windows as int16 (windows, channels, length). Each stays within its recording's `bounds`."""
     count, first, last = len(starts), bounds[:, 0], bounds[:, 1] - 1
     spans = np.minimum((layout.length - 1) * augment.stretch ** rng.uniform(-1, 1, count), last - first)
     begins = np.clip(starts + rng.uniform(-0.5, 0.5, count) * layout.hop / layout.decimate, first, last - spans)

@@ -38,7 +38,7 @@ def by_scheme(dataset: Dataset, table: SplitTable, scheme: str, spare_test: bool
 
 
 def test_only(dataset: Dataset, table: SplitTable) -> Split:
-    """For a model that is already trained, so its test groups may be all the data there is."""
+    """Split for a model that is already trained, whose test groups may be all the data there is."""
     everything = np.arange(len(dataset.labels))
     return Split("fixed", everything[:0], everything[:0], _take(dataset, everything, table.test, "test"))
 
@@ -66,7 +66,7 @@ def folds(dataset: Dataset, table: SplitTable, count: int | None, *, spare_test:
     if count is None:
         tests = {f"without {name}": pool[dataset.groups[pool] == name] for name in names}
     else:
-        parts = _deal(dataset, pool, np.full(count, 1 / count))
+        parts = _stratify(dataset, pool, np.full(count, 1 / count))
         tests = {f"fold {number + 1}": part for number, part in enumerate(parts)}
     return [_around(dataset, table, name, pool, test) for name, test in tests.items()]
 
@@ -89,15 +89,15 @@ def _take(dataset: Dataset, pool: np.ndarray, wanted: list[str] | float, part: s
         known = np.unique(dataset.groups)
         chosen = [folded(name) for name in wanted]
         if missing := sorted(set(chosen) - {folded(name) for name in known}):
-            shown = ", ".join(known[:20])
-            raise BadInput(f"split.{part} names {', '.join(missing)}, but the data's groups are: {shown}")
+            listed = ", ".join(known[:20])
+            raise BadInput(f"split.{part} names {', '.join(missing)}, but the data's groups are: {listed}")
         return pool[np.isin(dataset.groups[pool], [name for name in known if folded(name) in chosen])]
     if len(np.unique(dataset.groups[pool])) < 2:
         raise BadInput(f"split.{part} needs a group of its own, but only one is left; near-duplicates are never parted")
-    return _deal(dataset, pool, np.array([1 - wanted, wanted]))[1]
+    return _stratify(dataset, pool, np.array([1 - wanted, wanted]))[1]
 
 
-def _deal(dataset: Dataset, pool: np.ndarray, shares: np.ndarray) -> list[np.ndarray]:
+def _stratify(dataset: Dataset, pool: np.ndarray, shares: np.ndarray) -> list[np.ndarray]:
     """Deal out groups, largest first, each to the part that most lacks its classes. No part stays empty."""
     _, group_of = np.unique(dataset.groups[pool], return_inverse=True)
     _, class_of = np.unique(dataset.labels[pool], axis=0, return_inverse=True)

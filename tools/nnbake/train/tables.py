@@ -23,7 +23,7 @@ def figure_rows(results: dict[str, Any], head: str) -> Rows:
 
 
 def class_rows(results: dict[str, Any], head: str) -> Rows:
-    """Of the int8 model if there is one, as means over the seeds."""
+    """Tabulate each class's figures as means over the seeds, for the int8 model if there is one."""
     form = list(results["summary"][head])[-1]
     seeds = [run["figures"][head][form] for run in results["runs"]]
     rows = [[f"Class ({form})", "Examples", "Precision", "Recall", "F1"]]

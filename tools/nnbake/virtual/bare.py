@@ -50,7 +50,7 @@ class BareMachine:
         self._functions = sorted((s["st_value"] & ~1, s.name) for s in symbols if s["st_info"]["type"] == "STT_FUNC")
 
     def symbol(self, name: str) -> tuple[int, int]:
-        """Its address and size."""
+        """Return the symbol's address and size."""
         if name not in self._symbols:
             raise BadInput(f"the ELF file has no symbol {name}")
         return self._symbols[name]

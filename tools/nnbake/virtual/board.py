@@ -15,7 +15,7 @@ from nnbake.virtual.families import FAMILIES
 from nnbake.virtual.faults import Rejected, describe_fault
 from nnbake.virtual.gpio import Pins
 from nnbake.virtual.i2c_bus import I2cBus, I2cDevice
-from nnbake.virtual.peripheral import Peripheral, Site, field
+from nnbake.virtual.peripheral import Peripheral, Site, field, with_field
 from nnbake.virtual.port import VirtualSerial
 from nnbake.virtual.system import DebugIdentity, SystemControl, Watchpoints
 from nnbake.virtual.timeline import Timeline
@@ -26,7 +26,7 @@ _PAGE = 0x400
 
 
 class VirtualBoard:
-    """It runs only inside `run` and its serial port's `read`, so it needs no thread and always does the same.
+    """The board runs only inside `run` and its serial port's `read`, so it needs no thread and always does the same.
 
     `image` is an ELF file (None: erased flash). `revision` is the silicon's REV_ID, by default a current one.
     """
@@ -136,14 +136,13 @@ class VirtualBoard:
 
     def read_register(self, address: int, size: int) -> int:
         peripheral = self._peripheral_at(address)
-        return field(peripheral.read(address - peripheral.site.base & ~3), address % 4 * 8, size * 8)
+        return field(peripheral.read((address - peripheral.site.base) & ~3), address % 4 * 8, size * 8)
 
     def write_register(self, address: int, size: int, value: int) -> None:
         peripheral = self._peripheral_at(address)
-        offset, shift = address - peripheral.site.base & ~3, address % 4 * 8
+        offset, shift = (address - peripheral.site.base) & ~3, address % 4 * 8
         if size < 4:
-            mask = (1 << 8 * size) - 1 << shift
-            value = peripheral.registers[offset] & ~mask | value << shift & mask
+            value = with_field(peripheral.registers[offset], value, shift, 8 * size)
         peripheral.write(offset, value)
 
     def _peripheral_at(self, address: int) -> Peripheral:

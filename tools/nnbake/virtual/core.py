@@ -56,14 +56,15 @@ class Core:
 
     def reset(self) -> None:
         """Clear the registers, the NVIC and the caches. Memory stays."""
-        c, state = self.hooks, self.state
+        hooks, state = self.hooks, self.state
         self.cpu.context_restore(self._at_reset)
         self.cpu.reg_write(reg.UC_ARM_REG_APSR_NZCV, 0)  # makes Unicorn notice the change of mode
         ffi.memmove(ffi.addressof(state), bytes(ffi.sizeof(state)), ffi.sizeof(state))
         state.timed = self.timed
         state.flash = self._flash
         state.tick.fires_at = state.uart.arrives_at = state.uart.sent_at = NEVER
-        state.nvic.enabled[0] = sum(1 << number for number in (c.NMI, c.HARD_FAULT, c.SV_CALL, c.PEND_SV, c.SYS_TICK))
+        always_enabled = (hooks.NMI, hooks.HARD_FAULT, hooks.SV_CALL, hooks.PEND_SV, hooks.SYS_TICK)
+        state.nvic.enabled[0] = sum(1 << number for number in always_enabled)
         state.nvic.group_mask = 0xFE
         state.current = self._decoded
 
@@ -72,7 +73,7 @@ class Core:
         self.cpu.mem_protect(origin, size, unicorn.UC_PROT_ALL if reachable else unicorn.UC_PROT_NONE)
 
     def forget_code(self) -> None:
-        """To be called after code was overwritten."""
+        """Drop the translated and decoded instructions, after code was overwritten."""
         self.cpu.ctl_flush_tb()
         for slot in self.executed.values():
             slot.address = 0
@@ -104,7 +105,7 @@ class Core:
             raise failure
 
     def end_run(self, cycle: int = 0) -> None:
-        """From a callback: have `run` return by that cycle."""
+        """Have `run` return by that cycle. This is for callbacks."""
         self.state.deadline = min(self.state.deadline, cycle)
         self.state.next_event = self.state.attention_at = 0
 

@@ -15,7 +15,15 @@ _NAMES = [*(f"R{number}" for number in range(13)), "SP", "LR", "PC"]
 _BITS = {getattr(cs, f"ARM_REG_{name}"): 1 << number for number, name in enumerate(_NAMES)}
 _IN_UNICORN = {getattr(cs, f"ARM_REG_{name}"): getattr(uc, f"UC_ARM_REG_{name}") for name in _NAMES}
 _FUSED = ("vmla", "vmls", "vnmla", "vnmls", "vfma", "vfms", "vfnma", "vfnms")
-_SLOW = {"sdiv": 7, "udiv": 7, "vdiv": 14, "vsqrt": 14} | dict.fromkeys(_FUSED, 3)
+
+# The Cortex-M4's cycles with no wait states. Any other instruction takes one.
+_LOAD_CYCLES = 2
+_STORE_CYCLES = 1
+_SLOW_STORE_CYCLES = 2  # with an index register, or from a float register
+_DOUBLE_TRANSFER_CYCLES = 3
+_PAIR_MOVE_CYCLES = 2  # between two core registers and the FPU
+_SLOW_CYCLES = {"sdiv": 7, "udiv": 7, "vdiv": 14, "vsqrt": 14} | dict.fromkeys(_FUSED, 3)
+
 _FLOAT_ARITHMETIC = ("vadd", "vsub", "vmul", "vnmul", "vdiv", "vsqrt", "vcvt", *_FUSED)
 
 _disassembler = capstone.Cs(
@@ -32,23 +40,26 @@ def size_of(code: bytes) -> int:
 def it_length(code: bytes) -> int:
     """How many instructions are made conditional by the `it` that `code` starts with; 0 for any other instruction."""
     mask = code[0] & 0xF
-    return 5 - (mask & -mask).bit_length() if code[1] == 0xBF and mask else 0
+    if code[1] != 0xBF or not mask:
+        return 0
+    return len(f"{mask:04b}".rstrip("0"))  # The mask's lowest set bit marks the block's last instruction.
 
 
 @functools.cache
 def describe(code: bytes) -> Fields:
     """The fields that follow from the encoding alone; `base` may still be the PC."""
-    c = load_hooks()
-    fields = {"size": len(code), "kind": c.PLAIN, "cycles": 1, "base": 0, "offset": 0}
+    hooks = load_hooks()
+    fields = {"size": len(code), "kind": hooks.PLAIN, "cycles": 1, "base": 0, "offset": 0}
     if it_length(code):  # Capstone would remember it, and misread whatever it is given next
-        return fields | {"kind": c.IF_THEN}
+        return fields | {"kind": hooks.IF_THEN}
     decoded = next(_disassembler.disasm(code, 0, 1), None)
     if decoded is None:  # Unicorn will raise the fault
         return fields
     name = decoded.mnemonic.removesuffix(".w") if decoded.id == cs.ARM_INS_HINT else decoded.insn_name()
     memory = next((operand for operand in decoded.operands if operand.type == cs.ARM_OP_MEM), None)
     written = _mask(*decoded.regs_access()[1])
-    fields["cycles"] = 2 if name == "vmov" and len(decoded.operands) > 2 else _SLOW.get(name, 1)
+    moves_a_pair = name == "vmov" and len(decoded.operands) > 2
+    fields["cycles"] = _PAIR_MOVE_CYCLES if moves_a_pair else _SLOW_CYCLES.get(name, 1)
     if re.match(r"v?(ldm|stm|push|pop)", name):
         fields |= _multiple_transfer(decoded, name)
     elif memory and name not in ("pld", "pli"):
@@ -59,7 +70,7 @@ def describe(code: bytes) -> Fields:
         fields |= _float_registers(decoded, name)
     return fields | {
         "written_regs": written,
-        "refill": _refill(name, written, fields["kind"] != c.PLAIN),
+        "refill": _refill(name, written, fields["kind"] != hooks.PLAIN),
         "traits": _traits(name, written),
     }
 
@@ -86,7 +97,7 @@ def _float_mask(decoded: capstone.CsInsn, operands: list[cs.ArmOp]) -> int:
     for operand in operands:
         if operand.type == cs.ARM_OP_REG and (found := re.fullmatch(r"([sd])(\d+)", decoded.reg_name(operand.reg))):
             number = int(found[2])
-            mask |= 1 << number if found[1] == "s" else 0b11 << 2 * number
+            mask |= 1 << number if found[1] == "s" else 0b11 << (2 * number)
     return mask & 0xFFFF_FFFF  # Capstone also decodes d16 to d31, which no Cortex-M has
 
 
@@ -107,14 +118,14 @@ def _multiple_transfer(decoded: capstone.CsInsn, name: str) -> Fields:
 
 
 def _single_transfer(decoded: capstone.CsInsn, name: str, operand: cs.ArmOp) -> Fields:
-    c, memory = load_hooks(), operand.mem
+    hooks, memory = load_hooks(), operand.mem
     double = name in ("ldrd", "strd") or decoded.op_str.startswith("d")
     if double:
-        kind, cycles = c.MULTI, 3
+        kind, cycles = hooks.MULTI, _DOUBLE_TRANSFER_CYCLES
     elif "str" in name:
-        kind, cycles = c.STORE, 2 if memory.index or name == "vstr" else 1
+        kind, cycles = hooks.STORE, _SLOW_STORE_CYCLES if memory.index or name == "vstr" else _STORE_CYCLES
     else:
-        kind, cycles = c.LOAD, 2
+        kind, cycles = hooks.LOAD, _LOAD_CYCLES
     shift = re.search(r"lsl #(\d)", decoded.op_str)
     return {
         "kind": kind,
@@ -130,6 +141,7 @@ def _single_transfer(decoded: capstone.CsInsn, name: str, operand: cs.ArmOp) -> 
 
 
 def _refill(name: str, written: int, loads: bool) -> int:
+    """Return the cycles that refilling the pipeline takes if the instruction branches."""
     if name in ("b", "bl", "cbz", "cbnz"):
         return 1
     if name in ("tbb", "tbh"):
@@ -140,7 +152,14 @@ def _refill(name: str, written: int, loads: bool) -> int:
 
 
 def _traits(name: str, written: int) -> int:
-    c = load_hooks()
-    named = {"wfi": c.WAITS, "wfe": c.YIELDS, "yield": c.YIELDS, "bkpt": c.BREAKS, "cps": c.RECHECK, "msr": c.RECHECK}
-    traits: int = named.get(name, 0) | (c.USES_FPU if name[0] in "vf" else 0)
-    return traits | (c.RECHECK if written & _BITS[cs.ARM_REG_SP] else 0)
+    hooks = load_hooks()
+    named = {
+        "wfi": hooks.WAITS,
+        "wfe": hooks.YIELDS,
+        "yield": hooks.YIELDS,
+        "bkpt": hooks.BREAKS,
+        "cps": hooks.RECHECK,
+        "msr": hooks.RECHECK,
+    }
+    traits: int = named.get(name, 0) | (hooks.USES_FPU if name[0] in "vf" else 0)
+    return traits | (hooks.RECHECK if written & _BITS[cs.ARM_REG_SP] else 0)

@@ -19,4 +19,6 @@ class Rejected(CheckFailed):
 
 
 def describe_fault(cfsr: int) -> str:
-    return ", then ".join(text for bit, text in _CFSR.items() if cfsr >> bit & 1) or "an exception that it cannot take"
+    return (
+        ", then ".join(text for bit, text in _CFSR.items() if cfsr & (1 << bit)) or "an exception that it cannot take"
+    )

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from nnbake.virtual.peripheral import Gate, Peripheral, Site, field
+from nnbake.virtual.peripheral import Gate, Peripheral, Site, field, with_field
 
 if TYPE_CHECKING:
     from nnbake.virtual.board import VirtualBoard
@@ -31,8 +31,9 @@ class Port(Peripheral):
 
     def reset(self) -> None:
         super().reset()
+        all_pins = self.board.family.pin_mode_at_reset * 0x5555_5555  # the same two bits, sixteen times
         mask, modes = _DEBUG_PIN_MODES.get(self.site.name[-1], (0, 0))
-        self.registers[MODER] = self.board.family.pin_mode_at_reset * 0x5555_5555 & ~mask | modes
+        self.registers[MODER] = (all_pins & ~mask) | modes
 
     @property
     def driven_high(self) -> int:
@@ -49,7 +50,7 @@ class Port(Peripheral):
 
     def write(self, offset: int, value: int) -> None:
         if offset == BSRR:
-            self.registers[ODR] = self.registers[ODR] & ~(value >> 16) | value & 0xFFFF
+            self.registers[ODR] = (self.registers[ODR] & ~field(value, 16, 16)) | field(value, 0, 16)
         elif offset == BRR:
             self.registers[ODR] &= ~value
         else:
@@ -87,7 +88,7 @@ class Pin:
         self.port.pulled_up |= self._bit
 
     def hold_low(self, held: bool) -> None:
-        self.port.held_low = self.port.held_low & ~self._bit | self._bit * held
+        self.port.held_low = with_field(self.port.held_low, held, self.number)
 
 
 class Pins(dict[str, Pin]):

@@ -6,11 +6,13 @@ import math
 from typing import TYPE_CHECKING, Protocol
 
 from nnbake.virtual.faults import Rejected
+from nnbake.virtual.peripheral import field
 
 if TYPE_CHECKING:
     from nnbake.virtual.board import VirtualBoard
 
 SHORTEST_BIT = 1.7e-6  # seconds low plus high at 400 kHz, without the edges
+BYTE_CLOCKS = 9  # eight bits and the acknowledge
 
 
 class I2cDevice(Protocol):
@@ -19,7 +21,7 @@ class I2cDevice(Protocol):
     address: int
 
     def start(self, reading: bool) -> None:
-        """It was addressed, after a START or a repeated START."""
+        """The device was addressed, after a START or a repeated START."""
 
     def write(self, byte: int) -> bool:
         """Take a byte, and say whether it is acknowledged."""
@@ -68,7 +70,7 @@ class I2cBus:
 
 
 class BitDecoder:
-    """Plays the target's side of each bit while the firmware drives the pins itself."""
+    """The decoder plays the target's side of each bit while the firmware drives the pins itself."""
 
     def __init__(self, board: VirtualBoard, bus: I2cBus, scl: str, sda: str) -> None:
         self._board, self._bus, self._name = board, bus, f"bit-banging on {scl} and {sda}"
@@ -100,16 +102,16 @@ class BitDecoder:
             raise Rejected(f"{self._name} drives SDA high while the device holds it low: make it open-drain")
         self._rose_at = self._board.now
         self._bits += 1
-        if self._bits == 9:
+        if self._bits == BYTE_CLOCKS:
             self._acknowledged = not sda
         elif self._phase != "read":
             self._byte = self._byte << 1 | sda
 
     def _clock_fell(self) -> None:
-        if self._bits == 9:
+        if self._bits == BYTE_CLOCKS:
             self._next_byte()
         if self._phase == "read":
-            self._holding = self._bits < 8 and not self._byte << self._bits & 0x80
+            self._holding = self._bits < 8 and not field(self._byte, 7 - self._bits)
         elif self._bits == 8:
             self._holding = self._bus.start(self._byte) if self._phase == "address" else self._bus.write(self._byte)
         else:

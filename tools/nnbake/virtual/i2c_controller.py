@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from nnbake.virtual.faults import Rejected
-from nnbake.virtual.i2c_bus import I2cBus, check_speed
+from nnbake.virtual.i2c_bus import BYTE_CLOCKS, I2cBus, check_speed
 from nnbake.virtual.peripheral import Peripheral, field
 
 CR1, CR2 = 0x00, 0x04
@@ -46,7 +46,7 @@ class Controller(Peripheral):
 
 
 class CountingI2c(Controller):
-    """It counts the bytes of a transfer itself."""
+    """The L4's and H7's controller, which counts the bytes of a transfer itself."""
 
     TIMINGR, ISR, ICR, RXDR, TXDR = 0x10, 0x18, 0x1C, 0x24, 0x28
     TXE, TXIS, RXNE, NACKF, STOPF, TC, TCR, BUSY = (1 << bit for bit in (0, 1, 2, 4, 5, 6, 7, 15))
@@ -101,7 +101,7 @@ class CountingI2c(Controller):
             self._find_bus()
             self._left = field(cr2, 16, 8)
             self._flags(self.BUSY, clear=self.TC)
-            self._after_bits(10, self._address_sent)
+            self._after_bits(1 + BYTE_CLOCKS, self._address_sent)  # the START, then the address
         elif cr2 & self.STOP and self._has(self.BUSY):
             self._stop()
         elif self._has(self.TCR) and field(cr2, 16, 8):
@@ -111,7 +111,7 @@ class CountingI2c(Controller):
 
     def _address_sent(self) -> None:
         self.registers[CR2] &= ~self.START
-        address_byte = self.registers[CR2] & 0xFE | bool(self.registers[CR2] & self.READ)
+        address_byte = (self.registers[CR2] & 0xFE) | (1 if self.registers[CR2] & self.READ else 0)
         self._answered(self._bus is not None and self._bus.start(address_byte))
 
     def _answered(self, acknowledged: bool) -> None:
@@ -131,14 +131,14 @@ class CountingI2c(Controller):
                 self._flags(self.TCR if cr2 & self.RELOAD else self.TC)
         elif cr2 & self.READ:
             if not self._has(self.RXNE):
-                self._after_bits(9, lambda: self._received(bus.read()))
+                self._after_bits(BYTE_CLOCKS, lambda: self._received(bus.read()))
         elif self._has(self.TXE):
             self._flags(self.TXIS)
         else:
             byte = self.registers[self.TXDR] & 0xFF
             self._left -= 1
             self._flags(self.TXE)
-            self._after_bits(9, lambda: self._answered(bus.write(byte)))
+            self._after_bits(BYTE_CLOCKS, lambda: self._answered(bus.write(byte)))
 
     def _received(self, byte: int) -> None:
         self.registers[self.RXDR] = byte

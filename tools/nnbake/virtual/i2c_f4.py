@@ -1,6 +1,7 @@
 """The F4's I2C controller, whose driver must time the last acknowledge and the STOP itself."""
 
 from nnbake.virtual.faults import Rejected
+from nnbake.virtual.i2c_bus import BYTE_CLOCKS
 from nnbake.virtual.i2c_controller import CR1, CR2, PE, Controller
 from nnbake.virtual.peripheral import field
 
@@ -35,7 +36,7 @@ class F4I2c(Controller):
             registers[SR1] = registers[SR1] & ~ADDR | (TXE if value & TRA else 0)
             self._receiving = not value & TRA
             if self._receiving:
-                self._after_bits(9, self._received)
+                self._after_bits(BYTE_CLOCKS, self._received)
         elif offset == DR and self._shifted is None:
             registers[SR1] &= ~RXNE
         elif offset == DR and self._shifted is not None:
@@ -55,7 +56,7 @@ class F4I2c(Controller):
             registers[SR1] &= value | ~AF
         elif offset == DR and registers[SR1] & SB:
             registers[SR1] &= ~SB
-            self._after_bits(9, lambda: self._address_sent(value & 0xFF))
+            self._after_bits(BYTE_CLOCKS, lambda: self._address_sent(value & 0xFF))
         elif offset == DR and registers[SR1] & TXE:
             registers[DR] = value & 0xFF
             registers[SR1] &= ~(TXE | BTF)
@@ -83,16 +84,17 @@ class F4I2c(Controller):
         if self._transfer or registers[SR1] & ADDR:
             return
         if registers[CR1] & (STOP | START):
-            registers[SR1] &= ~(TXE | BTF) if registers[SR2] & TRA else ~0
+            if registers[SR2] & TRA:
+                registers[SR1] &= ~(TXE | BTF)
             registers[SR2] &= ~TRA
             self._receiving = False
             self._after_bits(1, self._stopped if registers[CR1] & STOP else self._started)
         elif self._receiving and self._shifted is None:
-            self._after_bits(9, self._received)
+            self._after_bits(BYTE_CLOCKS, self._received)
         elif bus and registers[SR2] & TRA and not registers[SR1] & (TXE | AF):
             byte = registers[DR]
             registers[SR1] |= TXE
-            self._after_bits(9, lambda: self._sent(bus.write(byte)))
+            self._after_bits(BYTE_CLOCKS, lambda: self._sent(bus.write(byte)))
 
     def _started(self) -> None:
         self._find_bus()

@@ -10,7 +10,14 @@ if TYPE_CHECKING:
 
 
 def field(value: int, position: int, width: int = 1) -> int:
-    return value >> position & (1 << width) - 1
+    """Return the `width` bits of a register's value that start at `position`."""
+    return (value >> position) & ((1 << width) - 1)
+
+
+def with_field(value: int, bits: int, position: int, width: int = 1) -> int:
+    """Return a register's value with the `width` bits that start at `position` replaced."""
+    mask = ((1 << width) - 1) << position
+    return (value & ~mask) | ((bits << position) & mask)
 
 
 class Gate(NamedTuple):
@@ -40,7 +47,7 @@ class Peripheral:
         self.registers: dict[int, int] = {}
 
     def reset(self) -> None:
-        """Called when it is attached, and at each reset of the chip."""
+        """Restore the reset values. This is called when the peripheral is attached, and at each reset of the chip."""
         self.registers = defaultdict(int, self.RESET_VALUES)
 
     def read(self, offset: int) -> int:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from nnbake.virtual.faults import Rejected
-from nnbake.virtual.peripheral import Peripheral, Site, field
+from nnbake.virtual.peripheral import Peripheral, Site, field, with_field
 
 if TYPE_CHECKING:
     from nnbake.virtual.board import VirtualBoard
 
-ISER, ICER, ISPR, ICPR, IABR, IPR = 0x100, 0x180, 0x200, 0x280, 0x300, 0x400
+ISER, ISPR, IABR, IPR = 0x100, 0x200, 0x300, 0x400
+_CLEARING = 0x80  # ICER and ICPR, which clear bits, lie this far after ISER and ISPR, which set them
 CPUID, ICSR, VTOR, AIRCR, SCR, CCR, SHPR, SHCSR = 0xD00, 0xD04, 0xD08, 0xD0C, 0xD10, 0xD14, 0xD18, 0xD24
 CFSR, HFSR, BFAR, CCSIDR, CPACR, DEMCR = 0xD28, 0xD2C, 0xD38, 0xD80, 0xD88, 0xDFC
 MPU_CTRL, MPU_RASR = 0xD94, 0xDA0
@@ -24,7 +25,7 @@ _LINE = 32
 
 
 def _bits(words: Any) -> int:
-    return sum(word << 32 * position for position, word in enumerate(words))
+    return sum(word << (32 * position) for position, word in enumerate(words))
 
 
 def _change(words: Any, bits: int, on: bool) -> None:
@@ -35,7 +36,8 @@ def _change(words: Any, bits: int, on: bool) -> None:
 def _denies_access(offset: int, value: int) -> bool:
     """Whether this enables the MPU without the default map behind it, or a region without full access."""
     if offset == MPU_CTRL:
-        return value & 5 == 1
+        enabled, has_default_map = field(value, 0), field(value, 2)
+        return bool(enabled and not has_default_map)
     return offset == MPU_RASR and bool(value & 1) and field(value, 24, 3) != 3
 
 
@@ -67,7 +69,7 @@ class DataCache:
 class SystemControl(Peripheral):
     def __init__(self, board: VirtualBoard) -> None:
         super().__init__(board, Site("SCS", 0xE000_E000, size=0x1000))
-        self._nvic, self._c = board.core.state.nvic, board.core.hooks
+        self._nvic, self._hooks = board.core.state.nvic, board.core.hooks
 
     def reset(self) -> None:
         super().reset()
@@ -82,25 +84,25 @@ class SystemControl(Peripheral):
         nvic = self._nvic
         if ISER <= offset < IABR + 0x80:
             words = {ISER: nvic.enabled, ISPR: nvic.pending, IABR: nvic.active}[offset & ~0xFF]
-            return field(_bits(words), self._c.FIRST_IRQ + offset % 0x80 * 8, 32)
+            return field(_bits(words), self._first_exception(offset), 32)
         if offset == ICSR:
             pending = nvic.pending[0]
             active = self.board.core.active_exception
-            return active | field(pending, self._c.SYS_TICK) << 26 | field(pending, self._c.PEND_SV) << 28
+            return active | field(pending, self._hooks.SYS_TICK) << 26 | field(pending, self._hooks.PEND_SV) << 28
         if offset in _FAULT_REGISTERS:
             return int(getattr(nvic, _FAULT_REGISTERS[offset]))
         return super().read(offset)
 
     def write(self, offset: int, value: int) -> None:
-        nvic, c = self._nvic, self._c
+        nvic, hooks = self._nvic, self._hooks
         nvic.changed = True
         if ISER <= offset < IABR:
             words = nvic.enabled if offset < ISPR else nvic.pending
-            _change(words, value << c.FIRST_IRQ + offset % 0x80 * 8, not offset & 0x80)
+            _change(words, value << self._first_exception(offset), on=not offset & _CLEARING)
         elif offset == STIR:
-            _change(nvic.pending, 1 << c.FIRST_IRQ + field(value, 0, 8), True)
+            _change(nvic.pending, 1 << (hooks.FIRST_IRQ + field(value, 0, 8)), True)
         elif offset == ICSR:
-            for bit, number in ((26, c.SYS_TICK), (28, c.PEND_SV)):
+            for bit, number in ((26, hooks.SYS_TICK), (28, hooks.PEND_SV)):
                 _change(nvic.pending, field(value, bit - 1) << number, False)
                 _change(nvic.pending, field(value, bit) << number, True)
         elif offset in (CFSR, HFSR):
@@ -114,16 +116,20 @@ class SystemControl(Peripheral):
         # A line that is still asserted stays pending.
         _change(nvic.pending, _bits(nvic.asserted) & ~_bits(nvic.active), True)
 
+    def _first_exception(self, offset: int) -> int:
+        """Return the exception that bit 0 stands for, in an NVIC register with a bit for each interrupt."""
+        return int(self._hooks.FIRST_IRQ) + 8 * (offset % _CLEARING)
+
     def _configure(self, offset: int, value: int) -> None:
-        nvic, c = self._nvic, self._c
+        nvic, hooks = self._nvic, self._hooks
         if IPR <= offset < IPR + 240 or SHPR <= offset < SHCSR:
-            first = offset - IPR + c.FIRST_IRQ if offset < SHPR else offset - SHPR + c.MEM_MANAGE
+            first = offset - IPR + hooks.FIRST_IRQ if offset < SHPR else offset - SHPR + hooks.MEM_MANAGE
             value &= _PRIORITY_BITS * 0x0101_0101
             nvic.priority[first : first + 4] = value.to_bytes(4, "little")
         elif offset == VTOR:
             nvic.vector_table = value & ~0x7F
         elif offset == SHCSR:
-            nvic.enabled[0] = nvic.enabled[0] & ~(7 << c.MEM_MANAGE) | field(value, 16, 3) << c.MEM_MANAGE
+            nvic.enabled[0] = with_field(nvic.enabled[0], field(value, 16, 3), hooks.MEM_MANAGE, 3)
         elif offset == CPACR:
             nvic.fpu_enabled = field(value, 20) and field(value, 22)
         elif offset == CCR:
@@ -171,10 +177,10 @@ class Watchpoints(Peripheral):
         return field(self.board.system.registers[DEMCR], 24)
 
     def update_counter(self, value: int | None = None) -> None:
-        """It runs only while both its own enable bit and TRCENA are set."""
+        """The cycle counter runs only while both its own enable bit and TRCENA are set."""
         state = self.board.core.state
         counter, awake = state.counter, state.cycles - state.slept
-        count = counter.value + (awake - counter.since) * counter.running
+        count = counter.value + (awake - counter.since if counter.running else 0)
         counter.value = (count if value is None else value) & 0xFFFF_FFFF
         counter.since, counter.running = awake, self.registers[DWT_CTRL] & self._traced
 

@@ -18,6 +18,7 @@ RE, TE, PCE, M0, OVER8, M1, FIFOEN = 2, 3, 10, 12, 15, 28, 29  # bits of CR1
 _INTERRUPTS = 0xE0  # RXNE, TC and TXE have the same places in the status register and in CR1
 _IDLE = 0xC0
 _DMA = 0xC0  # in CR3
+FRAME_BITS = 10  # a start bit, eight of data and a stop bit
 BAUD_TOLERANCE = 0.025  # what a receiver bears, less the drift of the chip's RC oscillator
 USB_LATENCY = 0.001  # seconds; a probe hands over bytes in packets
 
@@ -114,12 +115,12 @@ class Console(Peripheral):
         self.reconfigure()
 
     def reconfigure(self) -> None:
-        """To be called after any change to the clocks, the pins or the host's baud rate."""
+        """Work out again whether bytes can pass, after any change to the clocks, the pins or the host's baud rate."""
         uart, hz = self._uart, self.board.timeline.hz
         uart.ready = not self.problem("TX")
         uart.listening = uart.ready and not self.problem("RX")
         uart.interrupt_mask = self.registers[self._layout.cr1] & _INTERRUPTS if uart.ready else 0
-        uart.frame_cycles, uart.latency = max(1, round(10 * hz / self.host_baud)), round(USB_LATENCY * hz)
+        uart.frame_cycles, uart.latency = max(1, round(FRAME_BITS * hz / self.host_baud)), round(USB_LATENCY * hz)
 
     def problem(self, direction: str) -> str | None:
         """Why bytes cannot pass in that direction, "TX" or "RX"."""
@@ -131,7 +132,7 @@ class Console(Peripheral):
         if self._set(PCE) or self._set(M0) or self._set(M1):
             return "the host expects eight data bits and no parity"
         brr = self.registers[self._layout.brr] & 0xFFFF
-        divisor = (brr >> 4 << 3 | brr & 7) if self._set(OVER8) else brr
+        divisor = 8 * field(brr, 4, 12) + field(brr, 0, 3) if self._set(OVER8) else brr
         baud = self.board.clocks.kernel_hz(self.site.name) / divisor if brr >= 16 else 0
         if abs(baud / self.host_baud - 1) > BAUD_TOLERANCE:
             return f"its divisor gives {baud:.0f} baud, and the host uses {self.host_baud}"

@@ -31,8 +31,8 @@ _OWN_RAM, _OWN_FLASH = 10 * 1024, 10 * 1024  # with the stack, the link and the 
 _PARTS = {"accelerometer": "LSM6DSL", "ppg": "MAX30102"}
 _RATES = {"accelerometer": (26, 52, 104, 208, 416), "ppg": (25, 50, 100, 200, 400)}
 _RANGES_G = (2, 4, 8, 16)
-_G_A_COUNT_AT_2_G = 0.061e-3
-_SAMPLES_A_PERIOD = 8  # of the cut-off: enough for linear interpolation to be faithful
+_G_PER_COUNT_AT_2_G = 0.061e-3
+_SAMPLES_PER_PERIOD = 8  # of the cut-off: enough for linear interpolation to be faithful
 _SLOWDOWN = 2  # allowed for beyond the estimate of a window's cycles, sampling included
 
 
@@ -47,8 +47,8 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
 
     model = compile_beside_front_end(loaded, replace(options, name="net", target=room(board, front_end)))
     busy = (model.cycles + own.cycles) / (board.clock_mhz * 1e6) * layout.rate  # in samples
-    obstacle = _obstacle(board, layout, busy)
-    queue = 0 if obstacle else _queue(layout, min(_SLOWDOWN * busy, layout.hop))
+    obstacle = _why_no_sensors(board, layout, busy)
+    queue = 0 if obstacle else _queue_length(layout, min(_SLOWDOWN * busy, layout.hop))
 
     facts = {
         "classes": list(map(c_string, classes_of(graph))),
@@ -70,7 +70,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
 def room(board: Board, front_end: FrontEnd) -> Target:
     """What this firmware and the front end leave for the network. No queue need be longer than a hop."""
     layout, own = front_end.layout, cost(front_end)
-    queue_bytes = 2 * len(layout.channels) * _queue(layout, layout.hop)
+    queue_bytes = 2 * len(layout.channels) * _queue_length(layout, layout.hop)
     return board.target(_OWN_RAM + own.ram + queue_bytes, _OWN_FLASH + own.flash)
 
 
@@ -91,12 +91,12 @@ def classes_of(graph: Graph) -> tuple[str, ...]:
     return stored_classes(graph.metadata) or tuple(f"class {number}" for number in range(graph.outputs[0].size))
 
 
-def _queue(layout: Layout, waiting: float) -> int:
-    """A power of two, with a twentieth of a second to spare for the samples that come in one tick."""
+def _queue_length(layout: Layout, waiting: float) -> int:
+    """Size a queue of samples as a power of two, with a twentieth of a second to spare for those of one tick."""
     return 1 << math.ceil(math.log2(waiting + layout.rate / 20 + 2))
 
 
-def _obstacle(board: Board, layout: Layout, busy: float) -> str | None:
+def _why_no_sensors(board: Board, layout: Layout, busy: float) -> str | None:
     """Why this board cannot feed this model from its sensors."""
     for signal in layout.signals:
         if signal.sensor is None:
@@ -112,16 +112,16 @@ def _settings(board: Board, layout: Layout, signal: Signal, channel: int) -> dic
     """The slowest rate and the finest range that lose nothing the model uses."""
     assert signal.sensor
     wiring, rates = board.sensors[signal.sensor], _RATES[signal.sensor]
-    needed = min(layout.rate, _SAMPLES_A_PERIOD * (layout.cutoff(signal) or math.inf))
+    needed = min(layout.rate, _SAMPLES_PER_PERIOD * (layout.cutoff(signal) or math.inf))
     place = f"{wiring.part} at {wiring.address:#04x} on {wiring.scl} (SCL) and {wiring.sda} (SDA)"
-    settings: dict[str, int | str] = {"": f'"{place}"', "_CHANNEL": channel, "_HZ": _enough(rates, needed)}
+    settings: dict[str, int | str] = {"": f'"{place}"', "_CHANNEL": channel, "_HZ": _smallest_at_least(rates, needed)}
     if signal.sensor == "accelerometer" and signal.unit:
         range_g = signal.range / UNITS_PER_G[signal.unit]
-        chosen = _enough(_RANGES_G, range_g)
-        gain = _G_A_COUNT_AT_2_G * chosen / 2 * FULL_SCALE / range_g
+        chosen = _smallest_at_least(_RANGES_G, range_g)
+        gain = _G_PER_COUNT_AT_2_G * chosen / 2 * FULL_SCALE / range_g
         settings |= {"_G": chosen, "_GAIN": round(gain * (1 << 16))}
     return settings
 
 
-def _enough(choices: Sequence[int], needed: float) -> int:
+def _smallest_at_least(choices: Sequence[int], needed: float) -> int:
     return next((choice for choice in choices if choice >= needed), choices[-1])

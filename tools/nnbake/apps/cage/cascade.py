@@ -53,7 +53,7 @@ class Cascade:
         return [question for stage in self.stages for question in stage.questions]
 
     def scores(self, frame: np.ndarray) -> bytes:
-        """By the reference interpreter: those of the questions that get asked, one after another."""
+        """Return the reference interpreter's scores for the questions that get asked, one after another."""
         first = self.stages[0].scores(frame)
         gate = first[: len(self.questions[0].classes)]
         if gate.index(max(gate)) == 0:
@@ -71,7 +71,7 @@ class Cascade:
 
 
 def load_cascade(models: Sequence[Path] = ()) -> Cascade:
-    """With no models, the three that ship with nnbake."""
+    """Read the models in their running order. With none given, the three that ship with nnbake are read."""
     cascade = Cascade([_stage(path) for path in models or [paths.MODELS / f"{name}.tflite" for name in SHIPPED]])
     for stage in cascade.stages:
         if stage.crop.frame != cascade.frame:

@@ -29,7 +29,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     cascade, has_camera = load_cascade(models), "camera" in board.sensors
     _check_limits(cascade, board)
     columns = sum(stage.size[1] for stage in cascade.stages)
-    ram = RUNNER_RAM + 4 * columns  # this takes less than the runner, but for the croppers' sums
+    ram = RUNNER_RAM + 4 * columns  # It needs less than the runner, besides a 32-bit sum for each column.
     crops = [math.prod(stage.size) for stage in cascade.stages]
     waiting = [0 if has_camera else sum(crops[number + 1 :]) for number in range(len(crops))]
 

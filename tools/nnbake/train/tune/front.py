@@ -124,8 +124,8 @@ class Front:
         kinds = {"on the front": (True, {"color": "C0"}), "beaten": (False, {"color": "grey", "marker": "x"})}
         for axes, (title, cost) in zip(panels, costs.items(), strict=True):
             for label, (on_front, style) in kinds.items():
-                shown = [each for each in self.trained if each.on_front == on_front]
-                axes.scatter(list(map(cost, shown)), [each.accuracy for each in shown], label=label, **style)
+                points = [each for each in self.trained if each.on_front == on_front]
+                axes.scatter(list(map(cost, points)), [each.accuracy for each in points], label=label, **style)
             for each in (each for each in self.trained if each.on_front):
                 axes.annotate(each.number, (cost(each), each.accuracy), (4, 4), textcoords="offset points")
             axes.set_xlabel(title)

@@ -23,7 +23,7 @@ from nnbake.train.tune.front import FileNames, Front, described
 from nnbake.train.tune.study import fingerprint, holds_studies, open_study, sqlite_url
 from nnbake.train.tune.validation import Validation
 
-REJECTIONS_A_TRIAL = 5  # so that a budget that nothing meets ends the search
+REJECTIONS_PER_TRIAL = 5  # so that a budget that nothing meets ends the search
 
 _DATABASE = "study.db"
 _RANDOM_TRIALS = 6  # before the sampler starts to learn from them
@@ -92,7 +92,7 @@ class _Worker:
             self.study.optimize(self._objective, 1, callbacks=[lambda _, trial: self.say(described(trial))])
 
     def _has_work(self, trials: int) -> bool:
-        """Waits while trials that are under way elsewhere would complete the study: their workers may yet die."""
+        """Wait while trials that are under way elsewhere would complete the study: their workers may yet die."""
         with waiting("Waiting for other workers' trials, or for a killed one's to lapse"):
             while True:
                 optuna.storages.fail_stale_trials(self.study)
@@ -101,7 +101,7 @@ class _Worker:
                 done = states[TrialState.COMPLETE]
                 # One that was killed before its first heartbeat never lapses, and has drawn no values.
                 running = sum(trial.state == TrialState.RUNNING and bool(trial.params) for trial in every)
-                if done >= trials or states[TrialState.PRUNED] >= REJECTIONS_A_TRIAL * trials:
+                if done >= trials or states[TrialState.PRUNED] >= REJECTIONS_PER_TRIAL * trials:
                     return False
                 if done + running < trials:
                     return True

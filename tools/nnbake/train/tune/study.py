@@ -38,17 +38,18 @@ def holds_studies(path: Path) -> bool:
 def fingerprint(settings: Iterable[object], source: Path | None, ignored: Path) -> str:
     """Trials are comparable only if all this is equal. It does not depend on where a machine keeps the data."""
     digest = hashlib.sha256(repr(list(settings)).encode())
-    files = [] if source is None else [source] if source.is_file() else _data_files(source.resolve(), ignored.resolve())
-    for path in files:
+    for path in _data_files(source.resolve(), ignored.resolve()) if source else []:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:10]
 
 
-def _data_files(folder: Path, ignored: Path) -> list[Path]:
-    names = sorted(path.relative_to(folder).parts for path in folder.rglob("*") if path.is_file())
-    paths = [folder.joinpath(*parts) for parts in names if not any(part.startswith(".") for part in parts)]
-    return [path for path in paths if not (path.is_relative_to(ignored) and ignored.is_relative_to(folder))]
+def _data_files(source: Path, ignored: Path) -> list[Path]:
+    if source.is_file():
+        return [source]
+    names = sorted(path.relative_to(source).parts for path in source.rglob("*") if path.is_file())
+    paths = [source.joinpath(*parts) for parts in names if not any(part.startswith(".") for part in parts)]
+    return [path for path in paths if not (path.is_relative_to(ignored) and ignored.is_relative_to(source))]
 
 
 @contextmanager

@@ -14,7 +14,7 @@ _USUAL_FOLDS = 3
 
 
 class Validation:
-    """On the recipe's validation groups or, if it has none or `folds` is given, by cross-validation."""
+    """A trial is scored on the validation groups or, if there are none or `folds` is given, by cross-validation."""
 
     def __init__(self, recipe: Recipe, source: Path | None, folds: int | None, seed: int) -> None:
         self._source, self._seed = source, seed

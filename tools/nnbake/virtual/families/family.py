@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from nnbake.virtual.faults import Rejected
-from nnbake.virtual.peripheral import Gate, Peripheral, Site, field
+from nnbake.virtual.peripheral import Gate, Peripheral, Site, field, with_field
 from nnbake.virtual.uart import UartLayout
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MHZ = 1e6
 CR = 0x00
 HSEON, PLLON = 16, 24  # in CR, on all families
+PRFTEN, ICEN, DCEN = 8, 9, 10  # in FLASH_ACR: prefetch, the instruction cache and the data cache
 
 
 def ahb_divider(code: int) -> int:
@@ -23,7 +24,7 @@ def ahb_divider(code: int) -> int:
 
 
 def apb_divider(code: int) -> int:
-    return 2 << code - 4 if code >= 4 else 1
+    return (2, 4, 8, 16)[code - 4] if code >= 4 else 1
 
 
 def require_within(what: str, hz: float, lowest_mhz: float, highest_mhz: float) -> None:
@@ -49,12 +50,13 @@ class Accelerator(NamedTuple):
     def configure(self, flash: Any, acr: int) -> None:
         """Follow FLASH_ACR, whose bits are alike on the L4 and the F4."""
         flash.word_shift, flash.line_shift = self.word_bytes.bit_length() - 1, self.line_words.bit_length() - 1
-        flash.wait_states, flash.prefetches = field(acr, 0, 4), field(acr, 8)
-        flash.code.lines, flash.data.lines = self.code_lines * field(acr, 9), self.data_lines * field(acr, 10)
+        flash.wait_states, flash.prefetches = field(acr, 0, 4), field(acr, PRFTEN)
+        flash.code.lines = self.code_lines if field(acr, ICEN) else 0
+        flash.data.lines = self.data_lines if field(acr, DCEN) else 0
 
 
 class Tree(NamedTuple):
-    """Frequencies in hertz."""
+    """The clock tree's frequencies, in hertz."""
 
     system: float
     core: float
@@ -98,10 +100,10 @@ class Clocks(AffectsClocks):
             if field(value, HSEON):
                 raise Rejected("the virtual board has no external oscillator")
             for on, ready in self.READY_BITS.items():
-                value = value & ~(1 << ready) | field(value, on) << ready
+                value = with_field(value, field(value, on), ready)
         elif offset == self.CFGR:
             width = self.SWITCH_WIDTH
-            value = value & ~((1 << width) - 1 << width) | field(value, 0, width) << width
+            value = with_field(value, field(value, 0, width), width, width)  # The status bits follow the switch's.
         elif (value ^ self.registers[offset]) & self.PLL_SETTINGS.get(offset, 0) and self.is_on(PLLON):
             raise Rejected("the PLL was reconfigured while it was on")
         super().write(offset, value)
@@ -109,8 +111,12 @@ class Clocks(AffectsClocks):
     def is_on(self, bit: int) -> bool:
         return bool(field(self.registers[CR], bit))
 
+    def oscillator_hz(self, bit: int, mhz: float) -> float:
+        """Return the frequency of the oscillator that this bit of CR switches, which is 0 while it is off."""
+        return mhz * MHZ if self.is_on(bit) else 0
+
     def system_hz(self, sources: Sequence[float]) -> float:
-        """The one that CFGR selects, given 0 for those that are off."""
+        """Return the frequency of the source that CFGR selects. `sources` has 0 for those that are off."""
         choice = field(self.registers[self.CFGR], 0, self.SWITCH_WIDTH)
         if choice >= len(sources) or not sources[choice]:
             raise Rejected("the system clock was switched to a source that is not running")

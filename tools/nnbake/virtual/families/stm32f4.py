@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnbake.virtual.families.family import (
     CR,
-    MHZ,
     PLLON,
     Accelerator,
     AffectsClocks,
@@ -57,7 +56,7 @@ class F4Clocks(Clocks):
         self.flash = board.attach(AffectsClocks(board, Site("FLASH", 0x4002_3C00)))
 
     def checked_tree(self) -> Tree:
-        cfgr, acr, hsi = self.registers[self.CFGR], self.flash.registers[0], 16 * MHZ * self.is_on(HSION)
+        cfgr, acr, hsi = self.registers[self.CFGR], self.flash.registers[0], self.oscillator_hz(HSION, 16)
         system = self.system_hz([hsi, 0, self._pll_hz(hsi)])
         ahb = system / ahb_divider(field(cfgr, 4, 4))
         tree = Tree(system, ahb, ahb, ahb / apb_divider(field(cfgr, 10, 3)), ahb / apb_divider(field(cfgr, 13, 3)))

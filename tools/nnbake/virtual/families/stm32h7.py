@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnbake.virtual.families.family import (
     CR,
-    MHZ,
     PLLON,
     AffectsClocks,
     Clocks,
@@ -21,7 +20,7 @@ from nnbake.virtual.faults import Rejected
 from nnbake.virtual.gpio import ANALOG
 from nnbake.virtual.i2c_controller import CountingI2c
 from nnbake.virtual.parts.dcmi import Dcmi
-from nnbake.virtual.peripheral import Gate, Peripheral, Site, field
+from nnbake.virtual.peripheral import Gate, Peripheral, Site, field, with_field
 from nnbake.virtual.uart import NEW_LAYOUT
 
 if TYPE_CHECKING:
@@ -32,6 +31,7 @@ AHB2ENR, AHB4ENR, APB1LENR, APB2ENR, APB4ENR = 0xDC, 0xE0, 0xE8, 0xF0, 0xF4
 HSION, CSION, HSI48ON = 0, 7, 12
 PWR_CSR1, PWR_CR3, PWR_D3CR, SYSCFG_PWRCR = 0x04, 0x0C, 0x18, 0x2C
 LDOEN, SCUEN, VOS_READY, VOS = 1, 2, 13, 14
+DIVP1EN = 16  # in PLLCFGR: it enables the output that feeds the system clock
 REVISION_V = 0x2003
 
 # By voltage scale: the highest core clock, and the highest AXI clock for each number of wait states.
@@ -47,7 +47,7 @@ class Power(AffectsClocks):
 
     def read(self, offset: int) -> int:
         if offset in (PWR_CSR1, PWR_D3CR):
-            return self.registers[PWR_D3CR] & 3 << VOS | self._supply_chosen << VOS_READY
+            return with_field(self.registers[PWR_D3CR] & (3 << VOS), self._supply_chosen, VOS_READY)
         return super().read(offset)
 
     def write(self, offset: int, value: int) -> None:
@@ -95,11 +95,11 @@ class H7Clocks(Clocks):
 
     @property
     def _hsi(self) -> float:
-        return 64 * MHZ / (1 << field(self.registers[CR], 3, 2)) * self.is_on(HSION)
+        return self.oscillator_hz(HSION, 64) / (1 << field(self.registers[CR], 3, 2))
 
     @property
     def _csi(self) -> float:
-        return 4 * MHZ * self.is_on(CSION)
+        return self.oscillator_hz(CSION, 4)
 
     @property
     def _voltage_scale(self) -> int:
@@ -135,7 +135,7 @@ class H7Clocks(Clocks):
         require_within("the PLL's VCO", vco, *((150, 420) if medium else (192, widest)))
         if divider % 2:
             raise Rejected(f"PLL1 cannot divide its P output by {divider}, an odd number")
-        return vco / divider * field(config, 16)
+        return vco / divider if field(config, DIVP1EN) else 0
 
     def kernel_hz(self, peripheral: str) -> float:
         bus, choices = super().kernel_hz(peripheral), self.registers[D2CCIP2R]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnbake.virtual.families.family import (
     CR,
-    MHZ,
     PLLON,
     Accelerator,
     AffectsClocks,
@@ -29,6 +28,8 @@ if TYPE_CHECKING:
 PLLCFGR, AHB2ENR, APB1ENR1, APB2ENR, CCIPR = 0x0C, 0x4C, 0x58, 0x60, 0x88
 MSION, MSIRGSEL, HSION = 0, 3, 8
 MSI_MHZ = (0.1, 0.2, 0.4, 0.8, 1, 2, 4, 8, 16, 24, 32, 48, 0, 0, 0, 0)
+MSI_RANGE_AT_RESET = 6
+PLLREN = 24  # in PLLCFGR: it enables the output that feeds the system clock
 KERNEL_CHOICE = {"USART1": 0, "USART2": 2, "USART3": 4, "I2C1": 12, "I2C2": 14, "I2C3": 16}  # positions in CCIPR
 ACCELERATOR = Accelerator(word_bytes=8, line_words=4, code_lines=32, data_lines=8)
 
@@ -54,12 +55,13 @@ class L4Clocks(Clocks):
 
     @property
     def _hsi(self) -> float:
-        return 16 * MHZ * self.is_on(HSION)
+        return self.oscillator_hz(HSION, 16)
 
     def checked_tree(self) -> Tree:
         cfgr, acr = self.registers[self.CFGR], self.flash.registers[0]
         voltage_range = 1 if field(self.power.registers[0], 9, 2) == 1 else 2
-        msi = MSI_MHZ[field(self.registers[CR], 4, 4) if self.is_on(MSIRGSEL) else 6] * MHZ * self.is_on(MSION)
+        msi_range = field(self.registers[CR], 4, 4) if self.is_on(MSIRGSEL) else MSI_RANGE_AT_RESET
+        msi = self.oscillator_hz(MSION, MSI_MHZ[msi_range])
         system = self.system_hz([msi, self._hsi, 0, self._pll_hz(msi, voltage_range)])
         ahb = system / ahb_divider(field(cfgr, 4, 4))
         limits = (16, 32, 48, 64, 80) if voltage_range == 1 else (6, 12, 18, 26)
@@ -76,7 +78,7 @@ class L4Clocks(Clocks):
         require_within("the PLL's input", reference, 4, 16)
         vco = reference * field(pll, 8, 7)
         require_within("the PLL's VCO", vco, 64, 344 if voltage_range == 1 else 128)
-        return vco / (2 * field(pll, 25, 2) + 2) * field(pll, 24)
+        return vco / (2 * field(pll, 25, 2) + 2) if field(pll, PLLREN) else 0
 
     def kernel_hz(self, peripheral: str) -> float:
         choice = field(self.registers[CCIPR], KERNEL_CHOICE[peripheral], 2)

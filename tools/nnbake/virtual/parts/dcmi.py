@@ -34,7 +34,7 @@ _DCMI_REQUEST = 75
 
 
 class Dma(Peripheral):
-    """Stream 0."""
+    """DMA1, of which only stream 0 is modelled."""
 
     def __init__(self, board: VirtualBoard) -> None:
         super().__init__(board, Site("DMA1", 0x4002_0000, Gate(_AHB1ENR, 0)))

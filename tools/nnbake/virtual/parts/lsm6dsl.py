@@ -11,7 +11,7 @@ from nnbake.virtual.peripheral import field
 FIFO_CTRL3, FIFO_CTRL5, WHO_AM_I, CTRL1_XL, CTRL3_C = 0x08, 0x0A, 0x0F, 0x10, 0x12
 FIFO_STATUS1, FIFO_STATUS2, FIFO_STATUS3, FIFO_DATA_OUT_L, FIFO_DATA_OUT_H = 0x3A, 0x3B, 0x3C, 0x3E, 0x3F
 RATES = (0, 12.5, 26, 52, 104, 208, 416, 833, 1660, 3330, 6660)
-MILLI_G_A_COUNT = (0.061, 0.488, 0.122, 0.244)  # 2, 16, 4 and 8 g
+MILLI_G_PER_COUNT = (0.061, 0.488, 0.122, 0.244)  # 2, 16, 4 and 8 g
 FIFO_WORDS = 2046
 BOOT_SECONDS = 0.015
 BYPASS, CONTINUOUS = 0, 6
@@ -36,7 +36,7 @@ class Lsm6dsl(FifoSensor):
         return RATES[fifo]
 
     def store(self, values: np.ndarray) -> None:
-        counts = np.rint(values * 1000 / MILLI_G_A_COUNT[field(self.registers[CTRL1_XL], 2, 2)])
+        counts = np.rint(values * 1000 / MILLI_G_PER_COUNT[field(self.registers[CTRL1_XL], 2, 2)])
         self.fifo.extend((np.clip(counts, -32768, 32767).astype(int).ravel() & 0xFFFF).tolist())
         while len(self.fifo) > FIFO_WORDS:  # the oldest sample goes
             for _ in range(3):

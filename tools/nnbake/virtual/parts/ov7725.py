@@ -67,7 +67,7 @@ class Ov7725:
 
     @property
     def input_hz(self) -> float:
-        """From the H7's MCO1. Of its sources only the HSI, number 0, is modelled."""
+        """The clock on XCLK, which comes from the H7's MCO1. Of its sources only the HSI, number 0, is modelled."""
         rcc = self._board.clocks.registers
         if not self.is_wired("xclk") or field(rcc[_RCC_CFGR], 22, 3):
             return 0

@@ -19,7 +19,7 @@ class FifoSensor(ABC):
     RESET_VALUES: ClassVar[dict[int, int]]
 
     def __init__(self, board: VirtualBoard, role: str, source: Source, clock_error: float = 0.0) -> None:
-        """Wires itself up as the board file says. A `clock_error` of 0.03 makes it run 3% fast."""
+        """Wire the sensor up as the board file says. A `clock_error` of 0.03 makes it run 3% fast."""
         self._board, self._source, self._pace = board, source, 1 + clock_error
         self._wiring = board.board.sensors[role]
         self.address = self._wiring.address
@@ -69,7 +69,7 @@ class FifoSensor(ABC):
     @property
     @abstractmethod
     def rate(self) -> float:
-        """At which the FIFO fills, as now set up; 0 if it does not."""
+        """The rate in hertz at which the FIFO fills, as now set up; 0 if it does not."""
 
     @abstractmethod
     def store(self, values: np.ndarray) -> None:

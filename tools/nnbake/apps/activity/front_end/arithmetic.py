@@ -17,7 +17,7 @@ def to_counts(layout: Layout, values: np.ndarray) -> np.ndarray:
 
 
 def model_inputs(front_end: FrontEnd, counts: np.ndarray) -> np.ndarray:
-    """int8 (windows, *output_shape): the model's input for every whole window of a recording."""
+    """Return the model's input for every whole window of a recording, as int8 (windows, *output_shape)."""
     layout = front_end.layout
     starts = window_starts(layout, len(counts))
     if not len(starts):
@@ -32,7 +32,7 @@ def window_starts(layout: Layout, samples: int) -> np.ndarray:
 
 
 def window_batches(layout: Layout, stream: np.ndarray, starts: np.ndarray) -> Iterator[np.ndarray]:
-    """(windows, channels, length), few enough at a time that overlap does not multiply the memory."""
+    """Yield arrays of (windows, channels, length), small enough that overlap does not multiply the memory."""
     step = max(1, _VALUES_AT_ONCE // (layout.length * stream.shape[1]))
     for first in range(0, len(starts), step):
         yield sliding_window_view(stream, layout.length, axis=0)[starts[first : first + step]]
@@ -45,16 +45,18 @@ def filtered(layout: Layout, taps: Sequence[Sequence[int]], counts: np.ndarray) 
     for column, fir in zip(counts.T, each_channel, strict=True):
         if fir:
             held = np.pad(column.astype(float), (len(fir) - 1, 0), mode="edge")  # exact: the sums stay below 2^31
-            column = saturate(_shift(np.correlate(held, fir).astype(np.int64), TAP_BITS))
+            column = saturate(_rounded_shift(np.correlate(held, fir).astype(np.int64), TAP_BITS))
         columns.append(column[layout.decimate - 1 :: layout.decimate])
     return np.stack(columns, axis=1)
 
 
 def features(front_end: FrontEnd, windows: np.ndarray) -> np.ndarray:
-    """From filtered windows, (windows, channels, length), to the model's int8 inputs."""
+    """Turn filtered windows, (windows, channels, length), into the model's int8 inputs."""
     results = []
     for (signal, columns), constants in zip(front_end.layout.columns(), front_end.constants, strict=True):
-        values = _shift(unscaled(signal, constants, windows[:, columns]) * constants.multipliers, constants.shift)
+        values = _rounded_shift(
+            unscaled(signal, constants, windows[:, columns]) * constants.multipliers, constants.shift
+        )
         results.append(np.clip(values, -127, 127).astype(np.int8))
     return np.concatenate(results, axis=1).transpose(0, 2, 1)
 
@@ -70,7 +72,7 @@ def unscaled(signal: Signal, constants: Constants, windows: np.ndarray) -> np.nd
     if signal.normalize == "standardize":
         variances = np.square(windows).sum(axis=-1, keepdims=True) * 256 // length
         sixteenths = np.sqrt(variances).astype(np.int64)  # below 2^52, a double gives the whole part exactly
-        values = _shift(values * (0xFFFF_FFFF // np.maximum(sixteenths, 1)), 20)
+        values = _rounded_shift(values * (0xFFFF_FFFF // np.maximum(sixteenths, 1)), 20)
     return values
 
 
@@ -78,5 +80,5 @@ def saturate(values: np.ndarray) -> np.ndarray:
     return np.clip(values, -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
 
 
-def _shift(values: np.ndarray, bits: int) -> np.ndarray:
+def _rounded_shift(values: np.ndarray, bits: int) -> np.ndarray:
     return (values + (1 << (bits - 1))) >> bits

@@ -46,7 +46,7 @@ class Cost:
 
 
 def c_files(front_end: FrontEnd, name: str) -> dict[str, str]:
-    """NAME_frontend.h and NAME_frontend.c."""
+    """Return the text of NAME_frontend.h and NAME_frontend.c, by their names."""
     signals = _signals(front_end)
     for signal, constants in zip(signals, front_end.constants, strict=True):
         signal |= _basis(constants.rows(front_end.layout.length), _stride(front_end.layout))

@@ -76,7 +76,7 @@ class Layout(Table):
 
     @property
     def length(self) -> int:
-        """Of a window, after decimation."""
+        """The number of samples in a window after decimation."""
         return self.window // self.decimate
 
     @property

@@ -28,6 +28,6 @@ def wear(board: VirtualBoard, layout: Layout, counts: np.ndarray, clock_error: f
 
 
 def _played(values: np.ndarray, rate: float) -> Source:
-    """From power-on. After the end, the last sample is held."""
+    """Play the values from power-on. After the end, the last sample is held."""
     moments, channels = np.arange(len(values)) / rate, np.ascontiguousarray(values.T)
     return lambda times: np.stack([np.interp(times, moments, channel) for channel in channels], axis=1)

@@ -15,7 +15,7 @@ from nnbake.common.progress import track
 
 
 def fetch(database: str, folder: Path) -> list[str]:
-    """Returns the records' names. Each appears whole or not at all, and those already there are left as they are."""
+    """Fetch the records that the folder lacks, each whole or not at all, and return the names of all."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", database):
         raise BadInput("name the database as its PhysioNet address does, for example wrist")
     wfdb = import_wfdb()

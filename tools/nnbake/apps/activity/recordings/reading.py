@@ -20,7 +20,7 @@ _LONGEST_GAP = 0.2  # seconds
 
 
 def read_recording(path: Path, layout: Layout) -> np.ndarray:
-    """int16 (samples, channels). The samples are evenly spaced in time, oldest first."""
+    """Read a recording as int16 (samples, channels). The samples are evenly spaced in time, oldest first."""
     if path.suffix.lower() in (".hea", ".dat") or (not path.exists() and Path(f"{path}.hea").is_file()):
         header = path.with_suffix(".hea") if path.suffix.lower() == ".dat" else path
         return checked_counts(*_wfdb_values(header, layout), layout, path.name)
@@ -35,7 +35,7 @@ def table_values(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
 
 
 def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> np.ndarray:
-    """Refuses values at another rate or in another unit than the layout's: they would be classified wrongly."""
+    """Turn values into counts. Another rate or unit than the layout's is refused: it would give wrong classes."""
     values = _without_gaps(_in_time(values, times, layout, name), layout, name)
     for signal, columns in layout.columns():
         part = values[:, columns]
@@ -91,7 +91,9 @@ def _in_time(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -
     if (lengths > 0).any():
         usual = (lengths > 0) & (lengths < 3 * np.median(lengths[lengths > 0]))  # not a pause or a restart
         step = lengths[usual].sum() / rows[usual].sum()
-        rate = 1000.0 ** round(np.log(step * layout.rate) / np.log(1000)) / step  # from seconds, ms, us or ns
+        # The times may be in seconds, ms, us or ns: the unit is the one that comes nearest to the layout's rate.
+        units_per_second = 1000.0 ** round(np.log(step * layout.rate) / np.log(1000))
+        rate = units_per_second / step
         if abs(rate / layout.rate - 1) > _RATE_TOLERANCE:
             raise BadInput(f"{name}: its times show {rate:.4g} samples a second; the recipe's rate is {layout.rate:g}.")
     return values

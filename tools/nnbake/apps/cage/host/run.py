@@ -58,7 +58,7 @@ def run_cage(
     program: bool = True,
     on_verdict: Callable[[Verdict], None] | None = None,
 ) -> CageRun:
-    """On `capture` frames from the camera, else on those in `data`, else on four synthetic ones.
+    """Run the cascade on `capture` frames from the camera, else on those in `data`, else on four synthetic ones.
 
     A virtual board's camera sees synthetic scenes.
     """

@@ -70,7 +70,7 @@ def _scene(seed: int, scene: int) -> tuple[Lens, Image.Image, Cage]:
 
 
 def shots(scenes: int, seed: int = 0) -> list[Shot]:
-    """Two frames in three have a cage. A scene does not depend on how many are asked for."""
+    """Plan the frames of so many scenes. Two in three have a cage, and no scene depends on how many are asked for."""
     planned = []
     for scene in range(scenes):
         random = np.random.default_rng([seed, scene, 1])

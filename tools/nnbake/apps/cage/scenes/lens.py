@@ -27,7 +27,7 @@ class Lens:
 
     @staticmethod
     def mounted(random: np.random.Generator) -> "Lens":
-        """As a person would screw it to the rack: within 2 degrees and 3 mm."""
+        """Place a lens as a person would screw it to the rack: within 2 degrees and 3 mm."""
         pitch, yaw, roll = np.radians(random.uniform(-2, 2, 3))
         turn = np.array([[0, -roll, yaw], [roll, 0, -pitch], [-yaw, pitch, 0]])
         return Lens(random.uniform(252, 268), random.uniform(-0.3, 0.3, 3), np.eye(3) + turn + turn @ turn / 2)
@@ -40,9 +40,8 @@ class Lens:
         seen = (points - self.position) @ self.rotation
         off_axis = np.hypot(seen[..., 0], seen[..., 1]) + 1e-9
         stretch = self.focal * np.arctan2(off_axis, seen[..., 2]) / off_axis
-        return seen[..., :2] * stretch[..., None] + (WIDTH / 2, HEIGHT / 2), self.focal / np.hypot(
-            off_axis, seen[..., 2]
-        )
+        distance = np.hypot(off_axis, seen[..., 2])
+        return seen[..., :2] * stretch[..., None] + (WIDTH / 2, HEIGHT / 2), self.focal / distance
 
 
 class Canvas:
@@ -120,5 +119,5 @@ def _vignette() -> np.ndarray:
 
 @functools.cache
 def _noise() -> np.ndarray:
-    """Two frames' worth. Reading it from a random place is ten times quicker than drawing new values."""
+    """Return two frames' worth of noise. Reading it from a random place is ten times quicker than drawing more."""
     return np.random.default_rng(0).standard_normal(2 * HEIGHT * WIDTH, np.float32)

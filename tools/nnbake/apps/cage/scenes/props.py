@@ -78,7 +78,7 @@ class Cage:
         )
 
     def draw(self, canvas: Canvas, random: np.random.Generator, bottle: bool, fill: float) -> None:
-        """From the far wall to the near one. `fill` is the share of the hopper's height that food reaches."""
+        """Draw from the far wall to the near one. `fill` is the share of the hopper's height that food reaches."""
         canvas.cover(_facing(LEFT, TOP, RIGHT, FLOOR, FAR), self.plastic, 2 * self.haze)
         canvas.cover(_side(LEFT), self.plastic * 0.8, 2 * self.haze)
         canvas.cover(_side(RIGHT), self.plastic * 0.8, 2 * self.haze)
@@ -111,7 +111,7 @@ class Cage:
         canvas.balls(parts, [(2.4, 1.5), (1.2, 0.9), (0.5, 0.6)], self.fur, rim=0.8)
 
     def _draw_bottle(self, canvas: Canvas, random: np.random.Generator) -> None:
-        """Only its end shows: the shoulder, the cap and the spout."""
+        """Only the bottle's end shows: the shoulder, the cap and the spout."""
         tip = random.uniform((-6.5, -1.3, 10), (-5.7, -0.5, 10.6))
         up = np.array([random.uniform(-0.3, -0.1), -1, 0])
         axes = np.array([(-up[1], up[0], 0), up])
