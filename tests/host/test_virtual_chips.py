@@ -8,6 +8,7 @@ import serial
 from modm_devices.parser import DeviceParser
 from unicorn import arm_const
 
+from nnbake import boards
 from nnbake.boards import board_names, load_board
 from nnbake.common import paths
 from nnbake.virtual import Rejected, VirtualBoard, hooks
@@ -95,7 +96,7 @@ def test_a_sound_set_up_reaches_the_top_clock_and_the_host(board):
     twin = set_up(board)
     assert twin.clocks.tree.core == twin.board.clock_mhz * 1e6
     assert twin.serial().read(2) == b"!"
-    assert twin.read_register(FAMILIES[twin.board.family].id_register, 2) & 0xFFF == twin.board.device_id
+    assert twin.read_register(boards.FAMILIES[twin.board.family].id_register, 2) & 0xFFF == twin.board.device_id
 
 
 @pytest.mark.parametrize(
