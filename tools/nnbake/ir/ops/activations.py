@@ -1,11 +1,12 @@
 """Functions of one element."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from nnbake.ir import Attributes, Op
+from nnbake.ir import Attributes, Op, Quantization
 from nnbake.ir.ops.checks import LARGEST_GAIN, all_bytes, all_bytes_or_int16, moderate_gain, no_integer_form
 from nnbake.ir.ops.operator import Operator, same_shape
+from nnbake.ir.ops.quantization import PROBABILITIES, SIGNED_FRACTIONS, QuantizationRule, flat_outside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,17 +31,27 @@ def unit_range_output(op: Op) -> bool:
     return output.dtype != "int16" or (abs(math.log2(output.scale) + 15) < 1e-3 and source.scale < 2)
 
 
+def _saturating(outputs: dict[str, Quantization], **reach: float) -> QuantizationRule:
+    """`reach` gives for each type the input beyond which the output is within a step of its limit."""
+    return QuantizationRule(fixed_output=outputs, sensitive_range=lambda op, dtype: (-reach[dtype], reach[dtype]))
+
+
 _ON_BYTES = Operator(same_shape, checks=(all_bytes,))
 _ON_FLOATS = Operator(same_shape, checks=(no_integer_form,))
 _RECTIFIER = Operator(same_shape, checks=(all_bytes_or_int16, moderate_gain))
 _SIGMOID = Operator(same_shape, checks=(all_bytes_or_int16, unit_range_output))
 
 OPERATORS = {
-    **dict.fromkeys(("ABS", "ELU", "EXP", "HARD_SWISH", "RELU_0_TO_1", "RELU_N1_TO_1"), _ON_BYTES),
-    **dict.fromkeys(("RELU", "RELU6"), _RECTIFIER),
-    **dict.fromkeys(("LOGISTIC", "TANH"), _SIGMOID),
+    **dict.fromkeys(("ABS", "ELU", "EXP"), _ON_BYTES),
+    "HARD_SWISH": replace(_ON_BYTES, quantization=flat_outside(-3, math.inf)),
+    "RELU_0_TO_1": replace(_ON_BYTES, quantization=flat_outside(0, 1)),
+    "RELU_N1_TO_1": replace(_ON_BYTES, quantization=flat_outside(-1, 1)),
+    "RELU": replace(_RECTIFIER, quantization=flat_outside(0, math.inf)),
+    "RELU6": replace(_RECTIFIER, quantization=flat_outside(0, 6)),
+    "LOGISTIC": replace(_SIGMOID, quantization=_saturating(PROBABILITIES, int8=6.5, int16=12)),
+    "TANH": replace(_SIGMOID, quantization=_saturating(SIGNED_FRACTIONS, int8=3.25, int16=6)),
     **dict.fromkeys(("LOG", "NEG", "RSQRT", "SQRT"), _ON_FLOATS),
     **dict.fromkeys(("CEIL", "COS", "FLOOR", "ROUND", "SIGN", "SIN", "SQUARE"), _ON_FLOATS),
-    "GELU": Operator(same_shape, GeluAttributes, checks=_ON_BYTES.checks),
+    "GELU": Operator(same_shape, GeluAttributes, checks=_ON_BYTES.checks, quantization=flat_outside(-5, math.inf)),
     "LEAKY_RELU": Operator(same_shape, LeakyReluAttributes, checks=(*_RECTIFIER.checks, moderate_slope)),
 }

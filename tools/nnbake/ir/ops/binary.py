@@ -15,6 +15,7 @@ from nnbake.ir.ops.checks import (
     no_integer_form,
 )
 from nnbake.ir.ops.operator import ON_KNOWN_INDICES, Check, Operator
+from nnbake.ir.ops.quantization import SELECTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +65,8 @@ OPERATORS = {
     "ADD": _binary(np.add, AdditionAttributes, *_ADDITION_CHECKS),
     "SUB": _binary(np.subtract, AdditionAttributes, *_ADDITION_CHECKS),
     "MUL": _binary(np.multiply, Fused, all_bytes_or_int16, known_activation, moderate_product),
-    "MAXIMUM": _binary(np.maximum, Attributes, all_bytes_or_int16),
-    "MINIMUM": _binary(np.minimum, Attributes, all_bytes_or_int16),
+    "MAXIMUM": replace(_binary(np.maximum, Attributes, all_bytes_or_int16), quantization=SELECTS),
+    "MINIMUM": replace(_binary(np.minimum, Attributes, all_bytes_or_int16), quantization=SELECTS),
     "PRELU": Operator(
         broadcast_shape, inputs=(2,), checks=(all_bytes, slopes_broadcast, moderate_gain, moderate_product)
     ),

@@ -3,6 +3,7 @@
 from nnbake.ir import Op
 from nnbake.ir.ops.checks import is_quantized, moderate_gain, no_integer_form
 from nnbake.ir.ops.operator import ON_KNOWN_INDICES, Operator, same_shape
+from nnbake.ir.ops.quantization import STAYS_FLOAT
 
 _NARROW = ("int8", "uint8", "int16")
 _TARGETS = {
@@ -28,6 +29,8 @@ def to_float32(op: Op) -> bool:
 OPERATORS = {
     "QUANTIZE": Operator(same_shape, checks=(known_conversion, moderate_gain)),
     "DEQUANTIZE": Operator(same_shape, checks=(to_float32,)),
-    "CAST": Operator(same_shape, on_indices=lambda op: op.inputs[0].values, folded_if=ON_KNOWN_INDICES),
+    "CAST": Operator(
+        same_shape, on_indices=lambda op: op.inputs[0].values, folded_if=ON_KNOWN_INDICES, quantization=STAYS_FLOAT
+    ),
     "ZEROS_LIKE": Operator(same_shape, checks=(no_integer_form,)),
 }

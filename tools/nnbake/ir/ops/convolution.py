@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from nnbake.ir import Op, Shape
 from nnbake.ir.ops.checks import data_input
 from nnbake.ir.ops.operator import Operator, indices, require
+from nnbake.ir.ops.quantization import QuantizationRule
 from nnbake.ir.ops.weighted import WEIGHTED_CHECKS, weighted_macs
 from nnbake.ir.ops.windows import Windowed, short_window, window_positions
 
@@ -69,13 +70,31 @@ def small_strides(op: Op) -> bool:
 
 _CHECKS = (*WEIGHTED_CHECKS, short_window)
 _TRANSPOSED_CHECKS = (*WEIGHTED_CHECKS, constant_shape, small_strides)
+_FILTERS_FIRST, _FILTERS_LAST = QuantizationRule(weight_axis=0), QuantizationRule(weight_axis=3)
 
 OPERATORS = {
-    "CONV_2D": Operator(convolution_shape, ConvolutionAttributes, inputs=(2, 3), checks=_CHECKS, macs=weighted_macs),
+    "CONV_2D": Operator(
+        convolution_shape,
+        ConvolutionAttributes,
+        inputs=(2, 3),
+        checks=_CHECKS,
+        macs=weighted_macs,
+        quantization=_FILTERS_FIRST,
+    ),
     "DEPTHWISE_CONV_2D": Operator(
-        depthwise_shape, ConvolutionAttributes, inputs=(2, 3), checks=_CHECKS, macs=weighted_macs
+        depthwise_shape,
+        ConvolutionAttributes,
+        inputs=(2, 3),
+        checks=_CHECKS,
+        macs=weighted_macs,
+        quantization=_FILTERS_LAST,
     ),
     "TRANSPOSE_CONV": Operator(
-        transposed_shape, TransposedConvolutionAttributes, inputs=(3, 4), checks=_TRANSPOSED_CHECKS, macs=weighted_macs
+        transposed_shape,
+        TransposedConvolutionAttributes,
+        inputs=(3, 4),
+        checks=_TRANSPOSED_CHECKS,
+        macs=weighted_macs,
+        quantization=_FILTERS_FIRST,
     ),
 }

@@ -7,6 +7,7 @@ import numpy as np
 from nnbake.ir import Activation, Fused, Op, Shape
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 from nnbake.ir.ops.operator import Operator, require
+from nnbake.ir.ops.quantization import QuantizationRule
 from nnbake.ir.ops.weighted import WEIGHTED_CHECKS, weighted_macs
 
 _INT32_MAX = 2**31 - 1
@@ -69,5 +70,12 @@ def _largest_sums(op: Op) -> tuple[np.ndarray, np.ndarray]:
 _CHECKS = (*WEIGHTED_CHECKS, plain_matrix, sums_fit)
 
 OPERATORS = {
-    "FULLY_CONNECTED": Operator(dense_shape, DenseAttributes, inputs=(2, 3), checks=_CHECKS, macs=weighted_macs)
+    "FULLY_CONNECTED": Operator(
+        dense_shape,
+        DenseAttributes,
+        inputs=(2, 3),
+        checks=_CHECKS,
+        macs=weighted_macs,
+        quantization=QuantizationRule(weight_axis=0),
+    )
 }

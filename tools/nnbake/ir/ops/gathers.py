@@ -9,6 +9,7 @@ from nnbake.ir import Attributes, Op, Shape
 from nnbake.ir.ops.checks import no_integer_form
 from nnbake.ir.ops.movement import check_size, movement
 from nnbake.ir.ops.operator import Operator, require
+from nnbake.ir.ops.quantization import SELECTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,5 +62,5 @@ def _lookup_shape(op: Op) -> list[Shape]:
 OPERATORS = {
     "GATHER": replace(movement(_gather, GatherAttributes), shapes=_gather_shape),
     "GATHER_ND": replace(movement(_gather_nd), shapes=_gather_nd_shape),
-    "EMBEDDING_LOOKUP": Operator(_lookup_shape, inputs=(2,), checks=(no_integer_form,)),
+    "EMBEDDING_LOOKUP": Operator(_lookup_shape, inputs=(2,), checks=(no_integer_form,), quantization=SELECTS),
 }

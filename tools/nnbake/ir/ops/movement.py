@@ -11,6 +11,7 @@ import numpy as np
 
 from nnbake.ir import ABSENT, Attributes, Op, Shape, Tensor, limits
 from nnbake.ir.ops.operator import Check, Operator, indices, require
+from nnbake.ir.ops.quantization import SELECTS
 
 MOVABLE_TYPES = ("int8", "uint8", "int16", "int32", "int64", "float32")
 JOINS = ("CONCATENATION", "PACK")
@@ -75,4 +76,4 @@ def movement(
         blanks = [np.broadcast_to(np.int8(0), tensor.shape) for tensor in moved(op)]
         return [output.shape for output in move(op, blanks)]
 
-    return Operator(shapes, attributes, inputs, checks, move=move)
+    return Operator(shapes, attributes, inputs, checks, move=move, quantization=SELECTS)

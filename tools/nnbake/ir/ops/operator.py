@@ -1,11 +1,12 @@
 """The record that defines an operator, and the parts from which shape rules are made."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from nnbake.ir import Attributes, Op, Shape, Tensor
+from nnbake.ir.ops.quantization import QuantizationRule
 
 INDEX_TYPES = ("int32", "int64")
 ON_KNOWN_INDICES = "it must work on shapes or other int32 or int64 values that are known when compiling"
@@ -23,6 +24,7 @@ class Operator:
     inputs: tuple[int, ...] | None = (1,)  # the numbers of inputs that it may have; None allows any
     checks: tuple[Check, ...] = ()
     macs: Callable[[Op], int] = lambda op: 0
+    quantization: QuantizationRule = field(default_factory=QuantizationRule)
     # If it only moves data: its outputs, given an array for each input that it moves.
     move: Callable[[Op, list[np.ndarray]], list[np.ndarray]] | None = None
     # If converters use it to compute shapes: its output, given constant int32 or int64 inputs.

@@ -8,6 +8,7 @@ import numpy as np
 from nnbake.ir import Op, Shape
 from nnbake.ir.ops.checks import int8_or_int16, known_activation, no_integer_form
 from nnbake.ir.ops.operator import Operator, require
+from nnbake.ir.ops.quantization import KEEPS_SCALE, SELECTS
 from nnbake.ir.ops.windows import Pair, Windowed, window_axes, window_positions
 
 POOLS = ("MAX_POOL_2D", "AVERAGE_POOL_2D")
@@ -37,7 +38,9 @@ def window_sum_fits(op: Op) -> bool:
 _CHECKS = (int8_or_int16, known_activation)
 
 OPERATORS = {
-    "MAX_POOL_2D": Operator(pool_shape, PoolAttributes, checks=_CHECKS),
-    "AVERAGE_POOL_2D": Operator(pool_shape, PoolAttributes, checks=(*_CHECKS, window_sum_fits)),
+    "MAX_POOL_2D": Operator(pool_shape, PoolAttributes, checks=_CHECKS, quantization=SELECTS),
+    "AVERAGE_POOL_2D": Operator(
+        pool_shape, PoolAttributes, checks=(*_CHECKS, window_sum_fits), quantization=KEEPS_SCALE
+    ),
     "L2_POOL_2D": Operator(pool_shape, PoolAttributes, checks=(no_integer_form,)),
 }

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from nnbake.ir import Attributes, Op, Shape
 from nnbake.ir.ops.checks import is_quantized, moderate_gain, no_integer_form
 from nnbake.ir.ops.operator import INDEX_TYPES, ON_KNOWN_INDICES, Operator, indices, require, same_shape
+from nnbake.ir.ops.quantization import SELECTS
 
 _TYPES = ("int8", "uint8", "int16")
 
@@ -83,7 +84,7 @@ def _reducing(function: Callable[..., Any]) -> Callable[[Op], np.ndarray]:
 
 _ANY = Operator(reduced_shape, ReductionAttributes, inputs=(2,))
 _TOTAL = replace(_ANY, checks=(one_integer_type, constant_axes, sums_fit, moderate_gain))
-_EXTREME = replace(_ANY, checks=(one_integer_type, constant_axes, same_quantization))
+_EXTREME = replace(_ANY, checks=(one_integer_type, constant_axes, same_quantization), quantization=SELECTS)
 _POSITION = Operator(shape_without_axes, inputs=(2,), checks=(integers_to_positions, constant_axes))
 
 OPERATORS = {

@@ -8,6 +8,7 @@ from nnbake.ir import Attributes, Op, Shape
 from nnbake.ir.ops.checks import int8_or_int16
 from nnbake.ir.ops.movement import check_size, movement
 from nnbake.ir.ops.operator import Operator, indices, require
+from nnbake.ir.ops.quantization import KEEPS_SCALE
 
 _PIXEL = 1 << 10  # LiteRT's bilinear kernel counts positions in 1024ths of a pixel
 
@@ -75,5 +76,7 @@ _BILINEAR_CHECKS = (int8_or_int16, constant_size, one_alignment, stays_inside)
 
 OPERATORS = {
     "RESIZE_NEAREST_NEIGHBOR": movement(_nearest, ResizeAttributes),
-    "RESIZE_BILINEAR": Operator(bilinear_shape, ResizeAttributes, inputs=(2,), checks=_BILINEAR_CHECKS),
+    "RESIZE_BILINEAR": Operator(
+        bilinear_shape, ResizeAttributes, inputs=(2,), checks=_BILINEAR_CHECKS, quantization=KEEPS_SCALE
+    ),
 }

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnbake.ir import Attributes, Op
+from nnbake.ir import Attributes, Op, Quantization
 from nnbake.ir.ops.checks import is_quantized, no_integer_form
 from nnbake.ir.ops.operator import Operator, same_shape
+from nnbake.ir.ops.quantization import PROBABILITIES, QuantizationRule
 
 _OUTPUT_TYPES = {"int8": ("int8", "int16"), "uint8": ("uint8", "int16"), "int16": ("int16",)}
+_LOG_PROBABILITIES = {"int8": Quantization.of(16 / 256, 127)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,6 @@ def moderate_beta(op: Op) -> bool:
 _CHECKS = (softmax_types, probabilities_out, few_classes, moderate_beta)
 
 OPERATORS = {
-    "SOFTMAX": Operator(same_shape, SoftmaxAttributes, checks=_CHECKS),
-    "LOG_SOFTMAX": Operator(same_shape, checks=(no_integer_form,)),
+    "SOFTMAX": Operator(same_shape, SoftmaxAttributes, checks=_CHECKS, quantization=QuantizationRule(PROBABILITIES)),
+    "LOG_SOFTMAX": Operator(same_shape, checks=(no_integer_form,), quantization=QuantizationRule(_LOG_PROBABILITIES)),
 }

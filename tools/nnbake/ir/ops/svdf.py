@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from nnbake.ir import Activation, Fused, Op, Shape
 from nnbake.ir.ops.checks import is_quantized
 from nnbake.ir.ops.operator import Operator, require
+from nnbake.ir.ops.quantization import STAYS_FLOAT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,4 +58,6 @@ def relu_activation(op: Op) -> bool:
 
 _CHECKS = (integer_svdf, constant_filters, filters_agree, relu_activation)
 
-OPERATORS = {"SVDF": Operator(svdf_shape, SvdfAttributes, inputs=(5,), checks=_CHECKS, macs=svdf_macs)}
+OPERATORS = {
+    "SVDF": Operator(svdf_shape, SvdfAttributes, inputs=(5,), checks=_CHECKS, macs=svdf_macs, quantization=STAYS_FLOAT)
+}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from nnbake.ir import Attributes, Op, Shape
 from nnbake.ir.ops.movement import MOVABLE_TYPES
 from nnbake.ir.ops.operator import Operator, require, same_shape
+from nnbake.ir.ops.quantization import KEEPS_SCALE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +53,8 @@ _PLAIN_START = "it must come first, and its subgraph must do nothing but assign 
 
 OPERATORS = {
     "VAR_HANDLE": Operator(stated_shapes, VariableAttributes, inputs=(0,), folded_if=_PLAIN_USE),
-    "READ_VARIABLE": Operator(stated_shapes, folded_if=_PLAIN_USE),
-    "ASSIGN_VARIABLE": Operator(stated_shapes, inputs=(2,), folded_if=_PLAIN_USE),
+    "READ_VARIABLE": Operator(stated_shapes, folded_if=_PLAIN_USE, quantization=KEEPS_SCALE),
+    "ASSIGN_VARIABLE": Operator(stated_shapes, inputs=(2,), folded_if=_PLAIN_USE, quantization=KEEPS_SCALE),
     "CALL_ONCE": Operator(stated_shapes, CallOnceAttributes, inputs=(0,), folded_if=_PLAIN_START),
     "copy": Operator(same_shape, CopyAttributes, checks=(movable_type,), writes_state=True),
     "view": Operator(same_shape, checks=(movable_type,)),
