@@ -14,7 +14,7 @@ import importlib
 import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
@@ -53,21 +53,14 @@ def plan_app(
 
 
 def build_firmware(
-    board: Board | Path | str,
-    models: Sequence[Path | str],
-    app: str = "runner",
-    optimize: str = "speed",
-    state: str = "auto",
-    *,
-    ram: Size = None,
-    flash: Size = None,
+    board: Board | Path | str, models: Sequence[Path | str], app: str = "runner", **options: Any
 ) -> Image:
-    """Compile the models, and build an application around them."""
+    """Compile the models, and build an application around them. The options are those of `plan_app`."""
     # These are slow to import, and `generate` loads this package for the activity front end alone.
     from nnbake.boards import load_board
     from nnbake.build import build_image
 
     board = load_board(board)
-    planned = plan_app(board, models, app, optimize, state, ram=ram, flash=flash)
+    planned = plan_app(board, models, app, **options)
     with waiting("Building"):
         return build_image(board, planned)

@@ -43,7 +43,7 @@ def command(
     if report:
         from nnbake.report.page import write_report
 
-        write_report(report, model.name, analysis, metrics=metrics)
+        write_report(report, model.name, analysis, metrics=metrics, points=points)
     if as_json:
         scores = next(iter(metrics.confusions.values())).as_dict() if metrics else None
         figures = {"model": model.name, **analysis.as_dict(), "trade": list(map(asdict, points)), "scores": scores}

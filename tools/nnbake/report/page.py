@@ -1,6 +1,7 @@
 """`--report`: one HTML file that needs no network, no script and no other file."""
 
 import base64
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,9 +17,10 @@ from nnbake.report.analysis import Analysis
 from nnbake.report.html import environment
 from nnbake.report.metrics import Metrics
 from nnbake.report.on_board import bench_facts
-from nnbake.report.trade import trade, trade_note, trade_rows
+from nnbake.report.trade import Point, trade, trade_note, trade_rows
 
 _LONGEST_BARS = 12
+_MOST_TICK_STEPS = 5
 
 
 def write_report(
@@ -29,8 +31,12 @@ def write_report(
     bench: Bench | None = None,
     metrics: Metrics | None = None,
     validation: Validation | None = None,
+    points: Sequence[Point] | None = None,
 ) -> None:
-    """With `bench`, what the board counted stands in place of the estimates."""
+    """With `bench`, what the board counted stands in place of the estimates.
+
+    `points` is the trade, from a caller that has already worked it out.
+    """
     if bench:
         analysis = replace(analysis, compiled=bench.compiled)
     steps, own = analysis.compiled.steps, analysis.front_end
@@ -40,7 +46,7 @@ def write_report(
     pictures = metrics.pictures if metrics else {}
     # The front end's cycles are an estimate, which must not pass for one of the board's counts.
     listed = None if bench else own
-    points = trade(analysis)
+    points = trade(analysis) if points is None else points
     page = environment().get_template("report.html")
     text = page.render(
         name=name,
@@ -51,6 +57,7 @@ def write_report(
         verdict=verdict,
         unit=unit,
         trade=points,
+        ticks=_ticks,
         trade_rows=trade_rows(points, "estimated cycles") if points else None,
         trade_note=trade_note(analysis),
         facts=estimates.interface_facts(analysis) | (bench_facts(bench) if bench else estimates.cost_facts(analysis)),
@@ -63,6 +70,13 @@ def write_report(
         pictures={about: base64.b64encode(png).decode() for about, png in pictures.items()},
     )
     write_files(path.parent, {path.name: text})
+
+
+def _ticks(largest: int) -> range:
+    """Return round numbers for an axis, from zero to `largest` or just past it."""
+    decade = 10 ** max(len(str(largest)) - 2, 0)
+    step = next(factor * decade for factor in (1, 2, 5, 10, 20) if _MOST_TICK_STEPS * factor * decade >= largest)
+    return range(0, max(math.ceil(largest / step), 1) * step + 1, step)
 
 
 def _bars(analysis: Analysis, cycles: Sequence[int], front_end: int) -> list[tuple[str, int]]:

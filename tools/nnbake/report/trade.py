@@ -86,4 +86,4 @@ def trade_rows(points: Sequence[Point], cycles_heading: str) -> Rows:
 def trade_note(analysis: Analysis) -> str:
     counted = "the arena, the stack and the front end" if analysis.front_end else "the arena and the stack"
     aim = "" if analysis.options.optimize == "speed" else " with --optimize speed"
-    return f"For another plan, give its figure as --ram{aim}. The figures are bytes, and RAM counts {counted}."
+    return f"For another plan, give its figure as --ram{aim}. That counts {counted}; flash is an estimate."

@@ -68,7 +68,7 @@ class Wearable:
         optimize: str = "speed",
         **limits: Size,
     ) -> Iterator[tuple[Image, Connection]]:
-        image = build_firmware(board, [self.path], "activity", optimize, "auto", **limits)
+        image = build_firmware(board, [self.path], "activity", optimize=optimize, **limits)
         with open_port(image, port, program) as connection:
             yield image, connection
 

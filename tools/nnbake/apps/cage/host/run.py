@@ -69,7 +69,9 @@ def run_cage(
     if not capture:
         frames = chain([next(frames)], frames)  # so that the wrong folder is refused before a board is flashed
 
-    image = build_firmware(board, [stage.path for stage in cascade.stages], "cage", optimize, ram=ram, flash=flash)
+    image = build_firmware(
+        board, [stage.path for stage in cascade.stages], "cage", optimize=optimize, ram=ram, flash=flash
+    )
     verdicts = []
     with open_port(image, port, program) as connection:
         monitor = CageMonitor(connection.link, cascade)
