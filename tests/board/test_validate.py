@@ -58,15 +58,15 @@ def nnbake(on_board):
 def miscompile(monkeypatch, change):
     """Have the generated code differ from the model that the interpreter is given."""
 
-    def faulty(path, options):
-        return replace(change(path, options), model=path.read_bytes())
+    def faulty(model, options):
+        return replace(change(model.data, options), model=model.data)
 
-    monkeypatch.setattr(runner, "compile_model", faulty)
+    monkeypatch.setattr(runner, "compile_beside_front_end", faulty)
 
 
 def with_one_weight_corrupted(layer):
-    def compile_corrupted(path, options):
-        graph = read_model(path).graph
+    def compile_corrupted(data, options):
+        graph = read_model(data).graph
         weights = graph.ops[layer].inputs[1]
         weights.data = weights.data.copy()
         weights.data.flat[40] ^= 0x40
@@ -113,8 +113,8 @@ def test_a_corrupted_weight_inside_a_fused_kernel_is_traced_to_its_layer(on_boar
 def test_faults_outside_the_observed_run_are_caught(on_board, streaming, monkeypatch, function, run):
     only_first_reset = "static int calls; if (!calls++) sound(arena);" if run else "(void)arena;"
 
-    def broken(path, options):
-        compiled = compile_model(path, options)
+    def broken(data, options):
+        compiled = compile_model(data, options)
         source = f'#include "model0.h"\n#define {function} sound\n{compiled.files["model0.c"]}\n#undef {function}\n'
         source += f"void {function}(void *arena) {{ {only_first_reset} }}\n"
         return replace(compiled, files=compiled.files | {"model0.c": source})
@@ -147,8 +147,8 @@ def test_a_fault_behind_outputs_that_plain_patterns_leave_constant_is_caught(on_
     path.write_bytes(biased_dense(0.5))
     assert on_board.validate(path).unexercised == []
 
-    def with_another_scale(path, options):
-        graph = read_model(path).graph
+    def with_another_scale(data, options):
+        graph = read_model(data).graph
         graph.outputs[0].quantization = Quantization.of(graph.outputs[0].scale * 2, -128)
         return compile_model(write_model(graph), options)
 
