@@ -1,7 +1,10 @@
 import json
+from dataclasses import replace
 
+import pytest
 from click.testing import CliRunner
 
+from nnbake.apps.activity.front_end import limits
 from nnbake.cli import main
 from nnbake.common.paths import MODELS
 from support.pages import Page
@@ -14,3 +17,18 @@ def test_the_report_shows_what_the_board_counted(tmp_path):
     assert page.self_contained and "Run on a virtual" in page.text[""]
     assert f"{figures['cycles']:,} modelled cycles" in page.text["summary"]
     assert all(f"{kernel['cycles']:,}" in page.text["layers"] for kernel in figures["kernels"])
+
+
+@pytest.mark.parametrize("command", ["bench", "validate"])
+def test_the_report_reuses_the_plan_that_ran(command, tmp_path, monkeypatch):
+    """The report also plans for other boards and other amounts of RAM, but those have other options."""
+    plans, compile_model = [], limits.compile_model
+
+    def counted(model, options):
+        plans.append(replace(options, name=""))
+        return compile_model(model, options)
+
+    monkeypatch.setattr(limits, "compile_model", counted)
+    words = [command, MODELS / "ubottlenet.tflite", "--board", "cloudjam", "--report", tmp_path / "page.html"]
+    assert CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False).exit_code == 0
+    assert plans.count(plans[0]) == 1

@@ -18,7 +18,7 @@ def test_the_wheel_validates_a_model_from_any_folder_with_no_compiler_on_path(tm
         command = [sys.executable, *arguments]
         return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
 
-    assert python("-c", "from nnbake import paths; print(paths.FIRMWARE)").stdout.startswith(str(site))
+    assert python("-c", "from nnbake.common import paths; print(paths.FIRMWARE)").stdout.startswith(str(site))
     for model in ("har_tiny", "ucagenet"):
         done = python("-m", "nnbake", "validate", site / f"nnbake/models.d/{model}.tflite", "--board", "cloudjam")
         assert done.returncode == 0, done.stderr

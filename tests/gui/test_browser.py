@@ -58,7 +58,7 @@ def matrix(page):
 
 def seen(page):
     """The pixels of the picture that the page shows as the board's input."""
-    picture = page.locator("#exhibit img")
+    picture = page.locator("#detail img")
     assert picture.evaluate("img => img.decode().then(() => img.naturalWidth)") == SHAPE[1]
     return np.asarray(Image.open(io.BytesIO(page.request.get(picture.evaluate("img => img.src")).body())))
 
@@ -89,7 +89,7 @@ def test_a_csv_with_its_truth(page, scenes, tmp_path):
 
     page.get_by_label("Wrong ones only").check()
     page.get_by_role("button", name="food.csv #").click()
-    expect(page.locator("#exhibit")).to_contain_text(f"The truth is {CLASSES[truth[0]]}")
+    expect(page.locator("#detail")).to_contain_text(f"The truth is {CLASSES[truth[0]]}")
     assert (seen(page) == crops[0, ..., 0]).all()
     rows = exported(page)
     assert [(row["truth"], row["predicted"]) for row in rows] == [
@@ -113,7 +113,7 @@ def test_pictures_by_class_and_names_that_stay_text(page, scenes, tmp_path):
     Image.fromarray(scenes[0][1]).save(tmp_path / "=A1 <i>odd.png")
     page.get_by_label("True class").select_option("=1+1")
     send(page, "Pictures", "Choose pictures", tmp_path / "=A1 <i>odd.png")
-    expect(page.locator("#exhibit figcaption")).to_have_text("=A1 <i>odd.png")
+    expect(page.locator("#detail figcaption")).to_have_text("=A1 <i>odd.png")
     assert (seen(page) == crop(scenes[0][1])[..., 0]).all()
     assert page.locator("i").count() == 0
     last = exported(page)[-1]
@@ -135,7 +135,7 @@ def test_the_webcam_loop_and_saving_a_frame(page, scenes, tmp_path):
     page.get_by_label("Resolution").select_option("320x240")
     page.get_by_label("True class").select_option("Not known")
     page.get_by_role("button", name="Single shot").click()
-    expect(page.locator("#exhibit .badge")).to_have_text("no truth")
+    expect(page.locator("#detail .badge")).to_have_text("no truth")
 
     *looped, single = exported(page)
     assert {(row["truth"], row["matches_interpreter"]) for row in looped} == {(shot.answers["food"], "yes")}

@@ -164,7 +164,7 @@ def test_a_job_can_be_stopped_and_leaves_no_files(client, station, monkeypatch, 
     b = Builder(1)
     b.dense(b.input((1, 6)), 3)
     deploy(client, station, b)
-    monkeypatch.setattr(job, "_SECONDS_A_STEP", -1)
+    monkeypatch.setattr(job, "_SECONDS_PER_STEP", -1)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     upload = (io.BytesIO(npz(x=np.ones((9, 6), np.int8))), "data.npz")
     assert "Running 1 of 9" in client.post("send", data={"kind": "samples", "files": upload}).json["parts"]["progress"]
@@ -188,7 +188,7 @@ def test_folders_name_the_classes_of_a_network_that_has_no_names_once_their_orde
         assert 'name="sorted"' in answer["parts"]["sources"]
     post(client, "send", pets, kind="pictures", sorted="on")
     assert [row["truth"] for row in exported(client)] == ["dog", "cat", "dog"]
-    shown = client.get(f"seen/{station.network.results.shown.key}.png").data
+    shown = client.get(f"seen/{station.network.results.displayed.key}.png").data
     assert (np.asarray(Image.open(io.BytesIO(shown))) == picture).all()
     post(client, "labels", {"labels.txt": b"dog\ncat"})
     post(client, "send", table, kind="samples")
@@ -205,13 +205,13 @@ def test_saved_frames_train_on_the_pixels_that_the_board_saw(client, station, sc
 
     def save(label, frame, **form):
         post(client, "send", {"a.png": png(frame)}, kind="pictures", **form)
-        return post(client, "save", sample=network.results.shown.key, label=label)["error"]
+        return post(client, "save", sample=network.results.displayed.key, label=label)["error"]
 
     for folder, crop, form in (("ucagenet", network.crop, {}), ("ucagenet-whole", None, {"whole_picture": "on"})):
         seen = {}
         for label, frame in enumerate([scenes[0][1], scenes[0][1][::-1]]):
             assert save(label, frame, **form) is None
-            seen[label] = network.results.shown.seen[0].tolist()
+            seen[label] = network.results.displayed.seen[0].tolist()
         for each in (recipe, recipe.changed({"data.region": ""})):
             dataset = each.data.load(station.captures / folder, each.heads)
             assert dict(zip(dataset.labels[:, 0], dataset.images.pixels.tolist(), strict=True)) == seen

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 1 << 20
 MAX_BAUD_ERROR = 0.02
+UART_FRAME_BITS = 10  # A byte on the wire has a start bit, eight of data and a stop bit.
 
 # What the runner firmware keeps for itself, stack included.
 RUNNER_RAM = 7 * 1024

@@ -89,7 +89,7 @@ class OnBoard:
         return self.deploy(model, **options).model(model)
 
     def validate(self, model: Path | str, **options: Any) -> Validation:
-        """Fails the test on a mismatch, and warns of layers that were not exercised."""
+        """Fail the test on a mismatch, and warn of layers that were not exercised."""
         from nnbake.device import validate
         from nnbake.report.verdict import gaps
 

@@ -48,7 +48,7 @@ def NnbakeC(
     ram: Size = None,
     flash: Size = None,
 ) -> Nodes:
-    """NAME.c, NAME.h and NAME_weights.h, in that order; with `front_end`, NAME_frontend.c and NAME_frontend.h too."""
+    """The targets are NAME.c, NAME.h and NAME_weights.h, then with `front_end` NAME_frontend.c and .h."""
     chosen, place = _board(env, board), env.Dir(folder)
     options = _checked({"core": core, "ram": ram, "flash": flash, "optimize": optimize, "state": state})
 
@@ -59,7 +59,9 @@ def NnbakeC(
         if front_end and not result.front_end:
             raise BadInput(f"{models[0].name} has no front end: leave out front_end=True")
 
-    endings = [".c", ".h", "_weights.h"] + ["_frontend.c", "_frontend.h"] * front_end
+    endings = [".c", ".h", "_weights.h"]
+    if front_end:
+        endings += ["_frontend.c", "_frontend.h"]
     targets = [place.File(name + ending) for ending in endings]
     # SCons deletes targets without asking the action, as `scons -c` does, so a user's file must never become one.
     output = generated_c_folder(Path(place.abspath))
@@ -85,7 +87,7 @@ def NnbakeFirmware(
     ram: Size = None,
     flash: Size = None,
 ) -> Nodes:
-    """An ELF image."""
+    """Build one of nnbake's applications as an ELF image."""
     options = _checked({"app": app, "ram": ram, "flash": flash, "optimize": optimize, "state": state})
     chosen, elf, sources = _board(env, board), env.File(target), env.arg2nodes(models, env.fs.File)
 
@@ -143,7 +145,7 @@ def NnbakeValidate(
 def NnbakeBench(
     env: Environment, alias: str, models: Iterable[str], board: str | None = None, port: str = "virtual", **options: Any
 ) -> Nodes:
-    """The options are those of `nnbake.device.bench`."""
+    """An alias that times each model. The options are those of `nnbake.device.bench`."""
     chosen, options = _board(env, board), _checked(options)
 
     def bench_each(files: tuple[Path, ...]) -> None:

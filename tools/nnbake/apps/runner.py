@@ -40,13 +40,15 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     if not models:
         raise BadInput("the runner needs at least one model")
     compiled: list[Compiled] = []
-    for number, path in enumerate(models):
-        target = board.target(reserved_flash=RUNNER_FLASH + sum(model.flash for model in compiled))
+    loaded = [read_model(path) for path in models]
+    for number, model in enumerate(loaded):
+        target = board.target(reserved_flash=RUNNER_FLASH + sum(earlier.flash for earlier in compiled))
         own = replace(options, name=f"model{number}", target=target)
-        compiled.append(compile_beside_front_end(read_model(path), own))
+        compiled.append(compile_beside_front_end(model, own))
     stems = [path.stem for path in models]
     names = [stem if stem not in stems[:number] else f"{stem}#{number}" for number, stem in enumerate(stems)]
-    return runner_app(compiled, list(map(_describe, names, models, compiled)))
+    classes = [list(stored_classes(model.graph.metadata)) for model in loaded]
+    return runner_app(compiled, list(map(_describe, names, models, classes, compiled)))
 
 
 def runner_app(models: Sequence[Compiled], descriptions: Sequence[Description]) -> App:
@@ -74,14 +76,13 @@ def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def _describe(name: str, path: Path, model: Compiled) -> Description:
+def _describe(name: str, path: Path, classes: list[str], model: Compiled) -> Description:
     if len(model.steps) > MAX_STEPS:
         raise BadInput(f"{path} compiles to {len(model.steps):,} kernels, and the runner's limit is {MAX_STEPS:,}")
     inputs, outputs = (
         [Tensor(tensor.name, tensor.shape, tensor.dtype, tensor.quantization) for tensor in tensors]
         for tensors in (model.inputs, model.outputs)
     )
-    classes = list(stored_classes(read_model(model.model).graph.metadata))
     steps = [step.label for step in model.steps]
     return Description(name, file_digest(path), inputs, outputs, classes, model.stateful, steps)
 

@@ -7,7 +7,7 @@ import click
 
 
 class OutputFile(click.Path):
-    """It must have the suffix, so that a slip such as `--save model.tflite` does not overwrite the user's file."""
+    """The path must have the suffix, so that a slip such as `--save model.tflite` overwrites nothing."""
 
     def __init__(self, *suffixes: str) -> None:
         super().__init__(dir_okay=False, writable=True, path_type=Path)

@@ -39,7 +39,7 @@ def command(
     with waiting("Planning"):
         analysis = analyze(model, board, **settings)
         points = trade(analysis)
-    metrics = score_by_interpreter(analysis.compiled, data, values, labels) if data else None
+    metrics = score_by_interpreter(analysis, data, values, labels) if data else None
     if report:
         from nnbake.report.page import write_report
 

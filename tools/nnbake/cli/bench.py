@@ -47,8 +47,8 @@ def command(
     announce(chosen, port, to_stderr=as_json)
     result = bench(model, chosen, port, **settings)
     if report:
-        analysis = analyze(model, board, core=core, **_target_options.planning(settings))
-        metrics = score_by_interpreter(result.compiled, data, values, labels) if data else None
+        analysis = analyze(model, board, core=core, planned=result.compiled, **_target_options.planning(settings))
+        metrics = score_by_interpreter(analysis, data, values, labels) if data else None
         write_report(report, model.name, analysis, bench=result, metrics=metrics)
     if as_json:
         click.echo(json.dumps(result.as_dict(), indent=2))

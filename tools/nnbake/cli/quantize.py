@@ -33,10 +33,12 @@ from nnbake.cli import _data_options, _extras, _options
     help="Fine-tune with weights of 2 to 8 bits, or ternary. Repeat it for single layers, as 'lstm*/kernel=2'.",
 )
 @click.option("--clusters", type=int, help="Fine-tune with so many distinct weights in each dense layer.")
-@click.option("--epochs", default=10, show_default=True, help="Of fine-tuning; 0 only rounds the weights.")
-@click.option("--batch", default=32, show_default=True, help="Of fine-tuning.")
-@click.option("--learning-rate", default=1e-3, show_default=True, help="At the start of fine-tuning.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Of fine-tuning.")
+@click.option("--epochs", default=10, show_default=True, help="The epochs of fine-tuning; 0 only rounds the weights.")
+@click.option("--batch", default=32, show_default=True, help="The samples in a step of fine-tuning.")
+@click.option("--learning-rate", default=1e-3, show_default=True, help="The rate at the start of fine-tuning.")
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="The seed of fine-tuning."
+)
 @_options.as_json
 def command(
     model: Path,

@@ -7,7 +7,9 @@ from nnbake.cli import _recipe_options
 
 @click.command("scenes")
 @click.option("-o", "--output", type=_recipe_options.FOLDER, required=True, help="A new folder.")
-@click.option("--count", type=click.IntRange(1, 100_000), default=10, show_default=True, help="Of four frames each.")
+@click.option(
+    "--count", type=click.IntRange(1, 100_000), default=10, show_default=True, help="The scenes, of four frames each."
+)
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="The shipped models learnt from 0.")
 def command(output: Path, count: int, seed: int) -> None:
     """Render synthetic fisheye frames of a cage.

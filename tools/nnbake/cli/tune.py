@@ -13,7 +13,9 @@ from nnbake.cli import _board_options, _options, _recipe_options, _target_option
 @_recipe_options.data
 @_board_options.board
 @_target_options.core
-@click.option("--max-ms", type=click.FloatRange(0, min_open=True), metavar="N", help="For one inference.")
+@click.option(
+    "--max-ms", type=click.FloatRange(0, min_open=True), metavar="N", help="The longest that one inference may take."
+)
 @click.option(
     "--ram",
     "--max-ram",
@@ -33,7 +35,12 @@ from nnbake.cli import _board_options, _options, _recipe_options, _target_option
 @click.option("--folds", type=click.IntRange(2), help="Cross-validate, even if the recipe has validation groups.")
 @click.option("--storage", metavar="URL", help="A database that workers share. By default, study.db in the output.")
 @click.option(
-    "-o", "--output", type=_recipe_options.FOLDER, default="tuned", show_default=True, help="For the results."
+    "-o",
+    "--output",
+    type=_recipe_options.FOLDER,
+    default="tuned",
+    show_default=True,
+    help="The folder for the results.",
 )
 @_recipe_options.changes
 @_recipe_options.seed

@@ -16,7 +16,7 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options,
 @_options.optimize
 @_options.state
 @click.option("--runs", type=click.IntRange(1, 10_000), help="Generated inputs to try.  [default: 5 to 40, by cost]")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Of the generated inputs.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="The seed of the generated inputs.")
 @click.option(
     "--data", type=click.Path(exists=True, path_type=Path), help="Samples to run too, with or without labels."
 )
@@ -40,7 +40,7 @@ def command(
         from nnbake.report.analysis import analyze
         from nnbake.report.page import write_report
 
-        analysis = analyze(model, board, core=core, **_target_options.planning(settings))
+        analysis = analyze(model, board, core=core, planned=result.compiled, **_target_options.planning(settings))
         write_report(report, model.name, analysis, validation=result)
     if as_json:
         click.echo(json.dumps(result.as_dict(), indent=2))

@@ -77,7 +77,7 @@ def connect(board: Board | Path | str, port: str = "auto", *, baud: int | None =
 
 
 class Device:
-    """A board that runs the runner firmware. For one thread at a time."""
+    """A board that runs the runner firmware. Only one thread may use it at a time."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection

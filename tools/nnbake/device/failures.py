@@ -48,8 +48,8 @@ class Fault(LinkError):
         exception, self.pc, self.lr, self.cfsr, self.hfsr, self.bfar, overflowed = struct.unpack("<7I", report)
         kind = "HardFault" if exception == _HARD_FAULT else f"unhandled exception {exception}"
         where = "after a stack overflow" if overflowed else f"at PC {self.pc:#010x} (LR {self.lr:#010x})"
-        causes = [cause for bit, cause in _CAUSES.items() if self.cfsr >> bit & 1]
-        if self.cfsr >> _BFAR_VALID & 1:
+        causes = [cause for bit, cause in _CAUSES.items() if self.cfsr & (1 << bit)]
+        if self.cfsr & (1 << _BFAR_VALID):
             causes.append(f"address {self.bfar:#010x}")
         status = f"CFSR {self.cfsr:#010x}, HFSR {self.hfsr:#010x}"
         super().__init__(f"the board stopped with a {kind} {where}: {', '.join([*causes, status])}")

@@ -27,7 +27,7 @@ def encode(frame: Frame) -> bytes:
 
 
 def decode(between_delimiters: bytes) -> Frame | None:
-    """None if the bytes are not a sound frame."""
+    """Return the frame, or None if the bytes are not a sound one."""
     data = between_delimiters.replace(_ESCAPED_END, END).replace(_ESCAPED_ESCAPE, _ESCAPE)
     body, crc = data[: -_CRC.size], data[-_CRC.size :]
     if len(body) < _HEADER.size or crc != _CRC.pack(zlib.crc32(body)):

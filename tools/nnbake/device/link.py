@@ -14,6 +14,7 @@ from enum import IntEnum
 
 from serial import SerialBase
 
+from nnbake.boards import UART_FRAME_BITS
 from nnbake.device import frames
 from nnbake.device.failures import Fault, Garbled, Refused, Restarted, Silent, StaleFirmware, Unplugged
 from nnbake.device.frames import Frame
@@ -65,14 +66,14 @@ class Link:
             self._discard(RESEND_SECONDS)
             reply = self.request(HELLO)
         build_id, idcode, clock_hz, caches = struct.unpack_from("<8sIII", reply)
-        switched_on = tuple(name for bit, name in enumerate(_CACHES) if caches >> bit & 1)
+        switched_on = tuple(name for bit, name in enumerate(_CACHES) if caches & (1 << bit))
         return Identity(build_id.hex(), idcode & 0xFFF, idcode >> 16, clock_hz, switched_on)
 
     def request(self, command: int, payload: bytes = b"", wait: float = 0.0) -> bytes:
         """`wait` is how many seconds the board may work without a heartbeat. After a failure, call `hello`."""
         self._sequence = (self._sequence + 1) & 0xFFFF
         request = frames.encode(Frame(command, self._sequence, payload))
-        on_the_wire = 10 * (len(request) + 2 * frames.MAX_PAYLOAD) / self.port.baudrate
+        on_the_wire = UART_FRAME_BITS * (len(request) + 2 * frames.MAX_PAYLOAD) / self.port.baudrate
         elapsed = sent = alive = 0.0
         damaged, heard = 0, False
         self._write(request)
@@ -116,7 +117,8 @@ class Link:
         replies: list[Frame | None] = []
         for piece in pieces:
             if frame := frames.decode(piece):
-                replies += [frame] if frame.code >= Status.OK else []  # a looped-back line echoes requests
+                if frame.code >= Status.OK:  # A looped-back line echoes requests.
+                    replies.append(frame)
             elif self._take_lines(piece):
                 replies.append(None)
         return replies

@@ -39,7 +39,7 @@ class OpenOcd:
         return shutil.which("openocd") is not None
 
     def read_words(self, addresses: Sequence[int]) -> dict[int, int]:
-        """Those that can be read, with the chip left running."""
+        """Return the words that can be read, by their addresses. The chip is left running."""
         reads = [f'catch {{echo "word {address} [read_memory {address} 32 1]"}}' for address in addresses]
         commands = ["read_memory 0xE000ED00 32 1", *reads]  # CPUID: fails if no core answers
         if self.under_reset:

@@ -29,7 +29,7 @@ class PyOcd:
         return importlib.util.find_spec("pyocd") is not None
 
     def read_words(self, addresses: Sequence[int]) -> dict[int, int]:
-        """Those that can be read, with the chip left running."""
+        """Return the words that can be read, by their addresses. The chip is left running."""
         from pyocd.core.exceptions import TransferError
 
         words = {}

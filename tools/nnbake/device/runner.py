@@ -55,7 +55,7 @@ class Runner:
         return b"".join(self._ask(Command.READ, index, offset) for offset in range(0, size, MAX_PAYLOAD))
 
     def run(self) -> tuple[int, int]:
-        """Cycles, and bytes of stack."""
+        """Run the model once, and return its cycles and its bytes of stack."""
         cycles, stack = struct.unpack("<QI", self._ask(Command.RUN))
         return cycles, stack
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnbake import reference
 from nnbake.apps import runner
-from nnbake.boards import Board
+from nnbake.boards import UART_FRAME_BITS, Board
 from nnbake.build import Image, build_image
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import track, waiting
@@ -183,7 +183,7 @@ class _Check:
         return None
 
     def outputs(self, tried: _Pass) -> Failure | None:
-        """Those of NAME_run, the function that ships."""
+        """Compare the outputs of NAME_run, the function that ships."""
         if tried.inputs:
             self.results = []
         for number, expected in self._runs(tried, "Comparing outputs"):
@@ -195,7 +195,9 @@ class _Check:
     def _runs(self, tried: _Pass, activity: str, tensors: Sequence[int] = ()) -> Iterator[tuple[int, reference.Run]]:
         """Each run's number and the interpreter's result, with the board's state ready for it."""
         inputs, resets, stateful = tried.inputs, tried.resets, self.compiled.stateful
-        batch = len(inputs) if stateful else FEWEST_RUNS if tensors else REFERENCE_BATCH
+        batch = FEWEST_RUNS if tensors else REFERENCE_BATCH  # The results of all the layers can be large.
+        if stateful:  # State lasts only within one call of the interpreter.
+            batch = len(inputs)
         for number in track(range(len(inputs)), activity):
             if number % batch == 0:
                 clear = self.compiled.clears_state or (resets if stateful else False)
@@ -212,9 +214,10 @@ def _build(model: Path, board: Board, options: Options) -> Image:
 
 
 def _affordable_runs(compiled: Compiled, board: Board) -> int:
+    """Count the inputs that fit in BOARD_SECONDS. Each is sent and run twice: for its layers, and for its outputs."""
     sent = 2 * sum(tensor.nbytes for tensor in compiled.inputs)
     fetched = sum(step.probe.elements.size for step in compiled.steps if step.probe)
-    seconds = 2 * compiled.cycles / (board.clock_mhz * 1e6) + 10 * (sent + fetched) / board.uart.baud
+    seconds = 2 * compiled.cycles / (board.clock_mhz * 1e6) + UART_FRAME_BITS * (sent + fetched) / board.uart.baud
     return int(np.clip(BOARD_SECONDS / seconds, FEWEST_RUNS, MOST_RUNS))
 
 

@@ -61,9 +61,9 @@ def _show(station: Station) -> None:
 
 def _save(station: Station) -> None:
     network = current(station)
-    exhibit, truth = network.results.find(request.form["sample"]), _class_number(network, "label")
-    save_frame(station.captures, network.title.replace(": ", "."), network.classes[truth], exhibit, network.crop)
-    network.results.relabel(exhibit, truth)
+    detail, truth = network.results.find(request.form["sample"]), _class_number(network, "label")
+    save_frame(station.captures, network.title.replace(": ", "."), network.classes[truth], detail, network.crop)
+    network.results.relabel(detail, truth)
 
 
 def _clear(station: Station) -> None:

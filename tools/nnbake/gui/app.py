@@ -18,7 +18,7 @@ from nnbake.gui.station import BAUD_RATES, Station
 from nnbake.report.html import environment
 
 _CONTROLS = ("progress", "status", "board", "network", "sources")
-_RESULTS = ("notice", "tiles", "timeline", "exhibit", "confusion", "results")
+_RESULTS = ("notice", "tiles", "timeline", "detail", "confusion", "results")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'none'; "

@@ -11,14 +11,14 @@ from nnbake import device
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range
 from nnbake.gui.network import Network
-from nnbake.gui.results import Exhibit, Result
+from nnbake.gui.results import Detail, Result
 from nnbake.gui.sources import Batch, Hints, Reader, truths
 from nnbake.gui.uploads import unpacked
 from nnbake.ir import Tensor
 from nnbake.reference import Run as ReferenceRun
 from nnbake.reference import output_mismatch, run_reference
 
-_SECONDS_A_STEP = 0.2
+_SECONDS_PER_STEP = 0.2
 _COMPARED_AT_ONCE = 32
 
 
@@ -33,8 +33,8 @@ class Job:
         self._samples = self._run(reader, files, hints)
 
     def step(self) -> bool:
-        """Whether there is more to do."""
-        until = time.monotonic() + _SECONDS_A_STEP
+        """Run samples for a moment, and return whether there are more."""
+        until = time.monotonic() + _SECONDS_PER_STEP
         return any(time.monotonic() > until and self.done < self.total for _ in self._samples)
 
     def close(self) -> None:
@@ -52,7 +52,7 @@ class Job:
                 inputs = [array[number] for array in batch.samples.inputs]
                 result = self._result(batch.names[number], truth, network.model.run(*inputs), expected)
                 frame = batch.frames[number].read() if batch.frames else None
-                results.add(Exhibit(secrets.token_hex(8), result, inputs[0].copy(), frame, batch.crop))
+                results.add(Detail(secrets.token_hex(8), result, inputs[0].copy(), frame, batch.crop))
                 if batch.recording:
                     batch.recording.answers.append(result)
                 self.done += 1

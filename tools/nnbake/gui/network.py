@@ -48,13 +48,13 @@ class Network:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """Empty if the output is too large to be scores."""
+        """The classes' names or numbers. There are none if the output is too large to be scores."""
         count = max(self.scores.size, 2)
         return self.names or tuple(map(str, range(count if count <= MAX_CLASSES else 0)))
 
     @property
     def graph(self) -> Graph:
-        """For the readers of samples, which take the class names from it."""
+        """The graph to give the readers of samples, which take the class names from it."""
         graph = self.file.graph if self.file else Graph([], self.model.inputs, self.model.outputs)
         names = labels_metadata({self.head: self.names})
         return replace(graph, outputs=[self.scores], metadata={**graph.metadata, **names})

@@ -45,8 +45,8 @@ class Result:
 
 
 @dataclass(eq=False)
-class Exhibit:
-    """A result with its evidence, which is too large to keep for all."""
+class Detail:
+    """A result with its input and its picture, which are too large to keep for every result."""
 
     key: str  # never reused, so a browser may cache its picture
     result: Result
@@ -86,45 +86,45 @@ class Recording:
 class Results:
     def __init__(self) -> None:
         self.all: list[Result] = []
-        self.latest: deque[Exhibit] = deque(maxlen=KEPT_IN_FULL)
-        self.latest_wrong: deque[Exhibit] = deque(maxlen=KEPT_IN_FULL)
-        self.chosen: Exhibit | None = None  # None follows the latest
+        self.latest: deque[Detail] = deque(maxlen=KEPT_IN_FULL)
+        self.latest_wrong: deque[Detail] = deque(maxlen=KEPT_IN_FULL)
+        self.chosen: Detail | None = None  # None follows the latest
         self.recording: Recording | None = None  # if the last upload was one
         self.exact: Counter[bool | None] = Counter()
         self._pairs: Counter[tuple[int, int]] = Counter()
 
-    def add(self, exhibit: Exhibit) -> None:
-        result = exhibit.result
+    def add(self, detail: Detail) -> None:
+        result = detail.result
         if len(self.all) >= min(MAX_RESULTS, MAX_SCORES // result.scores.size):
             raise BadInput(f"the page keeps {len(self.all):,} results of this network: export them, then clear them")
         self.all.append(result)
-        self.latest.appendleft(exhibit)
+        self.latest.appendleft(detail)
         if result.faulty:
-            self.latest_wrong.appendleft(exhibit)
+            self.latest_wrong.appendleft(detail)
         self.exact[result.exact] += 1
         self._pairs[result.truth, result.predicted] += 1
 
-    def relabel(self, exhibit: Exhibit, truth: int) -> None:
-        result = exhibit.result
+    def relabel(self, detail: Detail, truth: int) -> None:
+        result = detail.result
         self._pairs[result.truth, result.predicted] -= 1
         self._pairs[truth, result.predicted] += 1
         result.truth = truth
-        if result.faulty and exhibit not in self.latest_wrong:
-            self.latest_wrong.appendleft(exhibit)
+        if result.faulty and detail not in self.latest_wrong:
+            self.latest_wrong.appendleft(detail)
 
     @property
-    def mistakes(self) -> list[Exhibit]:
-        """Without those that a new label has put right."""
-        return [exhibit for exhibit in self.latest_wrong if exhibit.result.faulty]
+    def mistakes(self) -> list[Detail]:
+        """The latest wrong results, without those that a new label has put right."""
+        return [detail for detail in self.latest_wrong if detail.result.faulty]
 
     @property
-    def shown(self) -> Exhibit | None:
+    def displayed(self) -> Detail | None:
         return self.chosen or next(iter(self.latest), None)
 
-    def find(self, key: str) -> Exhibit:
-        for exhibit in (self.chosen, *self.latest, *self.latest_wrong):
-            if exhibit and exhibit.key == key:
-                return exhibit
+    def find(self, key: str) -> Detail:
+        for detail in (self.chosen, *self.latest, *self.latest_wrong):
+            if detail and detail.key == key:
+                return detail
         raise BadInput(f"that sample is gone: the page keeps the last {KEPT_IN_FULL}, and as many wrong ones")
 
     def confusion(self, classes: Sequence[str]) -> Confusion:
@@ -135,7 +135,7 @@ class Results:
         return Confusion(matrix, tuple(classes))
 
     def as_csv(self, classes: Sequence[str]) -> bytes:
-        """With the byte-order mark that spreadsheets need to read UTF-8."""
+        """Return all the results as CSV, with the byte-order mark that spreadsheets need to read UTF-8."""
         file, words = io.StringIO(), {True: "yes", False: "no", None: ""}
         labels = [*map(_as_text, classes), ""]  # the last is UNKNOWN's
         scored = classes[-self.all[0].scores.size :] if self.all else classes

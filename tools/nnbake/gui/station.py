@@ -37,7 +37,7 @@ class Choice:
 
 
 class Station:
-    """For one thread at a time."""
+    """The page's state. Only one thread may use it at a time."""
 
     def __init__(
         self, models: Sequence[Path], board: Board, port: str, captures: Path, ram: Size = None, flash: Size = None
@@ -65,7 +65,7 @@ class Station:
 
     @property
     def ports(self) -> dict[str, str]:
-        """Descriptions, by name. The page may open these and no other device."""
+        """The ports' descriptions, by name. The page may open these and no other device."""
         ports = {VIRTUAL: "Virtual board", "auto": "The attached board"}
         ports |= {port.device: str(port) for port in sorted(comports()) if port.vid}
         return ports | {name: ports.get(name, name) for name in (self.own_port, self.choice.port)}
@@ -151,7 +151,7 @@ class Station:
         self.job = None
 
     def check_cable(self) -> None:
-        """Sends nothing: asking an unplugged port what it holds is enough to fail."""
+        """Notice an unplugged board. Nothing is sent: asking an unplugged port what it holds is enough to fail."""
         if self.device:
             try:
                 _ = self.device.connection.link.port.in_waiting  # type: ignore[attr-defined]

@@ -47,7 +47,7 @@ class Analysis:
 
     @property
     def milliseconds(self) -> float | None:
-        """Of the estimated cycles at the board's clock, whatever its core."""
+        """The time that the estimated cycles take at the board's clock, whatever its core."""
         return self.cycles / self.board.clock_mhz / 1000 if self.board else None
 
     @property
@@ -63,7 +63,7 @@ class Analysis:
 
     @property
     def free_layers(self) -> list[int]:
-        """Those that need no kernel."""
+        """The layers that need no kernel."""
         return sorted(set(range(self.layer_count)).difference(*(step.layers for step in self.compiled.steps)))
 
     def on(self, board: Board) -> "Analysis":
@@ -74,7 +74,7 @@ class Analysis:
         unconstrained = not compiled.notes and not self.limited and room.core == self.options.target.core
         if unconstrained and compiled.arena_size <= (room.ram or 0) and compiled.flash <= (room.flash or 0):
             return replace(self, options=replace(self.options, target=room), board=board, misfit=None)  # the same plan
-        return analyze(compiled.model, board, optimize=self.options.optimize, state=self.options.state)
+        return analyze(self.model, board, optimize=self.options.optimize, state=self.options.state)
 
     def replanned(self, options: Options) -> "Analysis":
         """Unlike `analyze`, this raises CheckFailed if no plan fits."""
@@ -86,7 +86,7 @@ class Analysis:
 
     def as_dict(self) -> dict[str, Any]:
         compiled, room = self.compiled, self.options.target
-        shown = ("label", "layers", "group", "shape", "macs", "cycles", "ram", "flash")
+        fields = ("label", "layers", "group", "shape", "macs", "cycles", "ram", "flash")
         return {
             "format": 1,
             "optimize": self.options.optimize,
@@ -108,12 +108,12 @@ class Analysis:
             "misfit": self.misfit,
             "notes": compiled.notes,
             "free_layers": self.free_layers,
-            "kernels": [{name: getattr(step, name) for name in shown} for step in compiled.steps],
+            "kernels": [{name: getattr(step, name) for name in fields} for step in compiled.steps],
         }
 
 
 def analyze(
-    model: Path | bytes,
+    model: Path | bytes | Model,
     board: Board | Path | str | None = None,
     *,
     core: str | None = None,
@@ -121,14 +121,20 @@ def analyze(
     flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
+    planned: Compiled | None = None,
 ) -> Analysis:
-    """A model that is too large still gets its figures; `check()` raises."""
-    loaded, chosen = read_model(model), load_board(board, core) if board else None
+    """A model that is too large still gets its figures; `check()` raises.
+
+    `planned` is the model as the runner was built with these settings, which saves planning it again. A model with a
+    front end is planned anew all the same, because its own firmware leaves it less room than the runner.
+    """
+    loaded = model if isinstance(model, Model) else read_model(model)
+    chosen = load_board(board, core) if board else None
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     room, misfit = target_for(chosen, core, front_end), None
     options = Options(optimize=optimize, state=state, target=room, ram=parse_size(ram), flash=parse_size(flash))
     try:
-        compiled = compile_beside_front_end(loaded, options)
+        compiled = planned if planned and not front_end else compile_beside_front_end(loaded, options)
     except CheckFailed as failure:
         compiled, misfit = compile_model(loaded, unlimited(options)), str(failure)
     layer_count = 1 + max((layer for op in loaded.graph.ops for layer in op.layers), default=-1)

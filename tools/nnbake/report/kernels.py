@@ -41,7 +41,7 @@ def kernel_notes(steps: Sequence[Step]) -> list[str]:
 
 
 def spans(numbers: Sequence[int]) -> str:
-    """As "0-3,7"."""
+    """Write the numbers as ranges, such as "0-3,7"."""
     parts = []
     for _, run in itertools.groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0]):
         first, *rest = (number for _, number in run)

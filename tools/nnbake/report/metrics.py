@@ -9,14 +9,13 @@ import numpy as np
 from nnbake import reference
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
-from nnbake.compiler import Compiled
 from nnbake.data.class_order import Labels
 from nnbake.data.samples import read_for_model
 from nnbake.data.scores import Confusion, class_names, score
 from nnbake.data.values import to_real
 from nnbake.ir.labels import stored_classes
+from nnbake.report.analysis import Analysis
 from nnbake.report.terminal import Rows
-from nnbake.tflite import read_model
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,9 @@ class Metrics:
     pictures: Mapping[str, bytes] = field(default_factory=dict)  # PNG, by their descriptions
 
 
-def score_by_interpreter(compiled: Compiled, data: Path, values: str = "auto", labels: Labels = None) -> Metrics:
-    """Of the first output. The generated C gives the same bytes."""
-    graph = read_model(compiled.model).graph
+def score_by_interpreter(analysis: Analysis, data: Path, values: str = "auto", labels: Labels = None) -> Metrics:
+    """Score the model's first output on labelled data. The generated C gives the same bytes as the interpreter."""
+    graph, compiled = analysis.model.graph, analysis.compiled
     samples, classes = read_for_model(data, graph, values, labels), stored_classes(graph.metadata)
     if samples.labels is None:
         raise BadInput(f"{data.name} has no labels, so there is nothing to score")

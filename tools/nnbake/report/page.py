@@ -33,7 +33,7 @@ def write_report(
     validation: Validation | None = None,
     points: Sequence[Point] | None = None,
 ) -> None:
-    """With `bench`, what the board counted stands in place of the estimates.
+    """Write the page. With `bench`, what the board counted stands in place of the estimates.
 
     `points` is the trade, from a caller that has already worked it out.
     """
@@ -80,10 +80,10 @@ def _ticks(largest: int) -> range:
 
 
 def _bars(analysis: Analysis, cycles: Sequence[int], front_end: int) -> list[tuple[str, int]]:
-    """The dearest kernels, and the rest as one."""
+    """Return the cycles of the slowest kernels, and of all the others as one."""
     spent = Counter({kernels.FRONT_END: front_end})
     for step, each in zip(analysis.compiled.steps, cycles, strict=True):
         spent[f"{step.label} ({kernels.spans(step.layers)})" if step.layers else step.label] += each
-    ranked = (+spent).most_common()
+    ranked = [(label, each) for label, each in spent.most_common() if each > 0]
     rest = [each for _, each in ranked[_LONGEST_BARS:]]
-    return ranked[:_LONGEST_BARS] + [(f"{len(rest)} more", sum(rest))] * bool(rest)
+    return [*ranked[:_LONGEST_BARS], (f"{len(rest)} more", sum(rest))] if rest else ranked

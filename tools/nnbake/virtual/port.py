@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import serial
 
+from nnbake.boards import UART_FRAME_BITS
 from nnbake.virtual.faults import Rejected
-from nnbake.virtual.uart import FRAME_BITS
 
 if TYPE_CHECKING:
     from nnbake.virtual.board import VirtualBoard
@@ -61,7 +61,7 @@ class VirtualSerial(serial.SerialBase):
         return len(data)
 
     def flush(self) -> None:
-        self.board.run(FRAME_BITS * len(self._console.on_the_wire) / self.baudrate)
+        self.board.run(UART_FRAME_BITS * len(self._console.on_the_wire) / self.baudrate)
 
     def reset_input_buffer(self) -> None:
         self._output.clear()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from nnbake.boards import UART_FRAME_BITS
 from nnbake.virtual.core import NEVER
 from nnbake.virtual.faults import Rejected
 from nnbake.virtual.hooks import ffi
@@ -18,7 +19,6 @@ RE, TE, PCE, M0, OVER8, M1, FIFOEN = 2, 3, 10, 12, 15, 28, 29  # bits of CR1
 _INTERRUPTS = 0xE0  # RXNE, TC and TXE have the same places in the status register and in CR1
 _IDLE = 0xC0
 _DMA = 0xC0  # in CR3
-FRAME_BITS = 10  # a start bit, eight of data and a stop bit
 BAUD_TOLERANCE = 0.025  # what a receiver bears, less the drift of the chip's RC oscillator
 USB_LATENCY = 0.001  # seconds; a probe hands over bytes in packets
 
@@ -120,7 +120,7 @@ class Console(Peripheral):
         uart.ready = not self.problem("TX")
         uart.listening = uart.ready and not self.problem("RX")
         uart.interrupt_mask = self.registers[self._layout.cr1] & _INTERRUPTS if uart.ready else 0
-        uart.frame_cycles, uart.latency = max(1, round(FRAME_BITS * hz / self.host_baud)), round(USB_LATENCY * hz)
+        uart.frame_cycles, uart.latency = max(1, round(UART_FRAME_BITS * hz / self.host_baud)), round(USB_LATENCY * hz)
 
     def problem(self, direction: str) -> str | None:
         """Why bytes cannot pass in that direction, "TX" or "RX"."""
