@@ -26,6 +26,8 @@ _FOR_SPEED = (
     kernels.conversions,
     kernels.int16,
     kernels.reductions,
+    kernels.functions,
+    kernels.logic,
     kernels.rearrangements,
     kernels.channel_parts,
     kernels.variables,

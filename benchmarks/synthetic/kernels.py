@@ -114,6 +114,27 @@ def reductions(b: Builder) -> list[Tensor]:
 
 
 @_model
+def functions(b: Builder) -> list[Tensor]:
+    x, y, wide = b.input((1, 32, 16)), b.input((1, 32, 16)), b.input((1, 256), "int16", Quantization.of(2**-12))
+    divisors = b.constant(b.rng.integers(40, 128, 16), "int8", Quantization.of(0.01))
+    return [
+        b.op("SQUARED_DIFFERENCE", x, y, quantization=b.fit([0, 30])),
+        b.op("DIV", x, divisors, quantization=Quantization.of(x.scale * 2)),
+        b.op("L2_NORMALIZATION", x, quantization=Quantization.of(1 / 128)),
+        b.op("LOG_SOFTMAX", x, quantization=Quantization.of(1 / 16, 127)),
+        b.op("ADD", b.op("GELU", wide), wide, power_of_two_int16=True),
+    ]
+
+
+@_model
+def logic(b: Builder) -> list[Tensor]:
+    x, words = b.input((1, 32, 16)), b.random_constant((16, 24))
+    y = b.input(x.shape, quantization=x.quantization)
+    larger = b.op("SELECT", b.op("GREATER", x, y, dtype="bool"), x, y, dtype="int8", quantization=x.quantization)
+    return [larger, b.op("GATHER", words, b.op("ARG_MAX", x, b.constant(2), dtype="int32"))]
+
+
+@_model
 def rearrangements(b: Builder) -> list[Tensor]:
     x = b.input(_IMAGE)
     return [

@@ -110,7 +110,7 @@ SHAPE_CASES = [
     ("ADD_N", floats((2, 3), (2, 3), (2, 3)), {}),
     ("L2_POOL_2D", floats((1, 5, 4, 2)), {"size": (2, 3), "strides": (2, 1)}),
     *((kind, floats((2, 1), (3,)), {}) for kind in ("DIV", "POW", "SQUARED_DIFFERENCE")),
-    *((kind, floats((2, 3)), {}) for kind in ("L2_NORMALIZATION", "LOG_SOFTMAX", "ZEROS_LIKE", "ROUND", "SIGN")),
+    *((kind, floats((2, 3)), {}) for kind in ("L2_NORMALIZATION", "LOG_SOFTMAX", "ROUND", "SIGN")),
 ]
 
 

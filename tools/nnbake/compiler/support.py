@@ -14,6 +14,7 @@ _QUANTIZE = "run `nnbake quantize MODEL.keras --data SAMPLES -o OUT.tflite` on t
 _KEEPERS_OF_STATE = ("SVDF", LSTM)
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", *_KEEPERS_OF_STATE)
 _ACCELERATORS = {"Custom:edgetpu-custom-op": "the Edge TPU compiler", "Custom:ethos-u": "Arm's Vela"}
+_INPUT_TYPES = tuple(dtype for dtype in MOVABLE_TYPES if dtype != "bool")
 _LAYERS_SHOWN = 6
 
 
@@ -69,10 +70,10 @@ def _broken_rules(op: Op) -> list[str]:
 
 
 def _tensor_faults(graph: Graph) -> Iterator[str]:
-    for role, tensors in (("input", graph.inputs), ("output", graph.outputs)):
+    for role, tensors, types in (("input", graph.inputs, _INPUT_TYPES), ("output", graph.outputs, MOVABLE_TYPES)):
         for number, tensor in enumerate(tensors):
-            if tensor.dtype not in MOVABLE_TYPES:
-                yield f"{role} {number} is {tensor.dtype}, and must be one of {', '.join(MOVABLE_TYPES)}"
+            if tensor.dtype not in types:
+                yield f"{role} {number} is {tensor.dtype}, and must be one of {', '.join(types)}"
             elif not tensor.size:
                 yield f"{role} {number} is empty"
     readers = [(tensor, op.kind) for op in graph.ops for tensor in op.inputs if tensor is not ABSENT]

@@ -17,7 +17,7 @@ from nnbake.ir.loop_nest import LoopNest
 from nnbake.ir.sliding import Axis
 
 Limits = tuple[int, int]  # the least and the greatest value that an output may take
-Operation = Literal["add", "subtract", "multiply", "prelu", "maximum", "minimum"]
+Operation = Literal["add", "subtract", "multiply", "divide", "squared_difference", "prelu", "maximum", "minimum"]
 LARGEST_EXPANSION_WINDOW = 16  # pixels
 
 
@@ -232,6 +232,7 @@ class Binary(_PixelByPixel):
     other: Tensor
     operation: Operation
     limits: Limits
+    shifts: tuple[int, ...] = ()  # if given, a sum or difference rescales its inputs by these shifts alone
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -272,6 +273,29 @@ class Sigmoid16(Problem):
     knots: np.ndarray
     multiplier: int  # these two bring an input to units of 1 / (3 * 4096)
     shift: int
+
+
+@dataclass(frozen=True, eq=False)
+class Curve16(Problem):
+    """A function of int16 is interpolated between 513 knots."""
+
+    knots: np.ndarray
+    least: int  # lower inputs count as this
+
+
+@dataclass(frozen=True, eq=False)
+class UnitVectors(Problem):
+    """Each vector of bytes along the last axis is divided by its length."""
+
+
+@dataclass(frozen=True, eq=False)
+class LogSoftmax(Problem):
+    """Bytes become logarithms of probabilities along the last axis."""
+
+    exponentials: np.ndarray  # as for Softmax
+    multiplier: int  # these two give a distance from the largest input 26 fraction bits
+    exponent: int
+    radius: int  # greater distances give the lowest output
 
 
 @dataclass(frozen=True, eq=False)

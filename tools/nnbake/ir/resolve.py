@@ -10,7 +10,7 @@ import numpy as np
 from nnbake.ir import Graph, Op, Tensor, limits
 from nnbake.ir.checker import check_shape, explaining_misfits, output_shapes
 from nnbake.ir.ops import OPERATORS
-from nnbake.ir.ops.movement import moved
+from nnbake.ir.ops.movement import MOVABLE_TYPES, moved
 from nnbake.ir.ops.operator import INDEX_TYPES
 from nnbake.ir.ops.padding import padding_value
 from nnbake.ir.ops.windows import Padding, apply_padding
@@ -56,6 +56,8 @@ def _resolve_op(op: Op) -> bool:
 def _constant_outputs(op: Op) -> list[np.ndarray]:
     """Return the values of all the outputs, or of none."""
     operator = OPERATORS[op.kind]
+    if op.kind == "ZEROS_LIKE" and op.outputs[0].dtype in MOVABLE_TYPES:
+        return [np.zeros(op.outputs[0].shape, op.outputs[0].dtype)]
     all_constant = all(tensor.constant for tensor in op.inputs)
     if operator.on_indices and op.outputs[0].dtype in INDEX_TYPES and not op.outputs[0].quantization:
         short = all(tensor.size <= _LONGEST_SHAPE_VECTOR and tensor.dtype in INDEX_TYPES for tensor in op.inputs)

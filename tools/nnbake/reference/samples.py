@@ -4,10 +4,16 @@ A pattern is one flat array for all of a model's inputs, in which -1 and 1 stand
 """
 
 from collections.abc import Callable, Iterable
+from itertools import product
 
 import numpy as np
 
 from nnbake.ir import Graph, Tensor
+from nnbake.ir.ops import MOVEMENTS
+from nnbake.ir.ops.gathers import GATHERS, indexed_axes, table_and_indices
+from nnbake.ir.ops.logic import SELECTS
+
+_KEEP_INDICES = {*MOVEMENTS, *SELECTS, "CAST", "QUANTIZE", "DEQUANTIZE"}
 
 
 def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
@@ -57,11 +63,17 @@ def pattern_size(graph: Graph) -> int:
 
 def as_inputs(graph: Graph, patterns: Iterable[np.ndarray]) -> list[list[np.ndarray]]:
     """The model's inputs for each pattern."""
-    quantized = _quantized(graph)
+    quantized, lengths = _quantized(graph), _indexed_lengths(graph)
+
+    def values(unit: np.ndarray, tensor: Tensor) -> np.ndarray:
+        if tensor in lengths:
+            return _as_indices(unit, tensor, lengths[tensor])
+        return _spread(unit, tensor, quantized.get(tensor))
+
     ends = np.cumsum([tensor.size for tensor in graph.inputs])
     return [
         [
-            _spread(pattern[end - tensor.size : end].reshape(tensor.shape), tensor, quantized.get(tensor))
+            values(pattern[end - tensor.size : end].reshape(tensor.shape), tensor)
             for tensor, end in zip(graph.inputs, ends, strict=True)
         ]
         for pattern in patterns
@@ -88,6 +100,31 @@ def _kinds(count: int) -> list[Callable[..., np.ndarray]]:
 
 def _quantized(graph: Graph) -> dict[Tensor, Tensor]:
     return {op.inputs[0]: op.outputs[0] for op in graph.ops if op.kind == "QUANTIZE"}
+
+
+def _indexed_lengths(graph: Graph) -> dict[Tensor, int]:
+    """Return the tensors that become a gather's indices, each with the shortest axis that it indexes."""
+    lengths: dict[Tensor, int] = {}
+
+    def bound(tensor: Tensor, length: int) -> None:
+        lengths[tensor] = min(length, lengths.get(tensor, length))
+
+    for op in reversed(graph.ops):
+        if op.kind in _KEEP_INDICES:
+            for result, source in product(filter(lengths.__contains__, op.outputs), op.inputs):
+                bound(source, lengths[result])
+        if op.kind in GATHERS:
+            table, indices = table_and_indices(op)
+            bound(indices, min(table.shape[indexed_axes(op)[1]]))
+    return lengths
+
+
+def _as_indices(unit: np.ndarray, tensor: Tensor, length: int) -> np.ndarray:
+    """Map -1..1 onto the indices of an axis, as LiteRT stops at any others."""
+    stored = np.floor(np.round((unit + 1) / 2 * (length - 1)) / (tensor.scale or 1)) + tensor.zero_point
+    return np.asarray(
+        stored if tensor.dtype == "float32" else np.minimum(stored, np.iinfo(tensor.dtype).max), tensor.dtype
+    )
 
 
 def _spread(unit: np.ndarray, tensor: Tensor, quantized: Tensor | None) -> np.ndarray:

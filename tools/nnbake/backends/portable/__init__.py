@@ -17,8 +17,9 @@ from nnbake.backends.portable import (
     reduction,
     resize,
     svdf,
+    untyped,
 )
-from nnbake.ir import problems
+from nnbake.ir import problems, untyped_problems
 
 # These cores differ too much for one model. The Cortex-M3 stands for them all, as it does in the benchmarks.
 CORTEX_M3 = Machine(
@@ -39,11 +40,13 @@ BACKEND = Backend(
         problems.Binary: binary.binary,
         problems.Convolution: convolution.convolution,
         problems.Copy: copies.copy,
+        problems.Curve16: elementwise.curve16,
         problems.Depthwise: depthwise.depthwise,
         problems.Dequantize: elementwise.dequantize,
         problems.Expansion: expansion.expansion,
         problems.Extreme: reduction.extreme,
         problems.Gather: copies.gather,
+        problems.LogSoftmax: elementwise.log_softmax,
         problems.Lookup: elementwise.lookup,
         problems.Lstm: lstm.lstm,
         problems.MatrixVector: matrix_vector.matrix_vector,
@@ -56,6 +59,9 @@ BACKEND = Backend(
         problems.Softmax16: elementwise.softmax16,
         problems.Sum: reduction.total,
         problems.Svdf: svdf.svdf,
+        problems.UnitVectors: elementwise.unit_vectors,
+        untyped_problems.Pick: untyped.pick,
+        untyped_problems.Pointwise: untyped.pointwise,
     },
     templates=(Path(__file__).with_name("templates"),),
 )

@@ -10,7 +10,7 @@ from nnbake.backends.kernel import Code, Kernel, elementwise, has_parts, row_wid
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.formulas import Formula, formula_of
 from nnbake.ir import Tensor
-from nnbake.ir.problems import Binary, pitch_of, row_count
+from nnbake.ir.problems import Binary, Problem, pitch_of, row_count
 
 _LONGEST_REPEAT = 128  # elements
 _CODE_BYTES = 260
@@ -31,7 +31,7 @@ class Broadcast(NamedTuple):
     """This is one loop over the output."""
 
     turns: int
-    strides: tuple[int, ...]  # of the two inputs and the output
+    strides: tuple[int, ...]  # of the inputs and the output
 
 
 def binary(problem: Binary, machine: Machine) -> Kernel:
@@ -39,13 +39,11 @@ def binary(problem: Binary, machine: Machine) -> Kernel:
 
 
 def binary_kernel(problem: Binary, machine: Machine, formula: Formula, block: Block | None) -> Kernel:
-    problem, loops = _lengthened(problem, _broadcasts(problem))
+    problem, loops = _lengthened(problem, broadcasts(problem))
     output, inner, count = problem.output, loops[-1], row_count(problem.output)
     if inner.strides != _CONTIGUOUS or inner.turns < _BLOCK:
         block = None
-    # In bands of rows, an input is either cut like the output or passed whole.
-    pairs = zip(problem.inputs, loops[0].strides, strict=False)
-    in_bands = count == 1 or all(tensor.size == output.size or not stride for tensor, stride in pairs)
+    in_bands = runs_in_bands(problem, loops)
     values = {
         "formula": formula.name,
         "length": len(formula.words),
@@ -68,6 +66,12 @@ def binary_kernel(problem: Binary, machine: Machine, formula: Formula, block: Bl
     return whole(problem, machine, code, cycles=line * output.size / inner.turns, code_bytes=_CODE_BYTES)
 
 
+def runs_in_bands(problem: Problem, loops: list[Broadcast]) -> bool:
+    """In bands of rows, an input is either cut like the output or passed whole."""
+    output, pairs = problem.output, zip(problem.inputs, loops[0].strides, strict=False)
+    return row_count(output) == 1 or all(tensor.size == output.size or not stride for tensor, stride in pairs)
+
+
 def _strides(tensor: Tensor, rank: int) -> list[int]:
     """The elements that a step along each of the output's axes moves in this tensor."""
     shape = (1,) * (rank - len(tensor.shape)) + tensor.shape
@@ -75,7 +79,7 @@ def _strides(tensor: Tensor, rank: int) -> list[int]:
     return [math.prod(stored[axis + 1 :]) if shape[axis] > 1 else 0 for axis in range(rank)]
 
 
-def _broadcasts(problem: Binary) -> list[Broadcast]:
+def broadcasts(problem: Problem) -> list[Broadcast]:
     """The loops come outermost first, and axes are merged wherever every tensor runs straight through them."""
     shape = problem.output.shape
     strides = (_strides(tensor, len(shape)) for tensor in (*problem.inputs, problem.output))
@@ -85,7 +89,7 @@ def _broadcasts(problem: Binary) -> list[Broadcast]:
             if loops and loops[-1].strides == tuple(turns * step for step in steps):
                 turns *= loops.pop().turns
             loops.append(Broadcast(turns, steps))
-    return loops or [Broadcast(1, _CONTIGUOUS)]
+    return loops or [Broadcast(1, (1,) * (len(problem.inputs) + 1))]
 
 
 def _lengthened(problem: Binary, loops: list[Broadcast]) -> tuple[Binary, list[Broadcast]]:

@@ -16,7 +16,7 @@ _TABLE_CYCLES = 3  # to look up a turn's offset
 _FILL_CYCLES = 4  # for each element of padding
 
 
-def _run_cycles(size: int, machine: Machine) -> float:
+def run_cycles(size: int, machine: Machine) -> float:
     """The cycles for one use of copy_run.j2, and for the loop around it."""
     if size <= _LONGEST_INLINE_COPY:
         return _TURN_CYCLES + size
@@ -30,7 +30,7 @@ def copy(problem: Copy, machine: Machine) -> Kernel:
         return whole(problem, machine, code, cycles=cycles, code_bytes=30, overwrites=(0,))
     run = next(tensor.run for tensor in (output, source) if isinstance(tensor, Part))
     values = {"run": run, "itemsize": output.itemsize, "pitches": (pitch_of(source, run), pitch_of(output, run))}
-    cycles, runs = _run_cycles(run * output.itemsize, machine), output.size // run
+    cycles, runs = run_cycles(run * output.itemsize, machine), output.size // run
     if runs % row_count(output):
         code = Code("copy_runs", values | {"banded": False}, scalars={"runs": runs})
         return whole(problem, machine, code, cycles=runs * cycles, code_bytes=60)
@@ -41,7 +41,7 @@ def copy(problem: Copy, machine: Machine) -> Kernel:
 def shift_in(problem: ShiftIn, machine: Machine) -> Kernel:
     new, window = problem.source, problem.output
     code = Code("shift_in", scalars={"fresh": new.size, "kept": window.size - new.size})
-    return whole(problem, machine, code, cycles=_run_cycles(window.nbytes, machine), code_bytes=40)
+    return whole(problem, machine, code, cycles=run_cycles(window.nbytes, machine), code_bytes=40)
 
 
 def gather(problem: Gather, machine: Machine) -> Kernel:
@@ -64,7 +64,7 @@ def gather(problem: Gather, machine: Machine) -> Kernel:
     code = Code("gather", values, constants, {"start": nest.start})
 
     turns = math.prod(level.turns for level in nest.levels) * (rows.count if rows else 1)
-    cycles = turns * (_run_cycles(nest.run * output.itemsize, machine) + (_TABLE_CYCLES if tables else 0))
+    cycles = turns * (run_cycles(nest.run * output.itemsize, machine) + (_TABLE_CYCLES if tables else 0))
     cycles, code_bytes = cycles + _FILL_CYCLES * padded, 70 + 30 * len(nest.levels)
     if rows:
         return banded(problem, machine, code, rows, cycles=cycles, code_bytes=code_bytes)

@@ -5,10 +5,24 @@ import numpy as np
 from nnbake.backends.kernel import Code, Kernel, elementwise, has_parts, row_width
 from nnbake.backends.machine import Machine
 from nnbake.ir.arithmetic.fixed_point import multiplier_words
-from nnbake.ir.problems import Dequantize, Lookup, Quantize, Requantize, Sigmoid16, Softmax, Softmax16, pitch_of
+from nnbake.ir.problems import (
+    Curve16,
+    Dequantize,
+    LogSoftmax,
+    Lookup,
+    Quantize,
+    Requantize,
+    Sigmoid16,
+    Softmax,
+    Softmax16,
+    UnitVectors,
+    pitch_of,
+)
 
 _PIXEL_CYCLES = 8  # to step over the channels that belong to other parts
 _RECIPROCAL_CYCLES = 100  # for each vector of scores
+_LOGARITHM_CYCLES = 220
+_INVERSE_ROOT_CYCLES = 250
 
 
 def lookup(problem: Lookup, machine: Machine) -> Kernel:
@@ -68,3 +82,24 @@ def softmax16(problem: Softmax16, machine: Machine) -> Kernel:
     scalars = {"width": row_width(output), "classes": output.shape[-1], "multiplier": multiplier, "exponent": exponent}
     tables = {"exp_knots": problem.exp_knots, "reciprocal_knots": problem.reciprocal_knots}
     return elementwise(problem, machine, Code("softmax16", {}, tables, scalars), cycles_each=58, code_bytes=330)
+
+
+def curve16(problem: Curve16, machine: Machine) -> Kernel:
+    scalars = {"width": row_width(problem.output), "least": problem.least}
+    code = Code("curve16", {}, {"knots": problem.knots}, scalars)
+    return elementwise(problem, machine, code, cycles_each=22, code_bytes=80)
+
+
+def log_softmax(problem: LogSoftmax, machine: Machine) -> Kernel:
+    output, table, classes = problem.output, problem.exponentials, problem.output.shape[-1]
+    scalars = {"width": row_width(output), "classes": classes, "last": len(table) - 1, "radius": problem.radius}
+    scalars |= {"multiplier": problem.multiplier, "exponent": problem.exponent}
+    code = Code("log_softmax", {"highest": np.iinfo(output.dtype).max}, {"exponentials": table}, scalars)
+    return elementwise(problem, machine, code, cycles_each=55 + _LOGARITHM_CYCLES / classes, code_bytes=650)
+
+
+def unit_vectors(problem: UnitVectors, machine: Machine) -> Kernel:
+    source, depth = problem.source, problem.source.shape[-1]
+    scalars = {"width": row_width(source), "depth": depth, "zero_point": source.zero_point}
+    code = Code("unit_vectors", {"unsigned": source.dtype == "uint8"}, scalars=scalars)
+    return elementwise(problem, machine, code, cycles_each=32 + _INVERSE_ROOT_CYCLES / depth, code_bytes=380)

@@ -35,17 +35,34 @@ def formula_of(problem: Binary) -> Formula:
     # The limits apply before the zero point is added.
     clamp = [*(limit - output.zero_point for limit in problem.limits), output.zero_point]
     match problem.operation:
+        case "add" | "subtract" if problem.shifts:
+            sign = 1 if problem.operation == "add" else -1
+            return Formula("shifted_sum", [*problem.shifts, sign, *problem.limits], cycles_each=24)
         case "add" | "subtract":
             return _addition(problem, clamp)
         case "multiply":
             multiplier, exponent = multiplier_words(a.scale * b.scale / output.scale)
             words = [a.zero_point, b.zero_point, multiplier, exponent, *clamp]
             return Formula("multiply", words, cycles_each=23, shift=-exponent)
+        case "divide":
+            words = [a.zero_point, b.zero_point, *multiplier_words(a.scale / (b.scale * output.scale)), *clamp]
+            return Formula("divide", words, cycles_each=95)
+        case "squared_difference":
+            return _squared_difference(problem, clamp)
         case "prelu":
             above, below = multiplier_words(a.scale / output.scale), multiplier_words(a.scale * b.scale / output.scale)
             return Formula("prelu", [a.zero_point, b.zero_point, *above, *below, *clamp], cycles_each=18)
         case "maximum" | "minimum":  # LiteRT compares the stored values, whatever their scales
             return Formula("extreme", [0 if problem.operation == "maximum" else -1], cycles_each=11)
+
+
+def _squared_difference(problem: Binary, clamp: list[int]) -> Formula:
+    a, b = problem.inputs
+    common = 2 * max(a.scale, b.scale)
+    scales = a.scale / common, b.scale / common, common**2 / (2**14 * problem.output.scale)
+    for_a, for_b, for_square = ([multiplier, -exponent] for multiplier, exponent in map(multiplier_words, scales))
+    words = [a.zero_point, *for_a, b.zero_point, *for_b, *for_square, *clamp]
+    return Formula("squared_difference", words, cycles_each=40)
 
 
 def _addition(problem: Binary, clamp: list[int]) -> Formula:

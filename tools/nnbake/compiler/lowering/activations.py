@@ -9,14 +9,14 @@ from nnbake.compiler.lowering.registry import lowers
 from nnbake.compiler.tables import evaluate, lookup
 from nnbake.ir import Activation, Op, Quantization, Tensor
 from nnbake.ir.arithmetic.fixed_point import activation_range, is_power_of_two
-from nnbake.ir.ops.activations import LeakyReluAttributes
+from nnbake.ir.ops.activations import ROOTS, LeakyReluAttributes
 from nnbake.ir.ops.fusions import TableAttributes
-from nnbake.ir.problems import Dequantize, Lowered, Quantize, Requantize, Sigmoid16
+from nnbake.ir.problems import Curve16, Dequantize, Lowered, Quantize, Requantize, Sigmoid16
 
 _CLAMPS = {"RELU": Activation.RELU, "RELU6": Activation.RELU6, "LEAKY_RELU": Activation.NONE}
 
 
-@lowers("ABS", "ELU", "EXP", "GELU", "HARD_SWISH", "RELU_0_TO_1", "RELU_N1_TO_1")
+@lowers("ELU", "HARD_SWISH", "NEG", "RELU_0_TO_1", "RELU_N1_TO_1", "SQRT")
 def tabulated(op: Op) -> Lowered:
     return lookup([op], op.inputs[0], op.outputs[0])
 
@@ -34,6 +34,29 @@ def rectifier(op: Op) -> Lowered:
     slope = LeakyReluAttributes.of(op).alpha if op.kind == "LEAKY_RELU" else 1
     above, below = source.scale / output.scale, source.scale * slope / output.scale
     return [Requantize(source, output, above, below, activation_range(_CLAMPS[op.kind], output))]
+
+
+@lowers("ABS")
+def magnitude(op: Op) -> Lowered:
+    source, output = op.inputs[0], op.outputs[0]
+    if source.itemsize == 1:
+        return tabulated(op)
+    ratio = source.scale / output.scale
+    return [Requantize(source, output, ratio, -ratio, activation_range(Activation.NONE, output))]
+
+
+@lowers("EXP", "GELU", "LOG", "RSQRT")
+def curve(op: Op) -> Lowered:
+    """On int16, LiteRT interpolates between knots, which its own results give away."""
+    source, output = op.inputs[0], op.outputs[0]
+    if source.itemsize == 1:
+        return tabulated(op)
+    results = evaluate([op], np.arange(-(1 << 15), 1 << 15).astype(np.int16)).astype(np.int64).reshape(-1, 128)
+    # No input lands on the last knot, so it is one that explains the results just before it.
+    rises = results[-1, -1] - results[-1, 0] + np.arange(-260, 261)
+    misses = ((rises[:, None] * np.arange(128) + 64 >> 7) != results[-1] - results[-1, 0]).sum(1)
+    knots = np.append(results[:, 0], results[-1, 0] + rises[misses.argmin()]).astype(np.int16)
+    return [Curve16(source, output, knots, 0 if op.kind in ROOTS else -(1 << 15))]
 
 
 @lowers("QUANTIZE")

@@ -6,6 +6,7 @@ from nnbake.compiler.lowering.registry import lowers
 from nnbake.compiler.sharing.gathers import gather_or_view
 from nnbake.ir import Op
 from nnbake.ir.ops import MOVEMENTS
+from nnbake.ir.ops.gathers import GATHERS
 from nnbake.ir.ops.joins import JoinAttributes
 from nnbake.ir.ops.movement import JOINS, moved
 from nnbake.ir.ops.padding import padding_value
@@ -20,7 +21,7 @@ def view(op: Op) -> Lowered:
     return [View(op.outputs[0], op.inputs[0])]
 
 
-@lowers(*set(MOVEMENTS) - {*JOINS, *RESHAPES})
+@lowers(*set(MOVEMENTS) - {*GATHERS, *JOINS, *RESHAPES})
 def rearrange(op: Op) -> Lowered:
     (source,) = moved(op)
     return [

@@ -1,4 +1,4 @@
-"""MEAN, SUM, REDUCE_MAX and REDUCE_MIN along any axes, and ARG_MAX and ARG_MIN along one."""
+"""Means, sums and extremes along any axes, and ARG_MAX and ARG_MIN along one."""
 
 from nnbake.compiler.lowering.registry import lowers
 from nnbake.ir import Op
@@ -18,7 +18,7 @@ def total(op: Op) -> Lowered:
     return [Sum(source, output, frozenset(reduced_axes(op)), multiplier, exponent)]
 
 
-@lowers("REDUCE_MAX", "REDUCE_MIN", "ARG_MAX", "ARG_MIN")
+@lowers("REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL", "ARG_MAX", "ARG_MIN")
 def extreme(op: Op) -> Lowered:
     axes = frozenset(reduced_axes(op))
-    return [Extreme(op.inputs[0], op.outputs[0], axes, op.kind.endswith("MAX"), op.kind.startswith("ARG"))]
+    return [Extreme(op.inputs[0], op.outputs[0], axes, op.kind.endswith(("MAX", "ANY")), op.kind.startswith("ARG"))]

@@ -1,4 +1,4 @@
-"""SOFTMAX along the last axis. The exponentials come from tables that are made here."""
+"""SOFTMAX and LOG_SOFTMAX along the last axis. The exponentials come from tables that are made here."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from nnbake.compiler.lowering.registry import lowers
 from nnbake.ir import Op
 from nnbake.ir.arithmetic.fixed_point import exp_of_negative, multiplier_words, multiply_rounding_twice, round_half_away
 from nnbake.ir.ops.softmax import SoftmaxAttributes
-from nnbake.ir.problems import Lowered, Softmax, Softmax16
+from nnbake.ir.problems import LogSoftmax, Lowered, Softmax, Softmax16
 
 
 @lowers("SOFTMAX")
@@ -21,10 +21,22 @@ def softmax(op: Op) -> Lowered:
     return [Softmax(source, output, _exponentials(step, 8 * output.itemsize))]
 
 
+@lowers("LOG_SOFTMAX")
+def log_softmax(op: Op) -> Lowered:
+    source = op.inputs[0]
+    return [LogSoftmax(source, op.outputs[0], _exponentials(source.scale, 8), *_distance_scaling(source.scale))]
+
+
+def _distance_scaling(step: float) -> tuple[int, int, int]:
+    """The multiplier and exponent that give a distance 26 fraction bits, and the greatest distance that has room."""
+    multiplier, exponent = multiplier_words(min(step * 2**26, 2**31 - 1))
+    return multiplier, exponent, min(255, (31 << 26) >> exponent)
+
+
 def _exponentials(step: float, bits: int) -> np.ndarray:
     """exp(-step * i) for each distance i from the largest input, up to the first too small to change a result."""
-    multiplier, exponent = multiplier_words(min(step * 2**26, 2**31 - 1))
-    distances = np.arange(min(255, (31 << 26) >> exponent) + 1)
+    multiplier, exponent, radius = _distance_scaling(step)
+    distances = np.arange(radius + 1)
     table = np.append(exp_of_negative(multiply_rounding_twice(-distances, multiplier, exponent), 5, 32), 0)
     return table[: np.flatnonzero(table >= 1 << min(11, 29 - bits))[-1] + 2].astype(np.int32)
 

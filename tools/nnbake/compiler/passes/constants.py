@@ -8,7 +8,7 @@ from nnbake.ir.ops import BINARY, MOVEMENTS, UNARY
 from nnbake.reference import run_reference
 from nnbake.tflite import write_model
 
-_KINDS = {*UNARY, *BINARY, *MOVEMENTS, "FULLY_CONNECTED"}
+_KINDS = {*UNARY, *BINARY, *MOVEMENTS, "CAST", "FULLY_CONNECTED"}
 # No int32 is computed here: it could be a size or an axis, and shapes were settled when the model was read.
 _OUTPUT_TYPES = ("int8", "uint8", "int16", "float32")
 _INPUT_TYPES = (*_OUTPUT_TYPES, "int32")

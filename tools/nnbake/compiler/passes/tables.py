@@ -1,6 +1,6 @@
 """Merging element-wise operators on bytes into one table, where all depend on a single tensor."""
 
-from nnbake.compiler.tables import table_input
+from nnbake.compiler.tables import can_tabulate, table_input
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.ir.ops import BINARY
 from nnbake.ir.ops.fusions import TableAttributes
@@ -12,7 +12,7 @@ def fuse_tables(graph: Graph) -> None:
     """Each result gets a table straight from its root. Dead code removal then drops the steps between."""
     chains: dict[Tensor, tuple[Tensor, list[Op]]] = {}  # for each result, its root and the operators since
     for position, op in enumerate(graph.ops):
-        if not (table_input(op) or (op.kind in BINARY and op.outputs[0].itemsize == 1)):
+        if not (table_input(op) or (op.kind in BINARY and can_tabulate(op) and op.outputs[0].itemsize == 1)):
             continue
         output = op.outputs[0]
         found = [chains.get(t, (t, [])) for t in op.inputs if not (t.constant and t.size == 1)]

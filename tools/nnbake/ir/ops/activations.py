@@ -4,9 +4,19 @@ import math
 from dataclasses import dataclass, replace
 
 from nnbake.ir import Attributes, Op, Quantization
-from nnbake.ir.ops.checks import LARGEST_GAIN, all_bytes, all_bytes_or_int16, moderate_gain, no_integer_form
+from nnbake.ir.ops.checks import (
+    LARGEST_GAIN,
+    all_bytes,
+    all_bytes_or_int16,
+    all_int8,
+    int8_or_int16,
+    moderate_gain,
+    no_integer_form,
+)
 from nnbake.ir.ops.operator import Operator, same_shape
-from nnbake.ir.ops.quantization import PROBABILITIES, SIGNED_FRACTIONS, QuantizationRule, flat_outside
+from nnbake.ir.ops.quantization import PROBABILITIES, SIGNED_FRACTIONS, STAYS_FLOAT, QuantizationRule, flat_outside
+
+ROOTS = ("SQRT", "RSQRT")  # LiteRT stops at a negative integer input; nnbake takes it as 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +52,8 @@ _RECTIFIER = Operator(same_shape, checks=(all_bytes_or_int16, moderate_gain))
 _SIGMOID = Operator(same_shape, checks=(all_bytes_or_int16, unit_range_output))
 
 OPERATORS = {
-    **dict.fromkeys(("ABS", "ELU", "EXP"), _ON_BYTES),
+    "ABS": _RECTIFIER,
+    "ELU": _ON_BYTES,
     "HARD_SWISH": replace(_ON_BYTES, quantization=flat_outside(-3, math.inf)),
     "RELU_0_TO_1": replace(_ON_BYTES, quantization=flat_outside(0, 1)),
     "RELU_N1_TO_1": replace(_ON_BYTES, quantization=flat_outside(-1, 1)),
@@ -50,8 +61,10 @@ OPERATORS = {
     "RELU6": replace(_RECTIFIER, quantization=flat_outside(0, 6)),
     "LOGISTIC": replace(_SIGMOID, quantization=_saturating(PROBABILITIES, int8=6.5, int16=12)),
     "TANH": replace(_SIGMOID, quantization=_saturating(SIGNED_FRACTIONS, int8=3.25, int16=6)),
-    **dict.fromkeys(("LOG", "NEG", "RSQRT", "SQRT"), _ON_FLOATS),
+    **dict.fromkeys(("EXP", "LOG", "RSQRT"), Operator(same_shape, checks=(int8_or_int16,))),
+    # On integers, LiteRT's NEG ignores the zero point, and its SQRT rounds down.
+    **dict.fromkeys(("NEG", "SQRT"), Operator(same_shape, checks=(all_int8,), quantization=STAYS_FLOAT)),
     **dict.fromkeys(("CEIL", "COS", "FLOOR", "ROUND", "SIGN", "SIN", "SQUARE"), _ON_FLOATS),
-    "GELU": Operator(same_shape, GeluAttributes, checks=_ON_BYTES.checks, quantization=flat_outside(-5, math.inf)),
+    "GELU": Operator(same_shape, GeluAttributes, checks=(all_bytes_or_int16,), quantization=flat_outside(-5, math.inf)),
     "LEAKY_RELU": Operator(same_shape, LeakyReluAttributes, checks=(*_RECTIFIER.checks, moderate_slope)),
 }

@@ -1,6 +1,6 @@
 """Checks that several families of operators share. Each docstring is the user's message."""
 
-from nnbake.ir import Fused, Op, Tensor
+from nnbake.ir import Activation, Fused, Op, Tensor
 from nnbake.ir.arithmetic.fixed_point import ACTIVATION_LIMITS
 
 LARGEST_GAIN = 2**30  # LiteRT's rescaling shifts by at most this much
@@ -21,6 +21,16 @@ def known_activation(op: Op) -> bool:
     return Fused.of(op).activation in ACTIVATION_LIMITS
 
 
+def no_activation(op: Op) -> bool:
+    """there must be no fused activation"""
+    return Fused.of(op).activation is Activation.NONE
+
+
+def all_int8(op: Op) -> bool:
+    """inputs and output must all be int8, each with one scale"""
+    return all(is_quantized(tensor, "int8") for tensor in op.inputs + op.outputs)
+
+
 def int8_or_int16(op: Op) -> bool:
     """input and output must both be int8, or both int16 with zero point 0, each with one scale"""
     ends = [data_input(op), op.outputs[0]]
@@ -38,7 +48,7 @@ def all_bytes_or_int16(op: Op) -> bool:
 
 
 def no_integer_form(op: Op) -> bool:
-    """its integer forms are not supported"""
+    """LiteRT has no quantized form of it, so it must work on float32"""
     return False
 
 

@@ -1,8 +1,9 @@
 """Operators that change a tensor's type or scale."""
 
 from nnbake.ir import Op
-from nnbake.ir.ops.checks import is_quantized, moderate_gain, no_integer_form
-from nnbake.ir.ops.operator import ON_KNOWN_INDICES, Operator, same_shape
+from nnbake.ir.ops.checks import is_quantized, moderate_gain
+from nnbake.ir.ops.movement import MOVABLE_TYPES
+from nnbake.ir.ops.operator import Operator, same_shape
 from nnbake.ir.ops.quantization import STAYS_FLOAT
 
 _NARROW = ("int8", "uint8", "int16")
@@ -26,11 +27,16 @@ def to_float32(op: Op) -> bool:
     return is_quantized(op.inputs[0], *_NARROW) and op.outputs[0].dtype == "float32"
 
 
+def castable(op: Op) -> bool:
+    """input and output must each be int8, uint8, int16, int32, int64, float32 or bool"""
+    return all(tensor.dtype in MOVABLE_TYPES for tensor in op.inputs + op.outputs)
+
+
 OPERATORS = {
     "QUANTIZE": Operator(same_shape, checks=(known_conversion, moderate_gain)),
     "DEQUANTIZE": Operator(same_shape, checks=(to_float32,)),
     "CAST": Operator(
-        same_shape, on_indices=lambda op: op.inputs[0].values, folded_if=ON_KNOWN_INDICES, quantization=STAYS_FLOAT
+        same_shape, on_indices=lambda op: op.inputs[0].values, checks=(castable,), quantization=STAYS_FLOAT
     ),
-    "ZEROS_LIKE": Operator(same_shape, checks=(no_integer_form,)),
+    "ZEROS_LIKE": Operator(same_shape, folded_if="its shape must be known when compiling"),
 }

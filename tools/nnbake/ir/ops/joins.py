@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnbake.ir import Activation, Fused, Op
+from nnbake.ir import Fused, Op
+from nnbake.ir.ops.checks import no_activation
 from nnbake.ir.ops.movement import movement, one_type
 
 
@@ -24,11 +25,6 @@ def _pack(op: Op, *parts: np.ndarray) -> np.ndarray:
 def one_quantization(op: Op) -> bool:
     """inputs and output must have the same scale and zero point"""
     return len({(tensor.scale, tensor.zero_point) for tensor in op.inputs + op.outputs}) == 1
-
-
-def no_activation(op: Op) -> bool:
-    """there must be no fused activation"""
-    return JoinAttributes.of(op).activation is Activation.NONE
 
 
 OPERATORS = {

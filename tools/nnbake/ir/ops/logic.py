@@ -2,10 +2,19 @@
 
 from nnbake.ir import Op, Shape
 from nnbake.ir.ops.binary import broadcast_shape
-from nnbake.ir.ops.checks import no_integer_form
+from nnbake.ir.ops.checks import is_quantized
+from nnbake.ir.ops.movement import MOVABLE_TYPES
 from nnbake.ir.ops.operator import Operator, require, same_shape
+from nnbake.ir.ops.quantization import KEEPS_SCALE, STAYS_FLOAT
 
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+SELECTS = ("SELECT", "SELECT_V2")
+
+
+def compares_real_values(op: Op) -> bool:
+    """LiteRT scales bytes before it compares them, and int16 only to test them for equality."""
+    scaled = ("int8", "uint8", "int16") if op.kind in ("EQUAL", "NOT_EQUAL") else ("int8", "uint8")
+    return op.kind in COMPARISONS and op.inputs[0].dtype in scaled
 
 
 def condition_shape(op: Op) -> Shape:
@@ -23,12 +32,34 @@ def _selected_shape(op: Op) -> list[Shape]:
     return [chosen]
 
 
-_CHECKS = (no_integer_form,)
+def comparable(op: Op) -> bool:
+    """the inputs must share one type, and the output must be bool"""
+    a, b = op.inputs
+    return a.dtype == b.dtype and a.dtype in MOVABLE_TYPES and op.outputs[0].dtype == "bool"
+
+
+def fine_scales(op: Op) -> bool:
+    """int8 and uint8 inputs, and int16 that are tested for equality, must each have one scale, below 1"""
+    return not compares_real_values(op) or all(is_quantized(t, t.dtype) and t.scale < 1 for t in op.inputs)
+
+
+def all_bool(op: Op) -> bool:
+    """inputs and output must all be bool"""
+    return all(tensor.dtype == "bool" for tensor in op.inputs + op.outputs)
+
+
+def selectable(op: Op) -> bool:
+    """the condition must be bool, and the choices must have the output's type"""
+    condition, *others = (tensor.dtype for tensor in op.inputs + op.outputs)
+    return condition == "bool" and len(set(others)) == 1 and others[0] in MOVABLE_TYPES
+
 
 OPERATORS = {
-    **dict.fromkeys(COMPARISONS, Operator(broadcast_shape, inputs=(2,), checks=_CHECKS)),
-    **dict.fromkeys(("LOGICAL_AND", "LOGICAL_OR"), Operator(broadcast_shape, inputs=(2,), checks=_CHECKS)),
-    "LOGICAL_NOT": Operator(same_shape, checks=_CHECKS),
-    "SELECT": Operator(_selected_shape, inputs=(3,), checks=_CHECKS),
-    "SELECT_V2": Operator(broadcast_shape, inputs=(3,), checks=_CHECKS),
+    **dict.fromkeys(
+        COMPARISONS, Operator(broadcast_shape, inputs=(2,), checks=(comparable, fine_scales), quantization=STAYS_FLOAT)
+    ),
+    **dict.fromkeys(("LOGICAL_AND", "LOGICAL_OR"), Operator(broadcast_shape, inputs=(2,), checks=(all_bool,))),
+    "LOGICAL_NOT": Operator(same_shape, checks=(all_bool,)),
+    "SELECT": Operator(_selected_shape, inputs=(3,), checks=(selectable,), quantization=KEEPS_SCALE),
+    "SELECT_V2": Operator(broadcast_shape, inputs=(3,), checks=(selectable,), quantization=KEEPS_SCALE),
 }

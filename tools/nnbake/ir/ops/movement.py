@@ -13,7 +13,7 @@ from nnbake.ir import ABSENT, Attributes, Op, Shape, Tensor, limits
 from nnbake.ir.ops.operator import Check, Operator, indices, require
 from nnbake.ir.ops.quantization import SELECTS
 
-MOVABLE_TYPES = ("int8", "uint8", "int16", "int32", "int64", "float32")
+MOVABLE_TYPES = ("int8", "uint8", "int16", "int32", "int64", "float32", "bool")
 JOINS = ("CONCATENATION", "PACK")
 PADS = ("PAD", "PADV2")  # their third input, if any, is the value to pad with
 PADDING = -1  # what an operator's function puts in the cells that it adds
@@ -48,7 +48,7 @@ def per_axis(vector: np.ndarray) -> list[int]:
 
 
 def one_type(op: Op) -> bool:
-    """inputs and outputs must share one type: int8, uint8, int16, int32, int64 or float32"""
+    """inputs and outputs must share one type: int8, uint8, int16, int32, int64, float32 or bool"""
     dtypes = {tensor.dtype for tensor in moved(op) + op.outputs}
     return len(dtypes) == 1 and dtypes.pop() in MOVABLE_TYPES
 

@@ -53,6 +53,11 @@ def one_integer_type(op: Op) -> bool:
     return is_quantized(op.inputs[0], *_TYPES) and is_quantized(op.outputs[0], op.inputs[0].dtype)
 
 
+def bool_to_bool(op: Op) -> bool:
+    """input and output must both be bool"""
+    return op.inputs[0].dtype == op.outputs[0].dtype == "bool"
+
+
 def constant_axes(op: Op) -> bool:
     """the axes must be known when compiling"""
     return op.inputs[1].constant
@@ -93,7 +98,7 @@ OPERATORS = {
     "REDUCE_PROD": replace(_ANY, on_indices=_reducing(np.prod), folded_if=ON_KNOWN_INDICES),
     **dict.fromkeys(("REDUCE_MAX", "REDUCE_MIN"), _EXTREME),
     **dict.fromkeys(("ARG_MAX", "ARG_MIN"), _POSITION),
-    **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY"), replace(_ANY, checks=(no_integer_form,))),
+    **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY"), replace(_ANY, checks=(bool_to_bool, constant_axes))),
     "CUMSUM": Operator(same_shape, CumulativeSumAttributes, inputs=(2,), checks=(no_integer_form,)),
     "ADD_N": Operator(_common_shape, inputs=None, checks=(no_integer_form,)),
 }

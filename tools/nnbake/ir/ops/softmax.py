@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Attributes, Op, Quantization
-from nnbake.ir.ops.checks import is_quantized, no_integer_form
+from nnbake.ir.ops.checks import all_bytes, is_quantized
 from nnbake.ir.ops.operator import Operator, same_shape
 from nnbake.ir.ops.quantization import PROBABILITIES, QuantizationRule
 
@@ -44,9 +44,24 @@ def moderate_beta(op: Op) -> bool:
     return not source.scale or 2**-26 < SoftmaxAttributes.of(op).beta * source.scale < limit
 
 
+def logarithms_out(op: Op) -> bool:
+    """the output's scale and zero point must map the range of its type onto -16 to 0"""
+    output = op.outputs[0]
+    return output.scale == 1 / 16 and output.zero_point == np.iinfo(output.dtype).max
+
+
+def moderate_scale(op: Op) -> bool:
+    """the input's scale must be above 2^-26 and below 16"""
+    return not op.inputs[0].scale or 2**-26 < op.inputs[0].scale < 16
+
+
 _CHECKS = (softmax_types, probabilities_out, few_classes, moderate_beta)
 
 OPERATORS = {
     "SOFTMAX": Operator(same_shape, SoftmaxAttributes, checks=_CHECKS, quantization=QuantizationRule(PROBABILITIES)),
-    "LOG_SOFTMAX": Operator(same_shape, checks=(no_integer_form,), quantization=QuantizationRule(_LOG_PROBABILITIES)),
+    "LOG_SOFTMAX": Operator(
+        same_shape,
+        checks=(all_bytes, logarithms_out, few_classes, moderate_scale),
+        quantization=QuantizationRule(_LOG_PROBABILITIES),
+    ),
 }
