@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from nnbake.backends import dsp, portable
+from nnbake.backends import dsp, fpu, portable
 from nnbake.backends.backend import Backend
 from nnbake.common.targets import Core
 
 BACKENDS: dict[str, Backend] = {
     Core.CORTEX_M0: portable.BACKEND,
     Core.CORTEX_M3: portable.BACKEND,
-    Core.CORTEX_M4: dsp.BACKEND,
-    Core.CORTEX_M7: replace(dsp.BACKEND, machine=dsp.CORTEX_M7),
-    Core.CORTEX_M33: dsp.BACKEND,
+    Core.CORTEX_M4: fpu.BACKEND,
+    Core.CORTEX_M7: replace(fpu.BACKEND, machine=dsp.CORTEX_M7),
+    Core.CORTEX_M33: fpu.BACKEND,
     Core.RISCV32: portable.BACKEND,
     Core.GENERIC: portable.BACKEND,
 }

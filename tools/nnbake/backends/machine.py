@@ -14,6 +14,7 @@ class Machine:
     fetch_cycles_per_byte: float  # for code that is not in the cache
     flash_cycles_per_byte: float  # the stalls for constants that are not in the cache
     copy_cycles_per_byte: float  # from RAM to RAM
+    float_cycles: float  # for one addition or multiplication
     stack_bytes: int  # what a plan sets aside for the stack of one run, when compiled with optimisation
     dual_issue: bool = False  # the core can start a load beside a multiply
 

@@ -93,13 +93,13 @@ Lowered = Sequence[Problem | View | Join]
 
 
 @dataclass(frozen=True, eq=False)
-class _PixelByPixel(Problem):
+class PixelByPixel(Problem):
     def takes_part(self, tensor: Tensor, run: int) -> bool:
         return tensor.shape[-1:] == (run,)
 
 
 @dataclass(frozen=True, eq=False)
-class _Sliding(_PixelByPixel):
+class Sliding(PixelByPixel):
     """A window slides over the source. Bands of the output run along `y`."""
 
     y: Axis
@@ -128,7 +128,7 @@ class _Sliding(_PixelByPixel):
 
 
 @dataclass(frozen=True, eq=False)
-class Convolution(_Sliding):
+class Convolution(Sliding):
     """Each output channel weighs every input channel. A dense layer on several vectors is one with 1x1 filters."""
 
     filters: np.ndarray  # output channel, y tap, x tap, input channel
@@ -143,7 +143,7 @@ class Convolution(_Sliding):
 
 
 @dataclass(frozen=True, eq=False)
-class Depthwise(_Sliding):
+class Depthwise(Sliding):
     """Each input channel is filtered by itself, into `multiplier` neighbouring output channels."""
 
     filters: np.ndarray  # output channel, y tap, x tap
@@ -155,13 +155,13 @@ class Depthwise(_Sliding):
 
 
 @dataclass(frozen=True, eq=False)
-class Pooling(_Sliding):
+class Pooling(Sliding):
     average: bool
     limits: Limits
 
 
 @dataclass(frozen=True, eq=False)
-class Expansion(_Sliding):
+class Expansion(Sliding):
     """A 1x1 convolution from one int8 channel, then max pooling over the window, which has no padding."""
 
     weights: np.ndarray  # one for each output channel
@@ -226,7 +226,7 @@ class Svdf(Problem):
 
 
 @dataclass(frozen=True, eq=False)
-class Binary(_PixelByPixel):
+class Binary(PixelByPixel):
     """Two tensors are combined element by element, with broadcasting."""
 
     other: Tensor
@@ -240,7 +240,7 @@ class Binary(_PixelByPixel):
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup(_PixelByPixel):
+class Lookup(PixelByPixel):
     """Each byte is replaced by its entry in a table of 256."""
 
     table: np.ndarray
@@ -352,7 +352,7 @@ class Gather(Problem):
 
 
 @dataclass(frozen=True, eq=False)
-class Copy(_PixelByPixel):
+class Copy(PixelByPixel):
     """Elements are copied in their order, where no view can serve."""
 
 

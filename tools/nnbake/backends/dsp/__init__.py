@@ -24,6 +24,7 @@ CORTEX_M4 = Machine(
     fetch_cycles_per_byte=0.35,
     flash_cycles_per_byte=0.5,  # four wait states for each 8 bytes
     copy_cycles_per_byte=0.8,
+    float_cycles=1,
     stack_bytes=320,
 )
 

@@ -14,6 +14,7 @@ from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, Load, Shape, Start
 from nnbake.backends.dsp.thumb import SHORT_LOAD_REACH
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
+from nnbake.backends.portable.weights import stepping_back
 from nnbake.ir.arithmetic import ceil_div
 
 PIXELS = 2
@@ -38,12 +39,6 @@ class Walk(NamedTuple):
     along: Literal["x", "y", "all"]  # all: the band is one line
     pixel: Step
     line: Step
-
-
-def group_channels(count: int, lanes: int) -> np.ndarray:
-    """Each group gets a row of channels. The last group steps back over its neighbour, rather than run short."""
-    starts = np.minimum(np.arange(0, count, GROUP), max(count - GROUP, 0))
-    return np.minimum(starts[:, None] + np.arange(lanes), count - 1)
 
 
 @dataclass(frozen=True)
@@ -96,7 +91,7 @@ class Tiles:
 
     @cached_property
     def channels(self) -> np.ndarray:
-        return self.first + group_channels(self.count, self.lanes)
+        return self.first + stepping_back(self.count, self.lanes)
 
     @cached_property
     def rescaling(self) -> Rescaling:

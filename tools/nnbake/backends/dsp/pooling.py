@@ -25,7 +25,7 @@ def pooling(problem: Pooling, machine: Machine) -> Kernel:
     if not sums_fit or pixel_bytes < 4:
         return in_c.pooling(problem, machine)
     is_near = y.taps * x.length * problem.source_pitch * itemsize <= GREATEST_OFFSET
-    if in_c.is_plain(problem) and is_near and 1 < taps <= _LARGEST_UNROLLED_WINDOW:
+    if in_c.is_unpadded(problem) and not in_c.clamp_of(problem) and is_near and 1 < taps <= _LARGEST_UNROLLED_WINDOW:
         return _unrolled(problem, machine, taps, pixel_bytes)
     words = min(pixel_bytes // 4, 2 if problem.average else 4)
     reducer = in_c.Reducer(

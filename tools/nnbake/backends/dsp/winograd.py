@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from nnbake.backends.dsp import smlad
-from nnbake.backends.dsp.convolution_tiles import GROUP, group_channels
+from nnbake.backends.dsp.convolution_tiles import GROUP
 from nnbake.backends.dsp.issue_order import Instruction, load
 from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start
@@ -19,6 +19,7 @@ from nnbake.backends.kernel import Code, Variant, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.staging import Staging
+from nnbake.backends.portable.weights import stepping_back
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
 
@@ -141,7 +142,7 @@ class Winograd:
 
     def _code(self) -> Code:
         """Each group gets 18 bytes for each channel and pair of inputs, and then each channel's bias and words."""
-        conv, channels = self.conv, group_channels(self.conv.channels, GROUP)
+        conv, channels = self.conv, stepping_back(self.conv.channels, GROUP)
         taps = conv.filters.reshape(-1, 9, conv.depth).astype(np.int8)
         taps = smlad.sxtb16_order(taps) if self.staging.shuffled else taps
         taps = np.pad(taps, ((0, 0), (0, 0), (0, 2 * self.pairs - conv.depth)))[channels]

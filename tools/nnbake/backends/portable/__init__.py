@@ -19,6 +19,8 @@ from nnbake.backends.portable import (
     svdf,
     untyped,
 )
+from nnbake.backends.portable.floats import float_kernels
+from nnbake.backends.portable.floats.tiles import InC
 from nnbake.ir import problems, untyped_problems
 
 # These cores differ too much for one model. The Cortex-M3 stands for them all, as it does in the benchmarks.
@@ -30,12 +32,14 @@ CORTEX_M3 = Machine(
     fetch_cycles_per_byte=0.35,
     flash_cycles_per_byte=0.5,
     copy_cycles_per_byte=2.0,
+    float_cycles=40,  # a call of the compiler's own routine
     stack_bytes=320,
 )
 
 BACKEND = Backend(
     CORTEX_M3,
     kernels={
+        **float_kernels(InC()),
         problems.Bilinear: resize.bilinear,
         problems.Binary: binary.binary,
         problems.Convolution: convolution.convolution,

@@ -10,6 +10,7 @@ from nnbake.backends.kernel import Code, Kernel, elementwise, has_parts, row_wid
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.formulas import Formula, formula_of
 from nnbake.ir import Tensor
+from nnbake.ir.float_problems import FloatBinary
 from nnbake.ir.problems import Binary, Problem, pitch_of, row_count
 
 _LONGEST_REPEAT = 128  # elements
@@ -38,7 +39,7 @@ def binary(problem: Binary, machine: Machine) -> Kernel:
     return binary_kernel(problem, machine, formula_of(problem), None)
 
 
-def binary_kernel(problem: Binary, machine: Machine, formula: Formula, block: Block | None) -> Kernel:
+def binary_kernel(problem: Binary | FloatBinary, machine: Machine, formula: Formula, block: Block | None) -> Kernel:
     problem, loops = _lengthened(problem, broadcasts(problem))
     output, inner, count = problem.output, loops[-1], row_count(problem.output)
     if inner.strides != _CONTIGUOUS or inner.turns < _BLOCK:
@@ -46,6 +47,7 @@ def binary_kernel(problem: Binary, machine: Machine, formula: Formula, block: Bl
     in_bands = runs_in_bands(problem, loops)
     values = {
         "formula": formula.name,
+        "formula_values": formula.values,
         "length": len(formula.words),
         "block": block and block.template,
         "shift": formula.shift,
@@ -92,7 +94,7 @@ def broadcasts(problem: Problem) -> list[Broadcast]:
     return loops or [Broadcast(1, (1,) * (len(problem.inputs) + 1))]
 
 
-def _lengthened(problem: Binary, loops: list[Broadcast]) -> tuple[Binary, list[Broadcast]]:
+def _lengthened(problem: Binary | FloatBinary, loops: list[Broadcast]) -> tuple[Binary | FloatBinary, list[Broadcast]]:
     """A constant for each channel is stored several times over, so that the inner loop covers several pixels."""
     length = loops[-1].turns
     short = [tensor for tensor in problem.inputs if tensor.constant and tensor.size == length]

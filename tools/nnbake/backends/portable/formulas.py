@@ -4,8 +4,9 @@ For addition there are two: LiteRT's formula with its six roundings, and a weigh
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Formula:
     words: list[int]
     cycles_each: float
     shift: int = 0  # the last step shifts right by this much, if the formula has such a step
+    values: dict[str, Any] = field(default_factory=dict)  # for the template
 
 
 def formula_of(problem: Binary) -> Formula:

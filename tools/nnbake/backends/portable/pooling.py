@@ -7,7 +7,7 @@ import numpy as np
 from nnbake.backends.kernel import Code, Kernel, Rows, banded, has_parts
 from nnbake.backends.machine import Machine
 from nnbake.ir.arithmetic import ceil_div
-from nnbake.ir.problems import Limits, Pooling
+from nnbake.ir.problems import Limits, Pooling, Sliding
 
 _CODE_BYTES = 300
 _WINDOW_ROW_CYCLES = 6
@@ -42,13 +42,13 @@ def clamp_of(problem: Pooling) -> Limits | None:
     return None if problem.limits == (bounds.min, bounds.max) else problem.limits
 
 
-def is_plain(problem: Pooling) -> bool:
-    return not (problem.y.is_padded or problem.x.is_padded or clamp_of(problem))
+def is_unpadded(problem: Sliding) -> bool:
+    return not (problem.y.is_padded or problem.x.is_padded)
 
 
-def pooling_kernel(problem: Pooling, machine: Machine, code: Code, pixel_cycles: float) -> Kernel:
+def pooling_kernel(problem: Sliding, machine: Machine, code: Code, pixel_cycles: float) -> Kernel:
     # A last group of channels that steps back would read again what has been overwritten.
-    in_place = is_plain(problem) and problem.depth * problem.source.itemsize % 16 == 0 and not has_parts(problem)
+    in_place = is_unpadded(problem) and problem.depth * problem.source.itemsize % 16 == 0 and not has_parts(problem)
     rows, cycles = Rows.sliding(problem.y, problem.batches), problem.output.size // problem.depth * pixel_cycles
     overwrites = (0,) if in_place else ()
     return banded(problem, machine, code, rows, cycles=cycles, code_bytes=_CODE_BYTES, overwrites=overwrites)

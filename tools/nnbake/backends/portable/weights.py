@@ -10,6 +10,12 @@ def grouped(values: np.ndarray, rows: int) -> np.ndarray:
     return values[np.minimum(np.arange(0, len(values), rows)[:, None] + np.arange(rows), len(values) - 1)]
 
 
+def stepping_back(count: int, lanes: int) -> np.ndarray:
+    """Each group gets a row of channels. The last group steps back over its neighbour, rather than run short."""
+    starts = np.minimum(np.arange(0, count, LANES), max(count - LANES, 0))
+    return np.minimum(starts[:, None] + np.arange(lanes), count - 1)
+
+
 def interleaved(matrix: np.ndarray) -> np.ndarray:
     """Each group of four rows gets one word for each column, which holds a byte of each row."""
     columns = grouped(matrix.astype(np.int8), LANES).swapaxes(1, 2)
