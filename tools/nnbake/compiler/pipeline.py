@@ -21,6 +21,7 @@ from nnbake.compiler.summary import blocks, steps, trade
 from nnbake.compiler.usual_ram import usual_ram
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
+from nnbake.ir.ops.floats import is_float
 from nnbake.tflite import Model, read_model
 
 
@@ -36,6 +37,7 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     classes = list(stored_heads(graph.metadata).values())
 
     graph = passes.simplified(graph)
+    exact = not any(map(is_float, graph.ops))
     ram_unasked = usual_ram(graph)
     if options.fuse:
         passes.fuse(graph)
@@ -50,7 +52,7 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     while True:  # a plan's flash is only known for sure once its code is written
         plan, notes = chooser.choose(room, extra_flash, use_all_ram)
         timeline = unroll(plan, storage, liveness)
-        interface = Interface(options.name, graph.inputs, graph.outputs, plan.ram, stateful, clears, classes)
+        interface = Interface(options.name, graph.inputs, graph.outputs, plan.ram, stateful, clears, classes, exact)
         sources = c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
         if sources.flash <= room.flash:
             break
@@ -67,9 +69,10 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
         flash=sources.flash,
         stateful=stateful,
         clears_state=clears,
-        steps=steps(plan, storage, sources.step_flash),
+        steps=steps(plan, storage, sources.step_flash, exact),
         blocks=blocks(plan, timeline),
         notes=model.notes + notes,
+        exact=exact,
         stack_size=backend.machine.stack_bytes,
         cycles_of=backend.machine.name,
         trade=trade(chooser.offered),

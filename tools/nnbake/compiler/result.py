@@ -61,6 +61,7 @@ class Compiled:
     steps: list[Step]
     blocks: list[Block]
     notes: list[str]  # one line each, for the user: repairs, and plans changed to fit
+    exact: bool = True  # False: it computes in float, so its results are close to the interpreter's
     stack_size: int = 0  # what `Options.ram` sets aside beside the arena
     cycles_of: str = ""  # the machine whose cycles the estimates are
     trade: list[Offer] = field(default_factory=list)  # by rising RAM, each faster than the last

@@ -8,11 +8,11 @@ from nnbake.compiler.schedule.groups import slide_cycles
 from nnbake.compiler.schedule.search import Plan
 from nnbake.compiler.schedule.timeline import Timeline
 from nnbake.ir import Tensor
-from nnbake.ir.problems import Part
+from nnbake.ir.problems import Part, Quantize
 from nnbake.ir.steps import Probe, Step
 
 
-def steps(plan: Plan, storage: Storage, step_flash: list[int]) -> list[Step]:
+def steps(plan: Plan, storage: Storage, step_flash: list[int], exact: bool) -> list[Step]:
     members = [(number, group, member) for number, group in enumerate(plan.groups) for member in group.members]
     last_writers = {_reported(member.kernel.output): member for _, _, member in members}
     found = []
@@ -27,7 +27,9 @@ def steps(plan: Plan, storage: Storage, step_flash: list[int]) -> list[Step]:
             cycles=round(member.variant.cycles + slide_cycles(member, storage.backend.machine)),
             ram=plan.state + group.ram,
             flash=flash,
-            probe=_probe(reported) if last_writers[reported] is member else None,
+            probe=_probe(reported, rounded=isinstance(problem, Quantize) and not exact)
+            if last_writers[reported] is member
+            else None,
         )
         found.append(step)
     return found
@@ -46,11 +48,11 @@ def _reported(tensor: Tensor) -> Tensor:
     return tensor.whole if isinstance(tensor, Part) else tensor
 
 
-def _probe(tensor: Tensor) -> Probe | None:
+def _probe(tensor: Tensor, rounded: bool) -> Probe | None:
     if tensor.index is None:
         return None
     elements = np.arange(tensor.size, dtype=np.int32) if tensor.elements is None else tensor.elements
-    return Probe(tensor.index, tensor.dtype, elements)
+    return Probe(tensor.index, tensor.dtype, elements, rounded)
 
 
 def blocks(plan: Plan, timeline: Timeline) -> list[Block]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from nnbake.common.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op
 from nnbake.ir.ops import OPERATORS
+from nnbake.ir.ops.floats import FLOAT_CHECKS, is_float
 from nnbake.ir.ops.lstm import LSTM
 from nnbake.ir.ops.movement import JOINS, MOVABLE_TYPES
 from nnbake.ir.ops.operator import Check
@@ -43,24 +44,19 @@ def _wrong_export(op: Op) -> str | None:
     weights = op.optional(2 if op.kind == LSTM else 1) if op.kind in _WEIGHTED else None
     if weights and weights.dtype == "uint8":
         return f"this is an old uint8 model, and only int8 weights are supported; {_QUANTIZE}"
-    takes_floats = op.kind != "QUANTIZE" and any(tensor.dtype in ("float16", "float32") for tensor in op.inputs)
-    if takes_floats and op.kind in OPERATORS and not OPERATORS[op.kind].folded_if and _broken_rules(op):
-        if weights and weights.dtype in ("int8", "int4"):
-            return f"this is a hybrid (dynamic-range) model, with int8 weights and float activations; {_QUANTIZE}"
-        return f"this is a float model, or a float part of one; to make it int8, {_QUANTIZE}"
     return None
 
 
 def _broken_rules(op: Op) -> list[str]:
     if op.kind not in OPERATORS:
         return ["not supported; docs/operators.md lists the operators that are"]
-    if condition := OPERATORS[op.kind].folded_if:  # it would be gone by now, had it met this
+    if (condition := OPERATORS[op.kind].folded_if) and not is_float(op):  # it would be gone by now, had it met this
         return [condition]
     ends = op.outputs, op.inputs if op.kind in JOINS else op.inputs[:1]
     if not all(any(tensor.size for tensor in end) for end in ends):
         return ["its input or output is empty"]
     broken, undecided = [], []
-    for check in OPERATORS[op.kind].checks:
+    for check in FLOAT_CHECKS[op.kind] if is_float(op) else OPERATORS[op.kind].checks:
         try:
             if not check(op):
                 broken.append(rule(check))

@@ -69,6 +69,15 @@ class Tensor:
         assert self.data is not None
         return self.data
 
+    def real_values(self) -> np.ndarray:
+        """Return the float32 that a constant stands for."""
+        if not self.quantization or self.values.dtype.kind == "f":
+            return self.values.astype(np.float32)
+        scales, axis = self.quantization.scales, self.quantization.axis
+        shape = [len(scales) if n == axis else 1 for n in range(len(self.shape))]
+        steps = self.values.astype(np.int64) - np.reshape(self.quantization.zero_points, shape)
+        return np.asarray(steps.astype(np.float32) * np.reshape(scales, shape).astype(np.float32))
+
 
 ABSENT = Tensor("absent", (0,), "int8")  # stands for an optional input that was left out
 

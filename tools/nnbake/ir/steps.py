@@ -12,6 +12,7 @@ class Probe:
     tensor: int  # index in the model file
     dtype: str  # of the reported elements
     elements: np.ndarray = field(repr=False)  # for each reported element, its flat index in the tensor
+    rounded: bool = False  # they are computed floats made integers, so they may be a step off
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Finding the first value that generated code got wrong."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,10 @@ import numpy as np
 
 from nnbake.ir.steps import Probe, Step
 from nnbake.reference.interpreter import NAME, Run
+
+TOLERANCE = 1e-4  # of a tensor's largest magnitude, for a model that computes in float
+
+Report = tuple[int, int, bytes]  # a step, an offset in its result, and the bytes from there
 
 
 @dataclass(frozen=True)
@@ -33,57 +36,73 @@ def probed_tensors(steps: Iterable[Step]) -> list[int]:
     return sorted({step.probe.tensor for step in steps if step.probe})
 
 
-def layer_mismatch(steps: Sequence[Step], reports: Iterable[tuple[int, int, bytes]], run: Run) -> Mismatch | None:
-    """Compare all the reports of one observed run; the earliest wrong step is the one to blame."""
-    pieces = defaultdict(list)
-    for number, offset, data in reports:
-        pieces[number].append((offset, data))
-    for number, step in enumerate(steps):
-        if step.probe:
-            where = f"layer {'+'.join(map(str, step.layers))} ({step.label})"
-            if mismatch := _probe_mismatch(where, number, step.probe, pieces[number], run.tensors[step.probe.tensor]):
+class Comparison:
+    """Unless it is `exact`, floats need only be close, and the largest error among them is kept."""
+
+    def __init__(self, exact: bool = True) -> None:
+        self.exact = exact
+        self.largest_error = 0.0  # as a share of its tensor's largest magnitude
+
+    def layers(self, steps: Sequence[Step], reports: Sequence[Report], run: Run) -> Mismatch | None:
+        """Compare all the reports of one observed run; the earliest wrong step is the one to blame."""
+        by_step: list[list[Report]] = [[] for _ in steps]
+        for report in (report for report in reports if report[0] < len(steps)):
+            by_step[report[0]].append(report)
+        for number, step in enumerate(steps):
+            if step.probe and (mismatch := self._layer(number, step, step.probe, by_step[number], run)):
                 return mismatch
-    return None
+        return None
+
+    def outputs(self, outputs: Sequence[bytes | np.ndarray], run: Run, names: Sequence[str] = ()) -> Mismatch | None:
+        """Compare a run's outputs, given as raw bytes or as arrays. The message uses any `names` of the outputs."""
+        for number, (output, expected) in enumerate(zip(outputs, run.outputs, strict=True)):
+            actual = np.frombuffer(output, expected.dtype) if isinstance(output, bytes) else output.ravel()
+            is_scaled = expected.dtype.kind in "iu" and expected.itemsize <= 2
+            wrong = np.flatnonzero(self._differ(actual, expected.ravel(), rounded=is_scaled and not self.exact))
+            if wrong.size:
+                first = wrong[0]
+                values = actual[first].item(), expected.flat[first].item()
+                where = f'output {number} ("{names[number]}")' if names else f"output {number}"
+                return Mismatch(where, _element(first, expected), *values, wrong.size, expected.size)
+        return None
+
+    def _layer(self, number: int, step: Step, probe: Probe, reports: Sequence[Report], run: Run) -> Mismatch | None:
+        tensor, elements = run.tensors[probe.tensor], probe.elements.ravel()
+        expected, (actual, reported) = tensor.ravel()[elements], reported_values(number, probe, reports)
+        wrong = np.flatnonzero(~reported | self._differ(actual, expected, probe.rounded))
+        if not wrong.size:
+            return None
+        first, where = wrong[np.argmin(elements[wrong])], f"layer {'+'.join(map(str, step.layers))} ({step.label})"
+        values = actual[first].item() if reported[first] else None, expected[first].item()
+        return Mismatch(where, _element(elements[first], tensor), *values, wrong.size, elements.size, number)
+
+    def _differ(self, actual: np.ndarray, expected: np.ndarray, rounded: bool) -> np.ndarray:
+        if rounded:
+            allowed = 1 + TOLERANCE * np.iinfo(expected.dtype).max
+            return np.abs(actual.astype(np.int64) - expected) > allowed
+        if expected.dtype != np.float32:
+            return actual != expected
+        if self.exact:  # exact means the same bits, so -0.0 is not 0.0
+            return actual.view(np.uint32) != expected.view(np.uint32)
+        finite = np.isfinite(expected)  # nothing is promised of the others
+        largest = max(float(np.abs(expected[finite]).max(initial=0)), float(np.finfo(np.float32).tiny))
+        with np.errstate(invalid="ignore"):
+            errors = np.where(finite, np.abs(actual.astype(float) - expected) / largest, 0)
+        wrong = ~(errors <= TOLERANCE)
+        self.largest_error = max(self.largest_error, float(errors[~wrong].max(initial=0)))
+        return wrong
 
 
-def output_mismatch(outputs: Sequence[bytes | np.ndarray], run: Run, names: Sequence[str] = ()) -> Mismatch | None:
-    """Compare a run's outputs, given as raw bytes or as arrays. The message uses any `names` of the outputs."""
-    for number, (output, expected) in enumerate(zip(outputs, run.outputs, strict=True)):
-        actual = np.frombuffer(output, expected.dtype) if isinstance(output, bytes) else output.ravel()
-        wrong = np.flatnonzero(_differ(actual, expected.ravel()))
-        if wrong.size:
-            first = wrong[0]
-            values = actual[first].item(), expected.flat[first].item()
-            where = f'output {number} ("{names[number]}")' if names else f"output {number}"
-            return Mismatch(where, _element(first, expected), *values, wrong.size, expected.size)
-    return None
-
-
-def _probe_mismatch(
-    where: str, step: int, probe: Probe, pieces: list[tuple[int, bytes]], tensor: np.ndarray
-) -> Mismatch | None:
-    elements = probe.elements.ravel()
-    expected = tensor.ravel()[elements]
-    actual, reported = np.zeros(elements.size, probe.dtype), np.zeros(elements.size, bool)
-    for offset, data in pieces:
+def reported_values(step: int, probe: Probe, reports: Iterable[Report]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a step's result as it was reported, and which of its elements were."""
+    size = probe.elements.size
+    actual, reported = np.zeros(size, probe.dtype), np.zeros(size, bool)
+    for offset, data in ((offset, data) for number, offset, data in reports if number == step):
         start = offset // actual.itemsize
-        values = np.frombuffer(data, probe.dtype)[: max(0, elements.size - start)]
+        values = np.frombuffer(data, probe.dtype)[: max(0, size - start)]
         actual[start : start + values.size] = values
         reported[start : start + values.size] = True
-    wrong = np.flatnonzero(~reported | _differ(actual, expected))
-    if not wrong.size:
-        return None
-    first = wrong[np.argmin(elements[wrong])]
-    given = actual[first].item() if reported[first] else None
-    return Mismatch(
-        where, _element(elements[first], tensor), given, expected[first].item(), wrong.size, elements.size, step
-    )
-
-
-def _differ(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    if expected.dtype == np.float32:  # exact means the same bits, so -0.0 is not 0.0
-        return actual.view(np.uint32) != expected.view(np.uint32)
-    return actual != expected
+    return actual, reported
 
 
 def _element(flat_index: int, tensor: np.ndarray) -> tuple[int, ...]:

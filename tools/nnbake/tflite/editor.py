@@ -39,6 +39,14 @@ class Editor:
             self.main.tensors.append(tensor)
         return self._retyped[index]
 
+    def read_from_new_input(self, index: int) -> None:
+        """Operators that read this tensor of the main subgraph read a new last input instead. It is still computed."""
+        main, new = self.main, len(self.main.tensors)
+        main.tensors.append(copy.copy(main.tensors[index]))
+        main.inputs = [*main.inputs, new]
+        for operator in (operator for operator in main.operators if operator.inputs is not None):
+            operator.inputs = [new if tensor == index else tensor for tensor in operator.inputs]
+
     def result(self) -> bytes:
         with reporting_damage():
             return packed(self.model)

@@ -1,6 +1,7 @@
 """Faults of real converters that LiteRT rejects or miscomputes, mended in the file that it will be given."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -9,6 +10,7 @@ from nnbake.common.errors import BadInput
 from nnbake.ir import Op, Tensor
 from nnbake.ir.checker import explaining_misfits
 from nnbake.ir.ops.dense import overflows_int32
+from nnbake.ir.ops.floats import FLOAT_CHECKS, is_float
 from nnbake.ir.ops.lstm import CELL, LSTM
 from nnbake.ir.scales import NEGLIGIBLE_SCALE
 from nnbake.tflite.editor import Editor
@@ -20,7 +22,7 @@ _CELL_SCALES = 2.0**-15, 2.0**-9  # outside these, LiteRT skips the cell's tanh
 
 def repair(parsed: Parsed, file: Editor) -> list[str]:
     """Mend the file, and return a phrase for each repair. What was parsed is left as it was."""
-    phrases = [_mend_quantized_dimensions(parsed, file)]
+    phrases = [_mend_quantized_dimensions(parsed, file), _widen_hybrid_weights(parsed, file)]
     for op in parsed.graph.ops:
         if op.kind == LSTM:
             phrases.append(_mend_cell_scale(op, file))
@@ -44,9 +46,24 @@ def _mend_quantized_dimensions(parsed: Parsed, file: Editor) -> str | None:
     return f"set quantized_dimension to 0 on {count} one-dimensional tensors" if count else None
 
 
+def _widen_hybrid_weights(parsed: Parsed, file: Editor) -> str | None:
+    """LiteRT would round each input of such a layer to int8. The floats keep their scales, to be stored small."""
+    layers = set()
+    for op in (op for op in parsed.graph.ops if op.kind in FLOAT_CHECKS):
+        for position, weights in enumerate(op.inputs):
+            is_compact = weights.constant and weights.quantization and weights.dtype in ("int4", "int8", "uint8")
+            with explaining_misfits(op):
+                if is_compact and is_float(op):
+                    _retype_input(op, position, replace(weights, data=weights.real_values()), "float32", file)
+                    layers.add(op)
+    return (
+        f"read the integer weights of {len(layers)} float layers as the floats that they stand for" if layers else None
+    )
+
+
 def _mend_cell_scale(op: Op, file: Editor) -> str | None:
     cell = op.optional(CELL)
-    if not cell or not 0 < cell.scale < math.inf:
+    if not cell or cell.dtype != "int16" or not 0 < cell.scale < math.inf:
         return None
     clamped = min(max(cell.scale, _CELL_SCALES[0]), _CELL_SCALES[1])
     if clamped == cell.scale:

@@ -49,13 +49,13 @@ class InAssembly:
         cycles: float = _cycles(code, tile.machine)
         for loop in tile.loops:
             cycles = loop.times * (cycles + tile.pixels + _TURN_CYCLES) + 1
-        finish = sums * _ACTIVATION_INSTRUCTIONS[tile.activation]
+        finish = sums * (_ACTIVATION_INSTRUCTIONS[tile.activation] + (0 if tile.bias_first else 1))
         cycles += _TILE_CYCLES + tile.pixels * _PIXEL_CYCLES + finish
         loop_bytes = len(tile.loops) * (_LOOP_BYTES + 4 * tile.pixels)
         return _cost(cycles, 4 * (len(code) + finish) + tile.pixels * _PIXEL_BYTES + loop_bytes, tile.machine)
 
     def of_rows(self, groups: RowGroups) -> Cost:
-        code, finish = products.of_rows(groups), groups.rows * _ACTIVATION_INSTRUCTIONS[groups.activation]
+        code, finish = products.of_rows(groups), groups.rows * (1 + _ACTIVATION_INSTRUCTIONS[groups.activation])
         turns = groups.inputs // groups.unroll
         cycles = turns * (_cycles(code, groups.machine) + _TURN_CYCLES) + _GROUP_CYCLES + 2 * groups.rows + finish
         return _cost(cycles, 4 * (len(code) + finish) + 2 * _LOOP_BYTES, groups.machine)

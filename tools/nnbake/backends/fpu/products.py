@@ -83,7 +83,9 @@ def of_tile(tile: Tile) -> list[str]:
             code += [line for p in pixels for line in _load(inputs + 2 * p, 2, f"r{4 + p}", offset, wide=True)]
             for half in (0, 1):
                 code += pointer.load(weights, lanes)
-                products = [_Product(p * lanes + n, inputs + 2 * p + half, weights + n) for p in pixels for n in range(lanes)]
+                products = [
+                    _Product(p * lanes + n, inputs + 2 * p + half, weights + n) for p in pixels for n in range(lanes)
+                ]
                 code += _accumulate(products, fused)
             position += 2
             continue
@@ -94,7 +96,9 @@ def of_tile(tile: Tile) -> list[str]:
             for slot, p in enumerate(batch):
                 first = inputs + slot * width
                 code += _load(first, lanes if tile.depthwise else 1, f"r{4 + p}", offset, wide=fused)
-                products += [_Product(p * lanes + n, first + (n if tile.depthwise else 0), weights + n) for n in range(lanes)]
+                products += [
+                    _Product(p * lanes + n, first + (n if tile.depthwise else 0), weights + n) for n in range(lanes)
+                ]
             code += _accumulate(products, fused, temporaries)
         position += 1
     return [*code, *pointer.catch_up()]

@@ -47,7 +47,9 @@ def extreme(problem: Extreme, machine: Machine) -> Kernel:
     return reduction_kernel(problem, problem.axes, machine, action, {"comparison": ">" if problem.greatest else "<"})
 
 
-def reduction_kernel(problem: Problem, axes: frozenset[int], machine: Machine, action: Action, values: dict[str, Any]) -> Kernel:
+def reduction_kernel(
+    problem: Problem, axes: frozenset[int], machine: Machine, action: Action, values: dict[str, Any]
+) -> Kernel:
     shape = problem.source.shape
     kept, reduced = _runs(shape, frozenset(range(len(shape))) - axes), _runs(shape, axes)
     lanes = 1

@@ -103,6 +103,8 @@ class Step:
                 Argument("int32_t present", "", call.band.present),
             ]
         if not self.function:
+            if any(tensor.dtype == "float32" for tensor in (*kernel.inputs, kernel.output)):
+                self.unit.need("strict_floats")
             parameters = ", ".join(argument.parameter for argument in arguments)
             self.function = self.unit.define(self.code.template, parameters, windowed=windowed, **self.code.values)
         self.flash += self.unit.flash - before

@@ -30,6 +30,7 @@ class Interface:
     stateful: bool
     clears_state: bool
     classes: list[tuple[str, ...]]  # of each output, if the model names them
+    exact: bool
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,9 @@ class Unit:
         if not assembly:
             return text, _c_bytes(text), callees
         source = self.render(f"{template}.s.j2", **values | vars(in_c))
-        routine = self.render("routine.c.j2", name=_NAME, twin=text, assembly=source, needs_fpu=hasattr(in_c, "needs_fpu"))
+        routine = self.render(
+            "routine.c.j2", name=_NAME, twin=text, assembly=source, needs_fpu=hasattr(in_c, "needs_fpu")
+        )
         return routine, _BYTES_PER_INSTRUCTION * routine.count('\n    "  '), {}
 
     def _add(self, name: str, text: str, size: float, callees: dict[str, float]) -> None:

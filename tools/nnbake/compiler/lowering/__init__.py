@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from nnbake.compiler.lowering.recurrent import share_activation_table
-from nnbake.compiler.lowering.registry import LOWERINGS
+from nnbake.compiler.lowering.registry import lower_op
 from nnbake.ir import Graph, Op
 from nnbake.ir.problems import Join, Lowered, Problem, View
 
@@ -22,7 +22,7 @@ def lower(graph: Graph) -> Lowered:
     repeats = Counter(map(_likeness, graph.ops))
     for op in graph.ops:
         macs = op.macs
-        for item in LOWERINGS[op.kind](op):
+        for item in lower_op(op):
             if isinstance(item, Problem):
                 label, sharers = item.label or op.kind, repeats[_likeness(op)]
                 item = replace(item, label=label, layers=op.layers, macs=macs, sharers=sharers)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnbake.compiler.filters import filters_of, rescale_of, tame_constants
 from nnbake.compiler.lowering.registry import lowers
-from nnbake.ir import Fused, Op
+from nnbake.ir import Fused, Op, Tensor
 from nnbake.ir.arithmetic.fixed_point import activation_range
 from nnbake.ir.arithmetic.rescale import Rescale
 from nnbake.ir.ops.fusions import PooledExpansionAttributes
@@ -33,7 +33,7 @@ def _depthwise(op: Op, filters: np.ndarray, rescale: Rescale, y: Axis, x: Axis) 
 def _full(op: Op, filters: np.ndarray, rescale: Rescale, y: Axis, x: Axis) -> Problem:
     source, output = op.inputs[0], op.outputs[0]
     if filters.shape[3] < source.shape[3]:
-        filters = _ungrouped(filters, source.shape[3])
+        filters = ungrouped(filters, source.shape[3])
     if output.size == len(filters) and all(axis.taps == axis.length == axis.width for axis in (y, x)):
         return MatrixVector(source, output, filters.reshape(len(filters), -1), rescale)
     if y.is_single:  # a sequence can then run a band at a time
@@ -41,7 +41,7 @@ def _full(op: Op, filters: np.ndarray, rescale: Rescale, y: Axis, x: Axis) -> Pr
     return Convolution(source, output, y, x, filters, rescale)
 
 
-def _ungrouped(filters: np.ndarray, depth: int) -> np.ndarray:
+def ungrouped(filters: np.ndarray, depth: int) -> np.ndarray:
     """A grouped convolution's filters get zeros for the channels of the other groups."""
     groups = depth // filters.shape[3]
     group_of_filter = np.arange(len(filters)) // (len(filters) // groups)
@@ -57,9 +57,13 @@ def dense(op: Op) -> Lowered:
     vectors = output.size // len(matrix)
     if vectors == 1:
         return [MatrixVector(source, output, matrix, rescale)]
+    return [Convolution(source, output, *pixel_axes(output, vectors), matrix[:, None, None, :], rescale)]
+
+
+def pixel_axes(output: Tensor, vectors: int) -> tuple[Axis, Axis]:
+    """A dense layer's vectors are the pixels of an image, whose rows are those of the output."""
     rows = math.gcd(row_count(output), vectors)
-    y, x = Axis(rows, rows), Axis(vectors // rows, vectors // rows)
-    return [Convolution(source, output, y, x, matrix[:, None, None, :], rescale)]
+    return Axis(rows, rows), Axis(vectors // rows, vectors // rows)
 
 
 @lowers("MAX_POOL_2D", "AVERAGE_POOL_2D")

@@ -3,18 +3,23 @@
 from collections.abc import Callable
 
 from nnbake.ir import Op
+from nnbake.ir.ops.floats import is_float
 from nnbake.ir.problems import Lowered
 
 Lowering = Callable[[Op], Lowered]
 
-LOWERINGS: dict[str, Lowering] = {}
+_LOWERINGS: dict[tuple[str, bool], Lowering] = {}  # by the operator's kind, and whether it computes in float
 
 
-def lowers(*kinds: str) -> Callable[[Lowering], Lowering]:
+def lowers(*kinds: str, floats: bool = False) -> Callable[[Lowering], Lowering]:
     """Register a lowering. It sees operators that have passed their checks, as the passes have left them."""
 
     def register(lowering: Lowering) -> Lowering:
-        LOWERINGS.update(dict.fromkeys(kinds, lowering))
+        _LOWERINGS.update({(kind, floats): lowering for kind in kinds})
         return lowering
 
     return register
+
+
+def lower_op(op: Op) -> Lowered:
+    return _LOWERINGS[op.kind, is_float(op)](op)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbake.compiler.lowering.convolution import convolution
-from nnbake.compiler.lowering.registry import lowers
+from nnbake.compiler.lowering.registry import lower_op, lowers
 from nnbake.ir import ABSENT, Fused, Op, Tensor
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.ops.convolution import ConvolutionAttributes
@@ -29,6 +28,7 @@ class Phase(NamedTuple):
 
 
 @lowers("TRANSPOSE_CONV")
+@lowers("TRANSPOSE_CONV", floats=True)
 def transposed_convolution(op: Op) -> Lowered:
     weights, source, bias = op.inputs[1], op.inputs[2], op.optional(3) or ABSENT
     output = op.outputs[0]
@@ -42,7 +42,7 @@ def transposed_convolution(op: Op) -> Lowered:
         part = replace(output, shape=shape, index=None)
         inputs = [source, replace(weights, shape=taps.shape, data=taps), bias]
         window = ConvolutionAttributes(margins=margins_of(y.axis, x.axis), activation=Fused.of(op).activation)
-        items += convolution(replace(op, kind="CONV_2D", inputs=inputs, outputs=[part], attributes=window))
+        items += lower_op(replace(op, kind="CONV_2D", inputs=inputs, outputs=[part], attributes=window))
         rows, columns = ((p.positions >= 0) & (p.positions < output.shape[n]) for n, p in ((1, y), (2, x)))
         numbers = np.arange(start, start + part.size).reshape(shape)[:, rows][:, :, columns]
         origins[:, y.positions[rows, None], x.positions[columns]] = numbers

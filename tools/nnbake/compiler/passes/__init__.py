@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from nnbake.compiler.passes.channels import remove_idle_channels
+from nnbake.compiler.passes.compact_weights import widen_constants
 from nnbake.compiler.passes.constants import fold_constants
 from nnbake.compiler.passes.dead_code import remove_dead_ops
 from nnbake.compiler.passes.dilation import restore_dilation
@@ -23,6 +24,7 @@ Pass = Callable[[Graph], None]
 SIMPLIFY: list[Pass] = [
     resolve_variables,
     remove_dead_ops,
+    widen_constants,
     fold_constants,
 ]
 

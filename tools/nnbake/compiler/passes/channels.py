@@ -12,6 +12,7 @@ import numpy as np
 from nnbake.compiler.filters import filters_of, rescale_of
 from nnbake.ir import Activation, Fused, Graph, Op, Tensor
 from nnbake.ir.arithmetic import round_up
+from nnbake.ir.ops.floats import is_float
 from nnbake.ir.ops.pooling import POOLS
 from nnbake.ir.ops.reshapes import RESHAPES, shape_vector
 from nnbake.ir.ops.windows import window_axes
@@ -33,7 +34,7 @@ def remove_idle_channels(graph: Graph) -> None:
 
     def can_change(op: Op) -> bool:
         """Weights that unrolled steps share must stay shared."""
-        return _mixes_all_channels(op) and uses[op.inputs[1]] <= 1
+        return _mixes_all_channels(op) and not is_float(op) and uses[op.inputs[1]] <= 1
 
     flows = []
     for producer in filter(can_change, graph.ops):

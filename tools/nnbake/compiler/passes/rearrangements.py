@@ -43,7 +43,12 @@ def absorb_permutations(graph: Graph) -> None:
             root, order = _traced(op.outputs[0], producers)
             if _is_identity(order):
                 op = reshaping(root, op.outputs[0], op.layers)
-        elif op.kind == "FULLY_CONNECTED" and uses[op.inputs[1]] == 1 and op.inputs[0].size == op.inputs[1].shape[1]:
+        elif (
+            op.kind == "FULLY_CONNECTED"
+            and op.inputs[1].constant
+            and uses[op.inputs[1]] == 1
+            and op.inputs[0].size == op.inputs[1].shape[1]
+        ):
             root, order = _traced(op.inputs[0], producers)
             if not _is_identity(order):
                 source, weights = replace(op.inputs[0], index=None), op.inputs[1]

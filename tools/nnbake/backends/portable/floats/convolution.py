@@ -78,7 +78,9 @@ class _Layer:
                 if self.encoding == "float32":
                     yield tile, cost, False
                 # A core that issues two instructions at once has a cache that holds a group's weights.
-                if self.encoding != "float32" or (tile.stream_bytes > machine.data_cache_bytes and not machine.dual_issue):
+                if self.encoding != "float32" or (
+                    tile.stream_bytes > machine.data_cache_bytes and not machine.dual_issue
+                ):
                     yield tile, cost, True
 
     def variant(self, tile: Tile, cost: Cost, expanded: bool, band: int) -> Variant:

@@ -35,10 +35,17 @@ def _cycles_each(function: str, machine: Machine) -> float:
 def unary(problem: FloatUnary, machine: Machine) -> Kernel:
     output = problem.output
     run = output.shape[-1] if has_parts(problem) else 1
-    values = {"function": problem.function, "run": run, "pitches": (pitch_of(problem.source, run), pitch_of(output, run))}
+    values = {
+        "function": problem.function,
+        "run": run,
+        "pitches": (pitch_of(problem.source, run), pitch_of(output, run)),
+    }
     constants = {"slope": np.array([problem.slope], np.float32)} if problem.function == "leaky_relu" else {}
     code = Code("float_unary", values, constants, {"runs": row_width(output) // run})
-    cycles, code_bytes = _cycles_each(problem.function, machine), _FUNCTION_BYTES if problem.function in _OPERATIONS else 60
+    cycles, code_bytes = (
+        _cycles_each(problem.function, machine),
+        _FUNCTION_BYTES if problem.function in _OPERATIONS else 60,
+    )
     return elementwise(problem, machine, code, cycles_each=cycles, code_bytes=code_bytes)
 
 

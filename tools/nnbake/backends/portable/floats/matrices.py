@@ -74,7 +74,9 @@ def matrix_product(problem: FloatMatrixProduct, machine: Machine, costs: TileCos
         group = GROUP_CYCLES + _GATHER_CYCLES * lanes * inner + ceil_div(rows, tile.pixels) * cost.cycles
         code_bytes = cost.code_bytes + _PRODUCT_DRIVER_BYTES
         cycles = len(pairs) * ceil_div(columns, lanes) * group + TABLE_CYCLES * rows + machine.call(code_bytes)
-        code = Code("float_matrix_product", {"product": problem, "tile": tile, "weights_at": table // 4}, {"pairs": pairs})
+        code = Code(
+            "float_matrix_product", {"product": problem, "tile": tile, "weights_at": table // 4}, {"pairs": pairs}
+        )
         return Variant(lambda: code, cycles, code_bytes + pairs.nbytes, table + tile.stream_bytes)
 
     variants = [

@@ -26,12 +26,19 @@ def pooling(problem: FloatPooling, machine: Machine) -> Kernel:
 
 def total(problem: FloatReduction, machine: Machine) -> Kernel:
     action = Action(problem.function, input_cycles=2 + machine.float_cycles, output_cycles=_OUTPUT_CYCLES)
-    return reduction_kernel(problem, problem.axes, machine, action, {"count": problem.source.size // problem.output.size})
+    return reduction_kernel(
+        problem, problem.axes, machine, action, {"count": problem.source.size // problem.output.size}
+    )
 
 
 def cumulative_sum(problem: FloatCumulativeSum, machine: Machine) -> Kernel:
     shape, axis = problem.source.shape, problem.axis
-    values = {"sum": problem, "outer": math.prod(shape[:axis]), "length": shape[axis], "inner": math.prod(shape[axis + 1 :])}
+    values = {
+        "sum": problem,
+        "outer": math.prod(shape[:axis]),
+        "length": shape[axis],
+        "inner": math.prod(shape[axis + 1 :]),
+    }
     cycles = problem.source.size * (2 * _LOAD_CYCLES + machine.float_cycles)
     return whole(problem, machine, Code("float_cumulative_sum", values), cycles=cycles, code_bytes=120)
 
@@ -46,5 +53,7 @@ def bilinear(problem: FloatBilinear, machine: Machine) -> Kernel:
         "acrosses": across.astype(np.float32),
     }
     code = Code("float_bilinear", {"source": problem.source, "output": problem.output}, constants)
-    cycles = problem.output.size * (4 * _LOAD_CYCLES + _BILINEAR_OPERATIONS * machine.float_cycles + _PIXEL_CYCLES / depth)
+    cycles = problem.output.size * (
+        4 * _LOAD_CYCLES + _BILINEAR_OPERATIONS * machine.float_cycles + _PIXEL_CYCLES / depth
+    )
     return whole(problem, machine, code, cycles=cycles, code_bytes=300)

@@ -47,6 +47,11 @@ class Tile:
         return len(self.body) * math.prod(loop.times for loop in self.loops)
 
     @property
+    def bias_first(self) -> bool:
+        """LiteRT adds the bias last, and the same order gives the same bits. With fused products, no order does."""
+        return self.machine.dual_issue
+
+    @property
     def stream_bytes(self) -> int:
         return 4 * self.lanes * (1 + self.inputs)
 
