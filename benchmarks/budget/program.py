@@ -51,7 +51,8 @@ class Program:
         call = self.machine.call("run")
         places = zip(self._addresses("output_offsets"), self.compiled.outputs, strict=True)
         outputs = [bytes(self.machine.core.cpu.mem_read(address, tensor.nbytes)) for address, tensor in places]
-        if mismatch := reference.output_mismatch(outputs, reference.run_reference(self.compiled.model, [inputs])[0]):
+        (expected,) = reference.run_reference(self.compiled.model, [inputs])
+        if mismatch := reference.Comparison(self.compiled.exact).outputs(outputs, expected):
             raise CheckFailed(str(mismatch))
         return Figures(call.cycles, self.compiled.arena_size + call.stack, self.machine.flash)
 

@@ -6,7 +6,7 @@ import pytest
 from nnbake.common.errors import BadInput
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.ir.steps import Probe, Step
-from nnbake.reference import NAME, Run, layer_mismatch, output_mismatch, run_reference, sample_inputs
+from nnbake.reference import NAME, Comparison, Run, run_reference, sample_inputs
 from nnbake.tflite import read_model, write_model
 from synthetic import FAMILIES, Builder, random_network
 
@@ -66,13 +66,13 @@ def test_the_first_wrong_layer_and_element_are_named():
         return [(step, 6 * n, row.tobytes()) for n, row in enumerate(np.array(values, np.int16).reshape(-1, 3))]
 
     right = reports(0, 2, 1, 0, 5, 4, 3)
-    assert layer_mismatch(steps[:1], right, run) is None
-    wrong = layer_mismatch(steps, reports(1, 2, 1, 0, 8, 9, 3) + right, run)
+    assert Comparison().layers(steps[:1], right, run) is None
+    wrong = Comparison().layers(steps, reports(1, 2, 1, 0, 8, 9, 3) + right, run)
     assert f"layer 5 (CONV_2D), element [1, 1]: the generated code gives 9 and {NAME} gives 4 (2 of 6" in str(wrong)
-    assert "element [1, 0]: the generated code gives nothing" in str(layer_mismatch(steps, right[:1], run))
+    assert "element [1, 0]: the generated code gives nothing" in str(Comparison().layers(steps, right[:1], run))
 
 
 def test_float_outputs_must_have_the_same_bits():
     run = Run([np.zeros(2, np.float32)], {})
-    assert output_mismatch([bytes(8)], run) is None
-    assert output_mismatch([np.array([0, -0.0], np.float32)], run).element == (1,)
+    assert Comparison().outputs([bytes(8)], run) is None
+    assert Comparison().outputs([np.array([0, -0.0], np.float32)], run).element == (1,)

@@ -6,7 +6,7 @@ import pytest
 from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
 from nnbake.data.samples import read_for_model, save_run
-from nnbake.reference import output_mismatch, run_reference, sample_inputs
+from nnbake.reference import Comparison, run_reference, sample_inputs
 from nnbake.tflite import read_model, write_model
 from support.model_files import signed, unpacked
 from synthetic import Builder
@@ -64,7 +64,7 @@ def test_a_signature_is_written_back():
 def test_a_mismatch_names_the_output():
     model = read_model(two_by_two())
     (run,) = run_reference(model.data, sample_inputs(model.graph, 1))
-    mismatch = output_mismatch([run.outputs[0], ~run.outputs[1]], run, [end.name for end in model.graph.outputs])
+    mismatch = Comparison().outputs([run.outputs[0], ~run.outputs[1]], run, [end.name for end in model.graph.outputs])
     assert str(mismatch).startswith('output 1 ("activity"), element')
 
 

@@ -70,11 +70,14 @@ def _check_together(pairs, platforms, runs, seed, inputs):
 def _case(model, options, runs, seed, inputs):
     compiled = compile_model(write_model(model) if isinstance(model, Graph) else model, options)
     inputs = inputs or reference.sample_inputs(read_model(compiled.model).graph, runs, seed)
-    reset = compiled.clears_state or [len(inputs) - 1]
-    tensors = reference.probed_tensors(compiled.steps)
-    return Case(
-        compiled, options, inputs, reference.run_reference(compiled.model, inputs, reset=reset, tensors=tensors)
-    )
+    return Case(compiled, options, inputs, _expected(compiled, inputs))
+
+
+def _expected(compiled, inputs, reports=None):
+    reset, tensors = compiled.clears_state or [len(inputs) - 1], reference.probed_tensors(compiled.steps)
+    if reports:
+        return reference.run_from_reports(compiled.model, compiled.steps, inputs, reports, reset=reset, tensors=tensors)
+    return reference.run_reference(compiled.model, inputs, reset=reset, tensors=tensors)
 
 
 def _write_program(folder, cases):
@@ -145,12 +148,17 @@ def _run(folder, cases, machine, command):
 
 
 def _compare(case, records, where):
+    compiled, comparison, expected = case.compiled, reference.Comparison(case.compiled.exact), case.expected
     for action, _ in PASSES:
-        for number, expected in enumerate(case.expected):
-            reports = []
+        reports, outputs = [], []
+        for _ in case.inputs:
+            reports.append([])
             while (record := next(records))[0] != END_OF_RUN:
-                reports.append(record)
-            outputs = [next(records)[2] for _ in case.compiled.outputs]
-            mismatch = action == RUN_OBSERVED and reference.layer_mismatch(case.compiled.steps, reports, expected)
-            mismatch = mismatch or reference.output_mismatch(outputs, expected)
+                reports[-1].append(record)
+            outputs.append([next(records)[2] for _ in compiled.outputs])
+        if action == RUN_OBSERVED and reference.rounds_floats(compiled.steps):
+            expected = _expected(compiled, case.inputs, reports)
+        for number, run in enumerate(expected):
+            mismatch = action == RUN_OBSERVED and comparison.layers(compiled.steps, reports[number], run)
+            mismatch = mismatch or comparison.outputs(outputs[number], run)
             assert not mismatch, f"run {number} of {where}: {mismatch}"

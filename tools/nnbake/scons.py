@@ -125,7 +125,7 @@ def NnbakeFlash(env: Environment, alias: str, firmware: Nodes, port: str = "auto
 def NnbakeValidate(
     env: Environment, alias: str, models: Iterable[str], board: str | None = None, port: str = "virtual", **options: Any
 ) -> Nodes:
-    """An alias that fails unless every model is exact. The options are those of `nnbake.device.validate`."""
+    """An alias that fails if any model gives a mismatch. The options are those of `nnbake.device.validate`."""
     chosen, options = _board(env, board), _checked(options)
 
     def validate_each(files: tuple[Path, ...]) -> None:

@@ -67,10 +67,16 @@ class Validation:
     unexercised: list[Unexercised]  # the layers that neither the generated inputs nor the data exercised
     unexercised_by_data: list[Unexercised] | None = None  # None without data, and after a mismatch
     confusion: scores.Confusion | None = None
+    largest_error: float = 0.0  # of a model that computes in float, as a share of the tensor's largest magnitude
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None
 
     @property
     def exact(self) -> bool:
-        return self.failure is None
+        """A model that computes in float is only held to be close, so it is never exact."""
+        return self.passed and self.compiled.exact
 
     @property
     def compared_steps(self) -> int:
@@ -84,7 +90,9 @@ class Validation:
         return {
             "format": 1,
             **asdict(self.setting),
+            "passed": self.passed,
             "exact": self.exact,
+            "largest_error": self.largest_error,
             "reference": reference.NAME,
             "runs": self.runs,
             "samples": self.samples,
@@ -116,7 +124,7 @@ def validate(
     save: Path | str | None = None,
     program: bool = True,
 ) -> Validation:
-    """A mismatch is returned, not raised: see `Validation.exact` and `Validation.check`."""
+    """A mismatch is returned, not raised: see `Validation.passed` and `Validation.check`."""
     model, board = Path(model), board_to_run_on(board, core, port)
     options = Options(optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash))
     if save and any(source and Path(source).resolve() == Path(save).resolve() for source in (model, data)):
@@ -147,6 +155,7 @@ def validate(
         repeated = _Pass("repeated", failed.inputs[first : failure.run + 1])
         failure = replace(failure, unfused=_without_fusion(model, board, port, options, repeated))
     result = Validation(setting, compiled, len(chosen.inputs), len(given), failure, chosen.unexercised)
+    result = replace(result, largest_error=check.comparison.largest_error)
     if failure:
         return result
 
@@ -170,42 +179,63 @@ class _Check:
         self.model: Model = next(iter(device.models.values()))
         self.compiled = compiled
         self.names = [tensor.name for tensor in compiled.outputs]
+        self.comparison = reference.Comparison(compiled.exact)
         self.results: list[list[np.ndarray]] = []  # the board's outputs in the last pass of `outputs`
 
-    def layers(self, tried: _Pass) -> Failure | None:
-        steps = self.compiled.steps
-        for number, expected in self._runs(tried, "Comparing layers", reference.probed_tensors(steps)):
-            trace = self.model.trace(*tried.inputs[number])
-            reports = [(record.step, record.offset, record.data) for record in trace.records]
-            mismatch = reference.layer_mismatch(steps, reports, expected)
-            if mismatch := mismatch or reference.output_mismatch(trace.outputs, expected, self.names):
-                return Failure(number, tried.source, mismatch)
+    def layers(self, tried: _Pass, shipped: _Inputs = ()) -> Failure | None:
+        """Any `shipped` outputs, from NAME_run on the same inputs, are compared in place of the observed ones."""
+        steps, tensors = self.compiled.steps, reference.probed_tensors(self.compiled.steps)
+        sent = self._runs(tried, "Comparing layers")
+        for numbers, inputs, clear in self._batches(tried, FEWEST_RUNS):
+            traces = [self.model.trace(*next(sent)) for _ in numbers]
+            reports = [[(each.step, each.offset, each.data) for each in trace.records] for trace in traces]
+            runs = reference.run_from_reports(self.compiled.model, steps, inputs, reports, reset=clear, tensors=tensors)
+            for number, trace, reported, expected in zip(numbers, traces, reports, runs, strict=True):
+                outputs = shipped[number] if shipped else trace.outputs
+                mismatch = self.comparison.layers(steps, reported, expected)
+                if mismatch := mismatch or self.comparison.outputs(outputs, expected, self.names):
+                    return Failure(number, tried.source, mismatch)
         return None
 
     def outputs(self, tried: _Pass) -> Failure | None:
         """Compare the outputs of NAME_run, the function that ships."""
         if tried.inputs:
             self.results = []
-        for number, expected in self._runs(tried, "Comparing outputs"):
-            self.results.append(self.model.run(*tried.inputs[number]).outputs)
-            if mismatch := reference.output_mismatch(self.results[-1], expected, self.names):
-                return Failure(number, tried.source, mismatch)
+        failures = self._output_failures(tried)
+        if not reference.rounds_floats(self.compiled.steps):
+            return next(failures, None)
+        # One float that rounded the other way explains any difference, so only the layers can tell.
+        doubted = [failure.run for failure in failures]
+        if doubted and self.compiled.stateful:
+            return self.layers(tried, self.results)
+        for number in doubted:
+            if failure := self.layers(_Pass(tried.source, [tried.inputs[number]]), [self.results[number]]):
+                return replace(failure, run=number)
         return None
 
-    def _runs(self, tried: _Pass, activity: str, tensors: Sequence[int] = ()) -> Iterator[tuple[int, reference.Run]]:
-        """Each run's number and the interpreter's result, with the board's state ready for it."""
-        inputs, resets, stateful = tried.inputs, tried.resets, self.compiled.stateful
-        batch = FEWEST_RUNS if tensors else REFERENCE_BATCH  # The results of all the layers can be large.
-        if stateful:  # State lasts only within one call of the interpreter.
-            batch = len(inputs)
-        for number in track(range(len(inputs)), activity):
-            if number % batch == 0:
-                clear = self.compiled.clears_state or (resets if stateful else False)
-                part = inputs[number : number + batch]
-                expected = reference.run_reference(self.compiled.model, part, reset=clear, tensors=tensors)
-            if number in resets:
+    def _output_failures(self, tried: _Pass) -> Iterator[Failure]:
+        sent = self._runs(tried, "Comparing outputs")
+        for numbers, inputs, clear in self._batches(tried, REFERENCE_BATCH):
+            runs = reference.run_reference(self.compiled.model, inputs, reset=clear)
+            for number, expected in zip(numbers, runs, strict=True):
+                self.results.append(self.model.run(*next(sent)).outputs)
+                if mismatch := self.comparison.outputs(self.results[-1], expected, self.names):
+                    yield Failure(number, tried.source, mismatch)
+
+    def _batches(self, tried: _Pass, most: int) -> Iterator[tuple[range, _Inputs, bool | Collection[int]]]:
+        """The runs for one call of the interpreter, their inputs, and when it must clear its state."""
+        count, stateful = len(tried.inputs), self.compiled.stateful
+        size = max(1, count) if stateful else most  # State lasts only within one call.
+        clear = self.compiled.clears_state or (tried.resets if stateful else False)
+        for first in range(0, count, size):
+            yield range(first, min(count, first + size)), tried.inputs[first : first + size], clear
+
+    def _runs(self, tried: _Pass, activity: str) -> Iterator[Sequence[np.ndarray]]:
+        """Each run's inputs, with the board's state ready for it."""
+        for number in track(range(len(tried.inputs)), activity):
+            if number in tried.resets:
                 self.model.reset()
-            yield number, expected[number % batch]
+            yield tried.inputs[number]
 
 
 def _build(model: Path, board: Board, options: Options) -> Image:
@@ -237,4 +267,4 @@ def _without_fusion(model: Path, board: Board, port: str, options: Options, trie
         failure = _Check(Device(connection), image.app.models[0]).layers(tried)
     if failure:
         return f"with fusion off, the first wrong layer is {failure.mismatch}"
-    return "with fusion off every layer is exact, so the fault is in the fused kernel itself"
+    return "with fusion off every layer is right, so the fault is in the fused kernel itself"

@@ -15,8 +15,8 @@ from nnbake.gui.results import Detail, Result
 from nnbake.gui.sources import Batch, Hints, Reader, truths
 from nnbake.gui.uploads import unpacked
 from nnbake.ir import Tensor
+from nnbake.reference import Comparison, run_reference
 from nnbake.reference import Run as ReferenceRun
-from nnbake.reference import output_mismatch, run_reference
 
 _SECONDS_PER_STEP = 0.2
 _COMPARED_AT_ONCE = 32
@@ -67,9 +67,9 @@ class Job:
 
     def _result(self, name: str, truth: int, run: device.Run, expected: ReferenceRun | None) -> Result:
         scores = run.real_outputs[self._network.output].ravel()
-        exact = None if expected is None else output_mismatch(run.outputs, expected) is None
+        agrees = None if expected is None else Comparison(self._network.exact).outputs(run.outputs, expected) is None
         predicted = _predicted(scores, self._network.scores)
-        return Result(name, truth, predicted, scores, self._board, run.cycles, self._counts, run.milliseconds, exact)
+        return Result(name, truth, predicted, scores, self._board, run.cycles, self._counts, run.milliseconds, agrees)
 
 
 def _predicted(scores: np.ndarray, tensor: Tensor) -> int:

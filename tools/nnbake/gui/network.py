@@ -1,6 +1,7 @@
 """One of the networks that a board lists, with what the host knows of it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from nnbake import device, tflite
 from nnbake.apps.activity.front_end import FrontEnd
@@ -10,6 +11,7 @@ from nnbake.data.scores import MAX_CLASSES
 from nnbake.gui.results import Results
 from nnbake.ir import Graph, Tensor
 from nnbake.ir.labels import labels_metadata, stored_heads
+from nnbake.ir.ops.floats import is_float
 
 _SMALLEST_PICTURE = 8
 
@@ -41,6 +43,11 @@ class Network:
     @property
     def title(self) -> str:
         return self.model.name + (f": {self.head}" if len(self.model.outputs) > 1 else "")
+
+    @cached_property
+    def exact(self) -> bool:
+        """A model that computes in float is only held to be close to the interpreter."""
+        return not any(map(is_float, self.graph.ops))
 
     @property
     def scores(self) -> Tensor:

@@ -33,7 +33,7 @@ class Result:
     cycles: int
     counts: str  # what the cycles are
     milliseconds: float | None
-    exact: bool | None  # every output byte equals the interpreter's; None without the model's file
+    agrees: bool | None  # with the interpreter; None without the model's file
 
     @property
     def right(self) -> bool | None:
@@ -41,7 +41,7 @@ class Result:
 
     @property
     def faulty(self) -> bool:
-        return self.right is False or self.exact is False
+        return self.right is False or self.agrees is False
 
 
 @dataclass(eq=False)
@@ -90,7 +90,7 @@ class Results:
         self.latest_wrong: deque[Detail] = deque(maxlen=KEPT_IN_FULL)
         self.chosen: Detail | None = None  # None follows the latest
         self.recording: Recording | None = None  # if the last upload was one
-        self.exact: Counter[bool | None] = Counter()
+        self.agrees: Counter[bool | None] = Counter()
         self._pairs: Counter[tuple[int, int]] = Counter()
 
     def add(self, detail: Detail) -> None:
@@ -101,7 +101,7 @@ class Results:
         self.latest.appendleft(detail)
         if result.faulty:
             self.latest_wrong.appendleft(detail)
-        self.exact[result.exact] += 1
+        self.agrees[result.agrees] += 1
         self._pairs[result.truth, result.predicted] += 1
 
     def relabel(self, detail: Detail, truth: int) -> None:
@@ -143,7 +143,7 @@ class Results:
         fixed = ["sample", "truth", "predicted", "correct", "matches_interpreter", "board", "milliseconds", "cycles"]
         writer.writerow([*fixed, "cycles_are", *(f"score {name}" for name in scored)])
         for each in self.all:
-            answer = [labels[each.truth], labels[each.predicted], words[each.right], words[each.exact]]
+            answer = [labels[each.truth], labels[each.predicted], words[each.right], words[each.agrees]]
             time = ["" if each.milliseconds is None else f"{each.milliseconds:.4f}", each.cycles, each.counts]
             scores = (f"{score:.6g}" for score in each.scores.tolist())
             writer.writerow([_as_text(each.name), *answer, _as_text(each.board), *time, *scores])

@@ -1,16 +1,19 @@
 """The definition of "exact": LiteRT's reference kernels, inputs to try, and the comparison with them."""
 
-from nnbake.reference.compare import Mismatch, layer_mismatch, output_mismatch, probed_tensors
+from nnbake.reference.compare import TOLERANCE, Comparison, Mismatch, probed_tensors
 from nnbake.reference.interpreter import NAME, Run, run_reference, start_reference
+from nnbake.reference.rounding import rounds_floats, run_from_reports
 from nnbake.reference.samples import sample_inputs
 
 __all__ = [
     "NAME",
+    "TOLERANCE",
+    "Comparison",
     "Mismatch",
     "Run",
-    "layer_mismatch",
-    "output_mismatch",
     "probed_tensors",
+    "rounds_floats",
+    "run_from_reports",
     "run_reference",
     "sample_inputs",
     "start_reference",

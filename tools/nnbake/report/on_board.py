@@ -10,7 +10,7 @@ from nnbake.device.setting import Setting
 from nnbake.device.stand_in import MEMORY_KIB, StandIn
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows
 from nnbake.report.terminal import console, print_facts, print_rows
-from nnbake.report.verdict import EQUALS, gaps, headline, what_was_compared
+from nnbake.report.verdict import agreement, gaps, headline, what_was_compared
 
 
 def announce(board: Board, port: str, to_stderr: bool = False) -> None:
@@ -28,7 +28,7 @@ def print_validation(result: Validation) -> None:
     """A mismatch is left to `result.check()`."""
     out = console()
     print_setting(out, result.setting)
-    if not result.exact:
+    if not result.passed:
         return
     out.print(*what_was_compared(result), sep="\n")
     if confusion := result.confusion:
@@ -36,7 +36,8 @@ def print_validation(result: Validation) -> None:
         out.print(confusion.table(), "")
     for gap in gaps(result):
         out.print(gap)
-    out.print(Text.assemble((headline(result), "bold yellow" if result.unexercised else "bold green"), f": {EQUALS}"))
+    style = "bold yellow" if result.unexercised else "bold green"
+    out.print(Text.assemble((headline(result), style), f": {agreement(result)}"))
 
 
 def print_bench(result: Bench) -> None:

@@ -7,18 +7,25 @@ from nnbake.device import Validation
 from nnbake.reference.coverage import Unexercised
 from nnbake.report.kernels import spans
 
-EQUALS = f"every byte equals {reference.NAME}."
-
 _REASONS = {"constant": "never changed", "saturated": "only jumped between the lowest and highest values"}
 _MOST_KINDS = 4
 
 
 def headline(result: Validation) -> str:
     """The first words of the verdict on a model that gave no mismatch."""
-    count = len(result.unexercised)
+    word, count = "Exact" if result.exact else "Close", len(result.unexercised)
     if not count:
-        return "Exact"
-    return f"Exact on these inputs, but {count} layer{' was' if count == 1 else 's were'} not exercised"
+        return word
+    return f"{word} on these inputs, but {count} layer{' was' if count == 1 else 's were'} not exercised"
+
+
+def agreement(result: Validation) -> str:
+    if result.exact:
+        return f"every byte equals {reference.NAME}."
+    return (
+        f"the model computes in float. The largest error against {reference.NAME} is {result.largest_error:.1e} "
+        f"of a tensor's largest magnitude, and {reference.TOLERANCE:.0e} is allowed."
+    )
 
 
 def what_was_compared(result: Validation) -> list[str]:
