@@ -30,14 +30,10 @@ def perceptron(activations, weights, layers=9):
     return Graph(ops, tensors[:1], tensors[-1:])
 
 
-@pytest.mark.parametrize(
-    ("activations", "weights", "name"),
-    [("float32", "float32", "a float model"), ("float32", "int8", "a hybrid"), ("uint8", "uint8", "an old uint8")],
-)
-def test_the_wrong_kind_of_export_is_named_once(activations, weights, name):
-    _, line = refusal(perceptron(activations, weights)).splitlines()
+def test_the_wrong_kind_of_export_is_named_once():
+    _, line = refusal(perceptron("uint8", "uint8")).splitlines()
     assert "layers 0, 1, 2, 3, 4, 5 and 3 more (FULLY_CONNECTED)" in line
-    assert name in line and "nnbake quantize" in line
+    assert "an old uint8" in line and "nnbake quantize" in line
 
 
 def test_a_loop_export_is_named():

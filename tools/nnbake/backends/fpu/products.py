@@ -27,7 +27,7 @@ def _accumulate(products: Sequence[_Product], fused: bool, temporaries: Sequence
     if fused:
         yield from (f"vfma.f32 s{total}, s{a}, s{b}" for total, a, b in products)
         return
-    pending = []
+    pending: list[str] = []
     for number, (total, a, b) in enumerate(products):
         held = temporaries[number % len(temporaries)] if temporaries else a
         yield f"vmul.f32 s{held}, s{a}, s{b}"
