@@ -45,9 +45,10 @@ def command(
 
         write_report(report, model.name, analysis, metrics=metrics, points=points)
     if as_json:
-        scores = next(iter(metrics.confusions.values())).as_dict() if metrics else None
-        figures = {"model": model.name, **analysis.as_dict(), "trade": list(map(asdict, points)), "scores": scores}
-        click.echo(json.dumps(figures, indent=2))
+        scores = next(iter(metrics.confusions.values())).as_dict() if metrics and metrics.confusions else None
+        errors = metrics.errors.as_dict() if metrics and metrics.errors else None
+        figures = {"model": model.name, **analysis.as_dict(), "trade": list(map(asdict, points))}
+        click.echo(json.dumps(figures | {"scores": scores, "errors": errors}, indent=2))
     else:
         print_analysis(model.name, analysis, points, metrics)
     analysis.check()

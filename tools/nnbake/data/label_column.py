@@ -54,7 +54,7 @@ def _label_end(table: Table, first: int, last: int, scores: int) -> int:
         stems = [heading.rstrip("0123456789") for heading in table.header]
         first_apart = stems[first] != stems[first + 1] and (doubt or (firsts % 1 == 0).all())
         doubt = first_apart or stems[last] == stems[last - 1]
-    if doubt and (first_could_be or last_could_be):
+    if doubt and (first_could_be or last_could_be or scores == 1):  # a lone score's target may be any number
         raise BadInput(
             f"in {table.name}, either the first or the last column could be the one that is no value. Head it 'label', "
             "or 'id' if it only names the rows, or begin the file with the line '# label=first' or '# label=last'."

@@ -21,7 +21,7 @@ from nnbake.data.table import Table, read_table
 
 MAX_BYTES = 16 << 30  # of arrays, unpacked
 
-Contents = tuple[list[np.ndarray], np.ndarray | None]  # an array for each input, and the labels: numbers or text
+Contents = tuple[list[np.ndarray], np.ndarray | None]  # an array for each input, and the labels or targets, if any
 
 _SETS = ("", "_test", "_val", "_train")
 _INPUT_KEYS = ("x", "inputs", "input", "data", "images", "samples")
@@ -78,7 +78,7 @@ def _from_named(
                 fit_shape(np.asarray(arrays[keys[key]]), shape, name if len(keys) == 1 else f"{keys[key]} in {name}")
                 for key, shape in zip(input_keys, shapes, strict=True)
             ]
-            labels = next((_as_labels(np.asarray(arrays[keys[key]])) for key in label_keys if key in keys), None)
+            labels = next((_answers(np.asarray(arrays[keys[key]])) for key in label_keys if key in keys), None)
             if len({len(array) for array in (*inputs, labels) if array is not None}) > 1:
                 raise BadInput(f"the inputs and labels in {name} differ in their number of samples")
             return inputs, labels
@@ -88,17 +88,22 @@ def _from_named(
     )
 
 
-def _as_labels(array: np.ndarray) -> np.ndarray | None:
-    """Class numbers, names or one-hot rows. Anything else, as a regression's targets, is not a label."""
+def _answers(array: np.ndarray) -> np.ndarray | None:
+    """Return the names as a vector, or the numbers with a row for each sample."""
     array = np.atleast_1d(array)
     if array.size == len(array) and array.dtype.kind in "SU":
         return np.char.decode(array.ravel(), errors="replace") if array.dtype.kind == "S" else array.ravel()
-    if array.dtype.kind not in "buif" or not _is_whole(array):
+    return array.reshape(len(array), -1) if array.dtype.kind in "buif" and array.size else None
+
+
+def class_numbers(rows: np.ndarray) -> np.ndarray | None:
+    """Return the classes, if each row could be a class's number or is one-hot."""
+    if not _is_whole(rows):
         return None
-    if array.size == len(array):
-        return array.ravel().astype(np.int64)
-    one_hot = array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all()
-    return array.argmax(axis=1) if one_hot else None
+    if rows.shape[1] == 1:
+        return rows.ravel().astype(np.int64)
+    one_hot = np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all()
+    return rows.argmax(axis=1) if one_hot else None
 
 
 def read_rows(path: Path, shapes: Sequence[Shape], scores: int) -> Contents:
@@ -111,7 +116,7 @@ def read_rows(path: Path, shapes: Sequence[Shape], scores: int) -> Contents:
     values = _typed(table.numbers(columns), table)
     parts = np.hsplit(values, np.cumsum(sizes)[:-1])
     inputs = [fit_shape(part, shape, table.name) for part, shape in zip(parts, shapes, strict=True)]
-    return inputs, None if label is None else _label_cells(table, label)
+    return inputs, None if label is None else _label_cells(table, label, scores)
 
 
 def _typed(values: np.ndarray, table: Table) -> np.ndarray:
@@ -124,14 +129,16 @@ def _typed(values: np.ndarray, table: Table) -> np.ndarray:
     return values if dtype.kind == "f" else values.astype(dtype)
 
 
-def _label_cells(table: Table, column: int) -> np.ndarray:
+def _label_cells(table: Table, column: int, scores: int) -> np.ndarray:
     cells = table.texts(column)
     if "" in cells:
         raise BadInput(f"{table.name}, line {table.lines[cells.index('')]}: the label is missing, or a value is")
-    labels = np.array(cells) if table.has_text(column) else _as_labels(table.numbers([column]))
-    if labels is None:
+    if table.has_text(column):
+        return np.array(cells)
+    numbers = table.numbers([column])
+    if scores > 1 and class_numbers(numbers) is None:
         raise BadInput(f"{table.name} has a column more than the model takes, and it does not hold class labels")
-    return labels
+    return numbers
 
 
 def fits(values: np.ndarray, dtype: str) -> bool:

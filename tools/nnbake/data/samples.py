@@ -14,10 +14,11 @@ from nnbake.data.images import read_images
 from nnbake.data.meaning import as_input
 from nnbake.data.names import class_number
 from nnbake.data.pixels import Crop
-from nnbake.data.sample_files import read_arrays, read_rows
+from nnbake.data.sample_files import class_numbers, read_arrays, read_rows
 from nnbake.data.shapes import Shape
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
+from nnbake.ir.ops.reshapes import RESHAPES
 
 _OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers", ".mat", ".h5", ".pkl", ".json", ".parquet", ".tflite", ".keras")
 
@@ -29,6 +30,7 @@ class Samples:
     classes: tuple[str, ...] = ()  # in the order of the model's scores, if their names are known
     pictures: bool = False
     unused_labels: int = 0  # how many names the data has, if they cannot be the model's classes
+    targets: np.ndarray | None = None  # for a regression: a row for each sample, of what the first output should be
 
     def __len__(self) -> int:
         return len(self.inputs[0])
@@ -46,7 +48,7 @@ def read_samples(
     """The values as the file has them, in the shapes given, for a model with so many scores in its first output.
 
     Its metadata may supply the classes and the crop. Unless `must_score`, names too few or too many to be the model's
-    classes are left unused.
+    classes are left unused. Whole numbers may be labels or targets, and come as both.
     """
     head, classes = next(iter(stored_heads(metadata or {}).items()), ("", ()))
     classes, suffix = known_classes(classes, labels, scores), path.suffix.lower()
@@ -62,8 +64,10 @@ def read_samples(
     else:
         is_numpy = suffix in (".npy", ".npz")
         inputs, cells = read_arrays(path, shapes, input_names) if is_numpy else read_rows(path, shapes, scores)
-        if cells is None or cells.dtype.kind != "U":
-            return Samples(inputs, cells, classes)
+        if cells is None:
+            return Samples(inputs, None, classes)
+        if cells.dtype.kind != "U":
+            return Samples(inputs, class_numbers(cells), classes, targets=cells if cells.shape[1] == scores else None)
         names = cells.tolist()
     if not any(names):
         return Samples(inputs, None, classes, pictures)
@@ -89,7 +93,21 @@ def read_for_model(path: Path, graph: Graph, values: str = "auto", labels: Label
         as_input(array, tensor, graph, "pixels" if samples.pictures and values == "auto" else values, path.name)
         for array, tensor in zip(samples.inputs, graph.inputs, strict=True)
     ]
-    return replace(samples, inputs=inputs)
+    if samples.targets is not None and _is_regression(samples, graph):
+        return replace(samples, inputs=inputs, labels=None)
+    return replace(samples, inputs=inputs, targets=None)
+
+
+def _is_regression(samples: Samples, graph: Graph) -> bool:
+    """Beside a lone score, whole numbers are classes if they can be, or if the score is a probability."""
+    if samples.labels is None:
+        return True
+    output, writers = graph.outputs[0], graph.producers()
+    op = writers.get(output)
+    while op and op.kind in ("QUANTIZE", "DEQUANTIZE", *RESHAPES):
+        op = writers.get(op.inputs[0])
+    classifies = output.size > 1 or samples.classes or (op and op.kind in ("LOGISTIC", "ARG_MAX", "ARG_MIN"))
+    return not classifies and not np.isin(samples.labels, (-1, 0, 1)).all()
 
 
 def save_run(

@@ -1,9 +1,9 @@
-"""How well a model's outputs match the labels. This needs NumPy alone, so that a board's outputs can be scored."""
+"""How well a model's outputs match the labels or targets. It needs NumPy alone, so a board's can be scored."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,6 +82,38 @@ class Confusion:
         for name, counts, recall in zip(self.classes, self.matrix, self.recall, strict=True):
             table.add_row(Text(name), *map(str, counts), f"{recall:.1%}" if counts.any() else "")
         return table
+
+
+@dataclass(frozen=True)
+class Errors:
+    """How far a regression's outputs lie from their targets, in the targets' units."""
+
+    samples: int
+    mean_error: float  # of the absolute differences
+    worst_error: float
+    worst_sample: int  # counted from 0
+    target_deviation: float  # how much the targets vary from sample to sample, to compare the errors with
+
+    @staticmethod
+    def of(targets: np.ndarray, outputs: np.ndarray) -> Errors:
+        """A target that is NaN or infinite is missing, and its sample is left out."""
+        (known,) = np.nonzero(np.isfinite(targets).all(axis=1))
+        if not known.size:
+            raise BadInput("every sample has a target that is NaN or infinite")
+        truth = targets[known].astype(float)
+        differences = np.abs(outputs.reshape(targets.shape)[known] - truth)
+        worst_sample = int(known[differences.max(axis=1).argmax()])
+        deviation = float(np.sqrt(truth.var(axis=0).mean()))
+        return Errors(len(known), float(differences.mean()), float(differences.max()), worst_sample, deviation)
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        return (
+            f"Mean error {self.mean_error:.4g}, worst {self.worst_error:.4g} (sample {self.worst_sample}), "
+            f"where the targets' deviation is {self.target_deviation:.4g}"
+        )
 
 
 def class_names(samples: Samples, output_size: int, model_classes: Sequence[str] = ()) -> tuple[str, ...]:

@@ -66,7 +66,8 @@ class Validation:
     failure: Failure | None
     unexercised: list[Unexercised]  # the layers that neither the generated inputs nor the data exercised
     unexercised_by_data: list[Unexercised] | None = None  # None without data, and after a mismatch
-    confusion: scores.Confusion | None = None
+    confusion: scores.Confusion | None = None  # given labels
+    errors: scores.Errors | None = None  # given a regression's targets
     largest_error: float = 0.0  # of a model that computes in float, as a share of the tensor's largest magnitude
 
     @property
@@ -103,6 +104,7 @@ class Validation:
             "unexercised_by_data": self.unexercised_by_data and list(map(asdict, self.unexercised_by_data)),
             "failure": self.failure and asdict(self.failure) | {"message": str(self.failure)},
             "scores": self.confusion and self.confusion.as_dict(),
+            "errors": self.errors and self.errors.as_dict(),
         }
 
 
@@ -167,9 +169,12 @@ def validate(
     samples = samples or Samples([np.stack(tensor) for tensor in zip(*chosen.inputs, strict=True)])
     if save:
         save_run(Path(save), samples.inputs, outputs, samples.labels)
+    first_output = to_real(outputs[0], compiled.outputs[0])
+    if samples.targets is not None:
+        return replace(result, errors=scores.Errors.of(samples.targets, first_output))
     if samples.labels is None:
         return result
-    return replace(result, confusion=scores.score(samples, to_real(outputs[0], compiled.outputs[0]), classes))
+    return replace(result, confusion=scores.score(samples, first_output, classes))
 
 
 class _Check:

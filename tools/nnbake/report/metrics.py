@@ -11,7 +11,7 @@ from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
 from nnbake.data.class_order import Labels
 from nnbake.data.samples import read_for_model
-from nnbake.data.scores import Confusion, class_names, score
+from nnbake.data.scores import Confusion, Errors, class_names, score
 from nnbake.data.values import to_real
 from nnbake.ir.labels import stored_classes
 from nnbake.report.analysis import Analysis
@@ -24,21 +24,30 @@ class Metrics:
     confusions: Mapping[str, Confusion]  # by their titles
     tables: Sequence[Rows] = ()
     pictures: Mapping[str, bytes] = field(default_factory=dict)  # PNG, by their descriptions
+    errors: Errors | None = None  # of a regression, which has no confusions
 
 
 def score_by_interpreter(analysis: Analysis, data: Path, values: str = "auto", labels: Labels = None) -> Metrics:
     """Score the model's first output on labelled data. The generated C gives the same bytes as the interpreter."""
     graph, compiled = analysis.model.graph, analysis.compiled
     samples, classes = read_for_model(data, graph, values, labels), stored_classes(graph.metadata)
-    if samples.labels is None:
-        raise BadInput(f"{data.name} has no labels, so there is nothing to score")
-    class_names(samples, graph.outputs[0].size, classes)
+    if samples.labels is not None:
+        class_names(samples, graph.outputs[0].size, classes)
+    elif samples.targets is None:
+        raise BadInput(
+            f"{data.name} has no labels, nor a target for each value of the output, so there is nothing to score"
+        )
     with waiting("Scoring"):
         inputs = map(list, zip(*samples.inputs, strict=True))
         runs = reference.run_reference(compiled.model, inputs, reset=compiled.clears_state)
-    confusion = score(samples, to_real(np.stack([run.outputs[0] for run in runs]), graph.outputs[0]), classes)
+    outputs = to_real(np.stack([run.outputs[0] for run in runs]), graph.outputs[0])
+    method = f"samples of {data.name} run by {reference.NAME}"
+    if samples.targets is not None:
+        errors = Errors.of(samples.targets, outputs)
+        return Metrics(f"{errors}, on {errors.samples:,} {method}.", {}, errors=errors)
+    confusion = score(samples, outputs, classes)
     summary = (
         f"Accuracy {confusion.accuracy:.2%}, balanced {confusion.balanced_accuracy:.2%}, "
-        f"on {confusion.matrix.sum():,} samples of {data.name} run by {reference.NAME}."
+        f"on {confusion.matrix.sum():,} {method}."
     )
     return Metrics(summary, {data.name: confusion})

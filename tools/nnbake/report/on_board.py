@@ -34,6 +34,8 @@ def print_validation(result: Validation) -> None:
     if confusion := result.confusion:
         out.print(f"\nAccuracy {confusion.accuracy:.2%}, balanced {confusion.balanced_accuracy:.2%}")
         out.print(confusion.table(), "")
+    if result.errors:
+        out.print(f"\n{result.errors}\n")
     for gap in gaps(result):
         out.print(gap)
     style = "bold yellow" if result.unexercised else "bold green"
