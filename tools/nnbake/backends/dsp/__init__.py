@@ -12,6 +12,7 @@ from nnbake.backends import portable
 from nnbake.backends.backend import Backend
 from nnbake.backends.dsp import blocks, convolution, depthwise, expansion, matrix_vector, pooling, projection, thumb
 from nnbake.backends.machine import Machine
+from nnbake.backends.portable.elementwise import dequantize, quantize
 from nnbake.backends.portable.lstm import CellCost, lstm
 from nnbake.backends.portable.svdf import svdf
 from nnbake.ir import problems
@@ -38,11 +39,13 @@ BACKEND = Backend(
         problems.Binary: blocks.binary,
         problems.Convolution: convolution.convolution,
         problems.Depthwise: depthwise.depthwise,
+        problems.Dequantize: partial(dequantize, cycles_each=13),
         problems.Expansion: expansion.expansion,
         problems.Lookup: blocks.lookup,
         problems.Lstm: partial(lstm, offer=projection.offer, tabled_cell=CellCost(cycles_each=120, code_bytes=420)),
         problems.MatrixVector: matrix_vector.matrix_vector,
         problems.Pooling: pooling.pooling,
+        problems.Quantize: partial(quantize, cycles_each=36),
         problems.Svdf: partial(svdf, offer=projection.offer, cycles_each_word=6.6),
     },
     templates=(Path(__file__).with_name("templates"), *portable.BACKEND.templates),

@@ -31,7 +31,7 @@ CORTEX_M3 = Machine(
     data_cache_bytes=232,
     fetch_cycles_per_byte=0.35,
     flash_cycles_per_byte=0.5,
-    copy_cycles_per_byte=2.0,
+    copy_cycles_per_byte=1.75,  # newlib's memmove takes 1.4 between aligned addresses, and 6 between others
     float_cycles=40,  # a call of the compiler's own routine
     stack_bytes=320,
 )

@@ -10,10 +10,10 @@ from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import Convolution
 
 _PIXELS = 2
-_INPUT_CYCLES = 24  # for a tile's eight products with one input of each pixel
+_INPUT_CYCLES = 31  # for a tile's eight products with one input of each pixel
 _LONG_SUM_CYCLES = 40  # more, where the sums take 64 bits
-_RUN_CYCLES = 12
-_TILE_CYCLES = 40
+_RUN_CYCLES = 14
+_TILE_CYCLES = 115
 _CODE_BYTES = 800
 
 

@@ -9,11 +9,11 @@ from nnbake.backends.machine import Machine
 from nnbake.ir.problems import Copy, Gather, Part, ShiftIn, pitch_of, row_count
 
 _LONGEST_INLINE_COPY = 16  # bytes; copy_run.j2 calls move() for more
-_TURN_CYCLES = 6
+_TURN_CYCLES = 4.5
 _MOVE_CALL_CYCLES = 30
-_MOVE_TAIL_CYCLES = 6  # for each byte after the last whole 16
-_TABLE_CYCLES = 3  # to look up a turn's offset
-_FILL_CYCLES = 4  # for each element of padding
+_MOVE_TAIL_CYCLES = 4  # for each byte after the last whole 16
+_TABLE_CYCLES = 1.5  # to look up a turn's offset
+_FILL_CYCLES = 0.6  # for each element of padding
 
 
 def run_cycles(size: int, machine: Machine) -> float:

@@ -7,9 +7,9 @@ from nnbake.backends.portable.staging import IN_C, Staging
 from nnbake.backends.portable.weights import LANES, stream
 from nnbake.ir.problems import Depthwise
 
-_PRODUCT_CYCLES = 4.2
-_FILTER_ROW_CYCLES = 10
-_PIXEL_CYCLES = 25
+_PRODUCT_CYCLES = 7.2
+_FILTER_ROW_CYCLES = 6
+_PIXEL_CYCLES = 22
 _CODE_BYTES = 600
 
 

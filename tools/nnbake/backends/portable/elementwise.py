@@ -29,11 +29,11 @@ def lookup(problem: Lookup, machine: Machine) -> Kernel:
     output, table = problem.output, {"table": problem.table}
     if not has_parts(problem):
         code = Code("lookup", {"block": None}, table, {"width": row_width(output)})
-        return elementwise(problem, machine, code, cycles_each=8, code_bytes=50)
+        return elementwise(problem, machine, code, cycles_each=9, code_bytes=50)
     depth = output.shape[-1]
     values = {"depth": depth, "pitches": (pitch_of(problem.source, depth), pitch_of(output, depth))}
     code = Code("lookup_pixels", values, table, {"pixels": row_width(output) // depth})
-    return elementwise(problem, machine, code, cycles_each=7 + _PIXEL_CYCLES / depth, code_bytes=120)
+    return elementwise(problem, machine, code, cycles_each=8 + _PIXEL_CYCLES / depth, code_bytes=120)
 
 
 def requantize(problem: Requantize, machine: Machine) -> Kernel:
@@ -46,27 +46,29 @@ def requantize(problem: Requantize, machine: Machine) -> Kernel:
         "limits": [min(max(limit - output.zero_point, word.min), word.max) for limit in problem.limits],
     }
     code = Code("requantize", values, scalars={"width": row_width(output)})
-    return elementwise(problem, machine, code, cycles_each=22, code_bytes=100)
+    return elementwise(problem, machine, code, cycles_each=20, code_bytes=100)
 
 
-def quantize(problem: Quantize, machine: Machine) -> Kernel:
+def quantize(problem: Quantize, machine: Machine, cycles_each: float = 330) -> Kernel:
+    """The default cost is that of a core without an FPU."""
     output, bounds = problem.output, np.iinfo(problem.output.dtype)
     floats = np.array([output.scale, bounds.min - output.zero_point, bounds.max - output.zero_point], np.float32)
     code = Code("quantize", {}, {"floats": floats}, {"width": row_width(output), "zero_point": output.zero_point})
-    return elementwise(problem, machine, code, cycles_each=34, code_bytes=110)
+    return elementwise(problem, machine, code, cycles_each=cycles_each, code_bytes=110)
 
 
-def dequantize(problem: Dequantize, machine: Machine) -> Kernel:
+def dequantize(problem: Dequantize, machine: Machine, cycles_each: float = 75) -> Kernel:
+    """The default cost is that of a core without an FPU."""
     source = problem.source
     scalars = {"width": row_width(problem.output), "zero_point": source.zero_point}
     code = Code("dequantize", {}, {"scale": np.array([source.scale], np.float32)}, scalars)
-    return elementwise(problem, machine, code, cycles_each=11, code_bytes=50)
+    return elementwise(problem, machine, code, cycles_each=cycles_each, code_bytes=50)
 
 
 def sigmoid16(problem: Sigmoid16, machine: Machine) -> Kernel:
     scalars = {"width": row_width(problem.output), "multiplier": problem.multiplier, "shift": problem.shift}
     code = Code("sigmoid16", {"tanh": problem.tanh}, {"knots": problem.knots}, scalars)
-    return elementwise(problem, machine, code, cycles_each=30, code_bytes=130)
+    return elementwise(problem, machine, code, cycles_each=33, code_bytes=130)
 
 
 def softmax(problem: Softmax, machine: Machine) -> Kernel:

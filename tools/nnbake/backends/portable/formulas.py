@@ -98,5 +98,5 @@ def _weighted_sum(first: float, second: float, results: np.ndarray, limits: Limi
         sums = ((_VALUES * weights[0]) >> 8)[:, None] + ((_VALUES * weights[1]) >> 8)
         addend = int((least - sums).max())
         if addend <= (most - sums).min() and abs(addend) < 1 << 31:
-            return Formula("weighted_sum", [*weights, addend, shift, low, high], cycles_each=25, shift=shift)
+            return Formula("weighted_sum", [*weights, addend, shift, low, high], cycles_each=23, shift=shift)
     return None

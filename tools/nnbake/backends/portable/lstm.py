@@ -34,8 +34,8 @@ class CellCost(NamedTuple):
     code_bytes: int
 
 
-_COMPUTED = CellCost(cycles_each=560, code_bytes=700)
-_TABLED_IN_C = CellCost(cycles_each=230, code_bytes=700)
+_COMPUTED = CellCost(cycles_each=610, code_bytes=700)
+_TABLED_IN_C = CellCost(cycles_each=200, code_bytes=700)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from nnbake.backends.portable.rescale_forms import cheapest_form
 from nnbake.backends.portable.weights import stream
 from nnbake.ir.problems import MatrixVector
 
-PRODUCT_CYCLES = 2.9  # in four_rows.j2
-_LONG_SUM_CYCLES = 5  # more, where the sums take 64 bits
-_ROW_CYCLES = 10
+PRODUCT_CYCLES = 4.1  # in four_rows.j2
+_LONG_SUM_CYCLES = 3  # more, where the sums take 64 bits
+_ROW_CYCLES = 23
 
 
 def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:

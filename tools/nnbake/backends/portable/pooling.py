@@ -24,7 +24,7 @@ class Reducer(NamedTuple):
     call_cycles: float
 
 
-ONE_CHANNEL = Reducer(None, channels=1, tap_cycles=7, call_cycles=0)
+ONE_CHANNEL = Reducer(None, channels=1, tap_cycles=5.5, call_cycles=0)
 
 
 def pooling(problem: Pooling, machine: Machine, reducer: Reducer = ONE_CHANNEL) -> Kernel:

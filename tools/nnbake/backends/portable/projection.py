@@ -85,8 +85,8 @@ class _FourRows:
     vectors = 1
     scratch = 0
     code_bytes = 450
-    _ROW_CYCLES = 36
-    _ELEMENT_CYCLES = 7
+    _ROW_CYCLES = 25
+    _ELEMENT_CYCLES = 4
 
     @property
     def inputs(self) -> int:

@@ -20,7 +20,7 @@ class Action(NamedTuple):
 
 _SUM = Action("total", input_cycles=3, output_cycles=24)
 _EXTREME = Action("extreme", input_cycles=4.3, output_cycles=8)
-_POSITION = Action("position", input_cycles=6, output_cycles=8)
+_POSITION = Action("position", input_cycles=7, output_cycles=8)
 
 
 class _Run(NamedTuple):

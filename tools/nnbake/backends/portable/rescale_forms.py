@@ -47,7 +47,8 @@ class Form:
     @property
     def cycles_in_c(self) -> int:
         """The cycles for one output, with loading its words, clamping it and storing it."""
-        return {"scaled": 16, "twice": 30, "long": 24, "plain": 110}[self.kind]
+        plain = 110 if self.rescale.rounding is Rounding.FLOAT else 53
+        return {"scaled": 12, "twice": 28, "long": 24, "plain": plain}[self.kind]
 
 
 def cheapest_form(rescale: Rescale) -> Form:
