@@ -26,6 +26,7 @@ _GCC_FLAGS = {
     "cortex-m3": ("-mcpu=cortex-m3",),
     "cortex-m4": ("-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"),
 }
+_ZIG = (sys.executable, "-m", "ziglang", "cc", "-fomit-frame-pointer", "-fno-unwind-tables", "-fshort-enums")
 _ZIG_FLAGS = {
     "cortex-m3": ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m3"),
     "cortex-m4": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp"),
@@ -71,7 +72,7 @@ class Program:
 def built(compiled: Compiled, core: str, *flags: str, zig: bool = False) -> Iterator[Program]:
     """The flags follow -O2. GCC links what Zig's Clang compiles too, so that both call newlib's memmove and memset."""
     gcc = Toolchain("gcc", ("arm-none-eabi-gcc", *_GCC_FLAGS[core]), ("-nostartfiles", "-Wl,--gc-sections"))
-    compiler = Toolchain("zig", (sys.executable, "-m", "ziglang", "cc", *_ZIG_FLAGS[core]), ()) if zig else gcc
+    compiler = Toolchain("zig", (*_ZIG, *_ZIG_FLAGS[core]), ()) if zig else gcc
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_files(folder, compiled.files)

@@ -16,6 +16,7 @@ class Machine:
     copy_cycles_per_byte: float  # from RAM to RAM
     float_cycles: float  # for one addition or multiplication
     stack_bytes: int  # what a plan sets aside for the stack of one run, when compiled with optimisation
+    float_library_bytes: int = 0  # the routines that a core without an FPU links for arithmetic on floats
     dual_issue: bool = False  # the core can start a load beside a multiply
 
     def call(self, code_bytes: int) -> float:

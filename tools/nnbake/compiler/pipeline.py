@@ -6,7 +6,7 @@ from pathlib import Path
 from nnbake.backends import BACKENDS, Backend
 from nnbake.common.errors import BadInput
 from nnbake.compiler import passes
-from nnbake.compiler.codegen.files import Interface, c_files, check_name
+from nnbake.compiler.codegen.files import Interface, Sources, c_files, check_name
 from nnbake.compiler.lowering import lower
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage
@@ -23,6 +23,10 @@ from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.ir.ops.floats import is_float
 from nnbake.tflite import Model, read_model
+
+# The size of the constants is exact, but that of the code is an estimate, so the user's limit on flash keeps a margin.
+CODE_MARGIN = 0.25  # as a share of the estimated code
+_CALLER_BYTES = 640  # for the caller, and for the memcpy and memset that it or the C compiler brings in
 
 
 def compile_model(source: Path | bytes | Model, options: Options | None = None) -> Compiled:
@@ -54,9 +58,10 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
         timeline = unroll(plan, storage, liveness)
         interface = Interface(options.name, graph.inputs, graph.outputs, plan.ram, stateful, clears, classes, exact)
         sources = c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
-        if sources.flash <= room.flash:
+        excess = _excess_flash(sources, options)
+        if excess <= 0:
             break
-        extra_flash = sources.flash - plan.flash
+        extra_flash = round(room.flash + excess) - plan.flash
 
     return Compiled(
         name=options.name,
@@ -88,6 +93,13 @@ def kernels_of(graph: Graph, backend: Backend, fuse: bool) -> Storage:
     storage = Storage.of(graph, share_channels(problems, graph.outputs, in_place=fuse), backend)
     storage.kernels = depth_first(storage)
     return storage
+
+
+def _excess_flash(sources: Sources, options: Options) -> float:
+    """The sources are over the tighter limit by so many bytes, which is not positive if they fit."""
+    margin = math.ceil(CODE_MARGIN * sources.code_bytes) + _CALLER_BYTES
+    needs = ((sources.flash, options.target.flash), (sources.flash + margin, options.flash))
+    return max((needed - limit for needed, limit in needs if limit is not None), default=0)
 
 
 def _room(options: Options, backend: Backend) -> Room:

@@ -34,6 +34,7 @@ CORTEX_M3 = Machine(
     copy_cycles_per_byte=1.75,  # newlib's memmove takes 1.4 between aligned addresses, and 6 between others
     float_cycles=40,  # a call of the compiler's own routine
     stack_bytes=320,
+    float_library_bytes=1450,
 )
 
 BACKEND = Backend(

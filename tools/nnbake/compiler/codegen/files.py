@@ -37,6 +37,7 @@ class Interface:
 class Sources:
     files: dict[str, str]
     flash: int  # the constants, and an estimate of the code
+    code_bytes: int  # that estimate
     step_flash: list[int]
     templates: frozenset[str]  # that went into it
 
@@ -69,7 +70,8 @@ def c_files(interface: Interface, backend: Backend, members: list[Member], timel
     }
     templates = {".h": "net.h.j2", ".c": "net.c.j2", "_weights.h": "net_weights.h.j2"}
     files = {interface.name + end: unit.render(template, **values) + "\n" for end, template in templates.items()}
-    return Sources(files, unit.flash + program.flash, [step.flash for step in steps], frozenset(unit.templates_used))
+    flash, step_flash = unit.flash + program.flash, [step.flash for step in steps]
+    return Sources(files, flash, flash - unit.constant_bytes, step_flash, frozenset(unit.templates_used))
 
 
 def _reset(unit: Unit, buffer: Tensor, offset: int) -> str:

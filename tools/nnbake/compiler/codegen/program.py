@@ -11,8 +11,8 @@ from nnbake.compiler.codegen.calls import FunctionCall
 from nnbake.compiler.codegen.loops import Strides, find_loops
 
 _ENTRY = 1 << 16
-_CASE_BYTES = 10
-_ARGUMENT_BYTES = 5
+_CASE_BYTES = 6
+_ARGUMENT_BYTES = 3.5
 _ENTRY_POINTS_BYTES = 100
 
 
@@ -35,7 +35,7 @@ class Program:
     def flash(self) -> int:
         """This counts the table, and estimates the entry points' code."""
         switch = sum(_CASE_BYTES + _ARGUMENT_BYTES * len(case.arguments) for case in self.cases)
-        return 2 * sum(map(len, self.rows)) + switch + _ENTRY_POINTS_BYTES
+        return 2 * sum(map(len, self.rows)) + round(switch) + _ENTRY_POINTS_BYTES
 
 
 def roll(unrolled: list[FunctionCall]) -> Program:

@@ -16,10 +16,12 @@ from nnbake.ir.arithmetic import round_up
 _NAME = "PLACEHOLDER_NAME"  # stands for a function's name until its text is known to be new
 _CONSTANT_ALIGNMENT = 8  # the width of the flash port
 
-# The size of code is estimated from its text.
+# The size of code is estimated from its text. These numbers are fitted to what GCC builds at -O2.
 _C_OPERATOR = re.compile(r"[-+*/%<>=&|^?,;(\[]+")
-_BYTES_PER_C_OPERATOR = 2.6
-_BYTES_PER_INSTRUCTION = 3.65
+_BYTES_PER_C_OPERATOR = 1.9
+_BYTES_PER_INSTRUCTION = 3.6
+_INLINED_BYTES = {"_twice(": 46, "rescale_long(": 46, "_plain_short(": 46, "_plain_float(": 400}  # for each call
+_LIBRARY_BYTES = {"MEMMOVE": 250, "MEMSET": 160}  # once, however many functions call them
 
 
 @cache
@@ -30,10 +32,11 @@ def _templates(backend: Backend) -> tuple[jinja2.Environment, frozenset[str]]:
 
 
 def _c_bytes(definition: str) -> float:
-    if definition.count("INLINE") > definition.count("KERNEL") + 1:  # a library of inline helpers is mostly unused
+    if definition.count("INLINE") > 1 and "KERNEL" not in definition:  # such helpers count where they are called
         return 0
     statements = (line for line in definition.splitlines() if line.startswith("    "))
-    return _BYTES_PER_C_OPERATOR * sum(len(_C_OPERATOR.findall(line)) for line in statements)
+    inlined = sum(size * definition.count(call) for call, size in _INLINED_BYTES.items())
+    return inlined + _BYTES_PER_C_OPERATOR * sum(len(_C_OPERATOR.findall(line)) for line in statements)
 
 
 class Unit:
@@ -49,6 +52,7 @@ class Unit:
         self.constant_bytes = 0
         self.templates_used: set[str] = set()
         self._templates, self._available = _templates(backend)
+        self._library = _LIBRARY_BYTES | {"const float ": backend.machine.float_library_bytes}
         self._code_bytes: dict[str, float] = {}  # an estimate, for each function that the usual build keeps
         self._callees: list[dict[str, float]] = []  # the same, for those called by each function under way
         self._sizes: dict[str, dict[str, float]] = {}  # the same, for each function and all that it calls
@@ -103,7 +107,8 @@ class Unit:
         in_c = self._module(f"{template}.c.j2", values)
         text, callees = str(in_c).strip(), self._callees.pop()
         if not assembly:
-            return text, _c_bytes(text), callees
+            routines = {sign: size for sign, size in self._library.items() if sign in text}
+            return text, _c_bytes(text), callees | routines
         source = self.render(f"{template}.s.j2", **values | vars(in_c))
         routine = self.render(
             "routine.c.j2", name=_NAME, twin=text, assembly=source, needs_fpu=hasattr(in_c, "needs_fpu")
