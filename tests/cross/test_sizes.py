@@ -14,8 +14,8 @@ from nnbake.compiler.pipeline import CODE_MARGIN
 
 pytestmark = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
 
-HARNESS_BYTES = 100
-COPYING_BYTES = 500  # more, for a caller that copies its inputs and outputs with newlib's memcpy and memset
+OVERESTIMATE = 0.3  # the share of the estimated code that may turn out not to be needed
+COPYING_BYTES = 500  # for a caller that copies its inputs and outputs with newlib's memcpy and memset
 LIMITED = ("convolutions", "expansions", "lstm", "conversions", "few_weight_values")
 
 
@@ -28,7 +28,7 @@ def assert_sizes_hold(compiled, core):
         figures = program.measure()
     assert 0 < figures.ram - compiled.arena_size <= compiled.stack_size
     code = compiled.flash - 4 * compiled.files["net_weights.h"].count("0x")
-    assert abs(figures.flash - compiled.flash - HARNESS_BYTES) <= CODE_MARGIN * code + HARNESS_BYTES
+    assert -OVERESTIMATE * code <= figures.flash - compiled.flash <= CODE_MARGIN * code
 
 
 @each(budget_cases())

@@ -34,7 +34,7 @@ class CellCost(NamedTuple):
     code_bytes: int
 
 
-_COMPUTED = CellCost(cycles_each=610, code_bytes=700)
+_COMPUTED = CellCost(cycles_each=560, code_bytes=700)
 _TABLED_IN_C = CellCost(cycles_each=200, code_bytes=700)
 
 
