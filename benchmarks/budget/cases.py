@@ -31,7 +31,11 @@ _FOR_SPEED = (
     kernels.rearrangements,
     kernels.channel_parts,
     kernels.variables,
+    kernels.float_layers,
+    kernels.float_recurrent,
+    kernels.float_functions,
 )
+_FOR_FLASH = (kernels.few_weight_values, kernels.half_weights)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Case:
 
 def kernel_cases(core: str) -> list[Case]:
     fastest = [Case(graph.__name__, graph, core, ram=_AMPLE_RAM) for graph in _FOR_SPEED]
-    return [*fastest, Case("few_weight_values", kernels.few_weight_values, core, optimize="flash")]
+    return fastest + [Case(graph.__name__, graph, core, optimize="flash") for graph in _FOR_FLASH]
 
 
 def network_cases(count: int, core: str, optimize: str = "speed") -> list[Case]:

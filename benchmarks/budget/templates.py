@@ -12,19 +12,19 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from budget.program import Program
-from nnbake.backends import BACKENDS
+from nnbake.backends import BACKENDS, portable
 
-_WITHOUT_KERNELS = {"prelude.c.j2", "routine.c.j2"}  # these wrap the assembly
+_WITHOUT_KERNELS = {"prelude.c.j2", "routine.c.j2", "strict_floats.c.j2"}  # these hold only directives and macros
 _DEFINITION = re.compile(r"^(?:INLINE |KERNEL |(?:const )?void )[\w *]*?(\w+)\(", re.MULTILINE)
 
 
 def owned_templates(core: str) -> dict[str, Path]:
-    """These are the templates in the back end's own folder. The C twin of assembly is left to that assembly."""
-    folder = BACKENDS[core].templates[0]
-    assembly = list(folder.glob("*.s.j2"))
-    left_out = _WITHOUT_KERNELS | {path.name.replace(".s.j2", ".c.j2") for path in assembly}
-    in_c = [path for path in folder.glob("*.c.j2") if path.name not in left_out]
-    return {f"{folder.parent.name}/{path.name}": path for path in assembly + in_c}
+    """A tuned back end owns all that it adds to the portable one. The C twin of assembly is left to that assembly."""
+    added = [folder for folder in BACKENDS[core].templates if folder not in portable.BACKEND.templates]
+    paths = [path for folder in added or portable.BACKEND.templates for path in folder.glob("*.[cs].j2")]
+    twins = {path.name.replace(".s.j2", ".c.j2") for path in paths if path.name.endswith(".s.j2")}
+    left_out = _WITHOUT_KERNELS | twins
+    return {f"{path.parents[1].name}/{path.name}": path for path in paths if path.name not in left_out}
 
 
 def executed_templates(program: Program, core: str) -> set[str]:

@@ -9,6 +9,7 @@ from functools import wraps
 import numpy as np
 
 from nnbake.ir import Graph, Quantization, Tensor
+from synthetic.floats import in_floats
 from synthetic.layers import Builder
 from synthetic.variables import streaming
 
@@ -22,6 +23,10 @@ def _model(branches: Callable[[Builder], list[Tensor]]) -> Callable[[], Graph]:
         return builder.graph(*branches(builder))
 
     return graph
+
+
+def _float_model(branches: Callable[[Builder], list[Tensor]]) -> Callable[[], Graph]:
+    return wraps(branches)(lambda: in_floats(_model(branches)()))
 
 
 @_model
@@ -151,6 +156,39 @@ def channel_parts(b: Builder) -> list[Tensor]:
     """Each branch reads and writes its own channels of wider tensors."""
     first, second, third = b.split(b.input((1, 12, 12, 24)), 3)
     return [b.concatenate([first, b.conv(second, 8, 1), b.logistic(third)])]
+
+
+@_float_model
+def float_layers(b: Builder) -> list[Tensor]:
+    x = b.depthwise(b.conv(b.input((1, 8, 8, 4)), 8, activation="relu"))
+    return [b.softmax(b.dense(b.pool(x), 16))]
+
+
+@_float_model
+def float_recurrent(b: Builder) -> list[Tensor]:
+    return [b.lstm(b.input((1, 6, 8)), 16), b.svdf(b.input((1, 20)), 16, memory=16)]
+
+
+def float_functions() -> Graph:
+    b = Builder(0)
+    x, y = b.input((1, 8, 8, 8), "float32"), b.input((1, 8, 8, 8), "float32")
+    outputs = [
+        b.op("MUL", x, y),
+        b.op("TANH", x),
+        b.op("CUMSUM", x, b.constant(3)),
+        b.op("BATCH_MATMUL", x, y),
+        b.op("RESIZE_BILINEAR", x, b.constant([11, 11])),
+    ]
+    return b.graph(*outputs)
+
+
+def half_weights() -> Graph:
+    """Float16 holds these weights exactly, so a plan for the least flash stores them so."""
+    b = Builder(0)
+    graph = in_floats(b.graph(b.conv(b.input((1, 4, 4, 16)), 32)))
+    weights = graph.ops[0].inputs[1]
+    weights.data = weights.values.astype(np.float16).astype(np.float32)
+    return graph
 
 
 def variables() -> Graph:

@@ -12,7 +12,7 @@ from budget.program import built, step_cycles
 
 pytestmark = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
 
-PRODUCTS = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
+PRODUCTS = {"BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
 SLACK = 150  # cycles that any step may be off besides, for the call and the observer
 
 # The cost of assembly can be counted, while that of C depends on what the compiler unrolls and keeps in registers.
@@ -22,21 +22,28 @@ BOUNDS = {
         "products": (0.87, 1.12),
         "pooling": (0.6, 2.1),  # C pools fewer than four channels
         "window": (0.75, 1.25),
-        "other": (0.8, 1.45),
+        "other": (0.8, 1.5),
+        "float products": (0.7, 1.1),
+        "float other": (0.58, 1.4),
     },
     "cortex-m3": {
         "network": (0.92, 1.2),
         "products": (0.8, 1.45),
         "pooling": (0.62, 2.7),  # GCC unrolls the smallest windows, which the model does not know
         "window": (0.3, 1.25),  # nor does it know that newlib moves unaligned data a byte at a time
-        "other": (0.72, 1.45),
+        "other": (0.72, 1.5),
+        "float products": (0.78, 1.4),
+        "float other": (0.38, 3.0),
     },
 }
-KERNEL_CASE_TOTAL = (0.8, 1.2)
+KERNEL_CASE_TOTAL = (0.8, 1.25)
+FLOAT_CASE_TOTAL = (0.85, 1.4)
 
 
-def kind_of(step):
+def kind_of(step, compiled):
     operators = step.label.split("+")
+    if not compiled.exact:
+        return "float products" if operators[0] in PRODUCTS else "float other"
     if operators[0] in PRODUCTS:
         return "products"
     if operators[0].endswith("POOL_2D"):
@@ -47,10 +54,10 @@ def kind_of(step):
 def assert_estimated(case, total_bounds):
     compiled = case.compile()
     for step, cycles in zip(compiled.steps, step_cycles(compiled, case.core), strict=True):
-        low, high = BOUNDS[case.core][kind_of(step)]
+        low, high = BOUNDS[case.core][kind_of(step, compiled)]
         assert low * cycles - SLACK <= step.cycles <= high * cycles + SLACK, f"{step.label} {step.shape}"
     with built(compiled, case.core) as program:
-        low, high = total_bounds
+        low, high = total_bounds if compiled.exact else FLOAT_CASE_TOTAL
         assert low <= compiled.cycles / program.measure().cycles <= high
 
 

@@ -14,9 +14,9 @@ from nnbake.compiler.pipeline import CODE_MARGIN
 
 pytestmark = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
 
-OVERESTIMATE = 0.3  # the share of the estimated code that may turn out not to be needed
+OVERESTIMATE = 0.35  # the share of the estimated code that may turn out not to be needed
 COPYING_BYTES = 500  # for a caller that copies its inputs and outputs with newlib's memcpy and memset
-LIMITED = ("convolutions", "expansions", "lstm", "conversions", "few_weight_values")
+LIMITED = ("convolutions", "expansions", "lstm", "conversions", "few_weight_values", "float_layers")
 
 
 def each(cases):

@@ -25,7 +25,7 @@ from nnbake.ir.ops.floats import is_float
 from nnbake.tflite import Model, read_model
 
 # The size of the constants is exact, but that of the code is an estimate, so the user's limit on flash keeps a margin.
-CODE_MARGIN = 0.2  # as a share of the estimated code; the most measured is 0.16, with GCC
+CODE_MARGIN = 0.2  # as a share of the estimated code, which covers what GCC builds
 _CALLER_BYTES = 640  # for the caller, and for the memcpy and memset that it or the C compiler brings in
 
 

@@ -39,7 +39,7 @@ def formula_of(problem: Binary) -> Formula:
     match problem.operation:
         case "add" | "subtract" if problem.shifts:
             sign = 1 if problem.operation == "add" else -1
-            return Formula("shifted_sum", [*problem.shifts, sign, *problem.limits], cycles_each=24)
+            return Formula("shifted_sum", [*problem.shifts, sign, *problem.limits], cycles_each=14)
         case "add" | "subtract":
             return _addition(problem, clamp)
         case "multiply":
@@ -48,7 +48,7 @@ def formula_of(problem: Binary) -> Formula:
             return Formula("multiply", words, cycles_each=23, shift=-exponent)
         case "divide":
             words = [a.zero_point, b.zero_point, *multiplier_words(a.scale / (b.scale * output.scale)), *clamp]
-            return Formula("divide", words, cycles_each=95)
+            return Formula("divide", words, cycles_each=138)
         case "squared_difference":
             return _squared_difference(problem, clamp)
         case "prelu":

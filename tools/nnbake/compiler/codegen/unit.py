@@ -1,6 +1,5 @@
 """The functions and constants of one C file, each distinct one kept once."""
 
-import re
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -11,17 +10,11 @@ import numpy as np
 
 from nnbake.backends import Backend
 from nnbake.common.templating import environment
+from nnbake.compiler.codegen.code_size import CodeSizes
 from nnbake.ir.arithmetic import round_up
 
 _NAME = "PLACEHOLDER_NAME"  # stands for a function's name until its text is known to be new
 _CONSTANT_ALIGNMENT = 8  # the width of the flash port
-
-# The size of code is estimated from its text. These numbers are fitted to what GCC builds at -O2.
-_C_OPERATOR = re.compile(r"[-+*/%<>=&|^?,;(\[]+")
-_BYTES_PER_C_OPERATOR = 1.9
-_BYTES_PER_INSTRUCTION = 3.6
-_INLINED_BYTES = {"_twice(": 46, "rescale_long(": 46, "_plain_short(": 46, "_plain_float(": 400}  # for each call
-_LIBRARY_BYTES = {"MEMMOVE": 250, "MEMSET": 160}  # once, however many functions call them
 
 
 @cache
@@ -29,14 +22,6 @@ def _templates(backend: Backend) -> tuple[jinja2.Environment, frozenset[str]]:
     templates = environment(*backend.templates, Path(__file__).with_name("templates"))
     templates.filters.update(backend.filters)
     return templates, frozenset(templates.list_templates())
-
-
-def _c_bytes(definition: str) -> float:
-    if definition.count("INLINE") > 1 and "KERNEL" not in definition:  # such helpers count where they are called
-        return 0
-    statements = (line for line in definition.splitlines() if line.startswith("    "))
-    inlined = sum(size * definition.count(call) for call, size in _INLINED_BYTES.items())
-    return inlined + _BYTES_PER_C_OPERATOR * sum(len(_C_OPERATOR.findall(line)) for line in statements)
 
 
 class Unit:
@@ -52,10 +37,10 @@ class Unit:
         self.constant_bytes = 0
         self.templates_used: set[str] = set()
         self._templates, self._available = _templates(backend)
-        self._library = _LIBRARY_BYTES | {"const float ": backend.machine.float_library_bytes}
+        self._sizes = CodeSizes(backend.machine)
         self._code_bytes: dict[str, float] = {}  # an estimate, for each function that the usual build keeps
-        self._callees: list[dict[str, float]] = []  # the same, for those called by each function under way
-        self._sizes: dict[str, dict[str, float]] = {}  # the same, for each function and all that it calls
+        self._depth = 0  # functions under way
+        self._needed: set[str] = set()
         self._names: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self._offsets: dict[bytes, int] = {}
@@ -69,18 +54,18 @@ class Unit:
 
     def need(self, template: str) -> None:
         """A function from this template is called by the template's own name."""
-        if template not in self._sizes:
-            text, size, callees = self._function(template, True, {})
-            self._add(template, text, size, callees)
+        if template not in self._needed:
+            self._needed.add(template)
+            self._add(template, *self._function(template, True, {}))
         self._count(template)
 
     def define(self, template: str, /, parameters: str = "", assembly: bool = True, **values: Any) -> str:
         """Render a function that calls itself `{{ name }}`, and return that name."""
-        text, size, callees = self._function(template, assembly, values | {"parameters": parameters})
+        text, is_assembly = self._function(template, assembly, values | {"parameters": parameters})
         if text not in self._names:
             self._names[text] = f"{template}_{self._counts[template]}"
             self._counts[template] += 1
-            self._add(self._names[text], text, size, callees)
+            self._add(self._names[text], text, is_assembly)
         self._count(self._names[text])
         return self._names[text]
 
@@ -98,26 +83,29 @@ class Unit:
         helpers = {"need": self.need, "define": self.define, "zip": zip}
         return self._templates.get_template(template).make_module(helpers | values)
 
-    def _function(self, template: str, assembly: bool, values: dict[str, Any]) -> tuple[str, float, dict[str, float]]:
-        """Return its text, its size, and the sizes of what it calls."""
+    def _function(self, template: str, assembly: bool, values: dict[str, Any]) -> tuple[str, bool]:
+        """Return its text, and whether it is assembly."""
         assembly = assembly and f"{template}.s.j2" in self._available
         name = f"{_NAME}_in_c" if assembly else _NAME
         values = values | {"name": name, "signature": f"KERNEL void {name}({values.get('parameters')})"}
-        self._callees.append({})
+        self._depth += 1
         in_c = self._module(f"{template}.c.j2", values)
-        text, callees = str(in_c).strip(), self._callees.pop()
+        self._depth -= 1
+        text = str(in_c).strip()
         if not assembly:
-            routines = {sign: size for sign, size in self._library.items() if sign in text}
-            return text, _c_bytes(text), callees | routines
+            return text, False
         source = self.render(f"{template}.s.j2", **values | vars(in_c))
-        routine = self.render(
-            "routine.c.j2", name=_NAME, twin=text, assembly=source, needs_fpu=hasattr(in_c, "needs_fpu")
-        )
-        return routine, _BYTES_PER_INSTRUCTION * routine.count('\n    "  '), {}
+        needs_fpu = hasattr(in_c, "needs_fpu")
+        return self.render("routine.c.j2", name=_NAME, twin=text, assembly=source, needs_fpu=needs_fpu), True
 
-    def _add(self, name: str, text: str, size: float, callees: dict[str, float]) -> None:
+    def _add(self, name: str, text: str, is_assembly: bool) -> None:
         self.definitions.append(text.replace(_NAME, name))
-        self._sizes[name] = callees | {name: size}
+        if is_assembly:
+            self._sizes.add_assembly(name, self.definitions[-1])
+        else:
+            self._sizes.read(self.definitions[-1])
 
     def _count(self, name: str) -> None:
-        (self._callees[-1] if self._callees else self._code_bytes).update(self._sizes[name])
+        """What another function asks for counts through that function's calls, as it may be a twin that is dropped."""
+        if not self._depth:
+            self._code_bytes |= self._sizes.linked_by(name)
