@@ -119,6 +119,28 @@ def reductions(b: Builder) -> list[Tensor]:
 
 
 @_model
+def attention(b: Builder) -> list[Tensor]:
+    queries, keys, values = (b.input((1, 2, 32, 16)) for _ in range(3))
+    return [b.matmul(b.softmax(b.matmul(queries, keys, transpose_right=True)), values)]
+
+
+def _inverted_residual(b: Builder, dtype: str) -> list[Tensor]:
+    x = b.conv(b.input((1, 24, 24, 3), dtype), 16, stride=2, activation="relu6")
+    x = b.add(x, b.conv(b.depthwise(b.conv(x, 48, 1, activation="relu6"), activation="relu6"), 16, 1))
+    return [b.dense(b.pool(x, "average", 3), 32)]
+
+
+@_model
+def signed_block(b: Builder) -> list[Tensor]:
+    return _inverted_residual(b, "int8")
+
+
+@_model
+def unsigned_block(b: Builder) -> list[Tensor]:
+    return _inverted_residual(b, "uint8")
+
+
+@_model
 def functions(b: Builder) -> list[Tensor]:
     x, y, wide = b.input((1, 32, 16)), b.input((1, 32, 16)), b.input((1, 256), "int16", Quantization.of(2**-12))
     divisors = b.constant(b.rng.integers(40, 128, 16), "int8", Quantization.of(0.01))

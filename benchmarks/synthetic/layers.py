@@ -97,6 +97,16 @@ class Builder(Sketch):
         quantization = self.fit(np.clip(real, *_BOUNDS[activation]), a.dtype)
         return self.op(kind, a, b, quantization=quantization, activation=Activation(activation))
 
+    def matmul(self, a: Tensor, b: Tensor, transpose_left: bool = False, transpose_right: bool = False) -> Tensor:
+        real = [
+            (x.swapaxes(-1, -2) if transpose_left else x) @ (y.swapaxes(-1, -2) if transpose_right else y)
+            for x, y in zip(self.real(a), self.real(b), strict=True)
+        ]
+        transposes = {"transpose_left": transpose_left, "transpose_right": transpose_right}
+        return self.op(
+            "BATCH_MATMUL", a, b, quantization=self.fit(real, a.dtype), padding=None, dtype=a.dtype, **transposes
+        )
+
     def mean(self, x: Tensor, axes: tuple[int, ...] = (1, 2), keep_dims: bool = False) -> Tensor:
         quantization = self.fit([np.mean(sample, axes) for sample in self.real(x)], x.dtype)
         return self.op("MEAN", x, self.constant(axes), quantization=quantization, keep_dims=keep_dims)
@@ -214,6 +224,10 @@ class Builder(Sketch):
         axis = 3 if kind == "DEPTHWISE_CONV_2D" else 0
         channels, largest = shape[axis], 7 if weight_type == "int4" else 127
         steps = self._steps(shape, largest)
+        zero_point = None
+        if x.dtype == "uint8":  # as in old models, the weights span the type around a zero point of their own
+            zero_point = int(self.rng.choice([128, *self.rng.integers(60, 196, 5)]))
+            steps = np.clip(np.round(1.5 * steps), -zero_point, 255 - zero_point)
         filters = np.moveaxis(steps, axis, 0)  # a view
         filters[self.rng.random(channels) < dead] = 0
 
@@ -228,8 +242,14 @@ class Builder(Sketch):
 
         # As after batch normalisation, each channel has a deviation near 1.5 and a mean near 0.
         scales = self.rng.uniform(1, 2, channels) / deviation
-        scales = (scales if per_channel else np.median(scales, keepdims=True)).astype(np.float32).astype(float)
+        scales = (
+            (scales if per_channel and x.dtype != "uint8" else np.median(scales, keepdims=True))
+            .astype(np.float32)
+            .astype(float)
+        )
         weights = self.constant(steps, weight_type, self._symmetric(scales, axis))
+        if zero_point is not None:
+            weights = self.constant(steps + zero_point, "uint8", Quantization.of(scales[0], zero_point))
         centred = self.rng.normal(0, 0.5, channels) - mean * scales
         offsets = self._bias(centred, x.scale * scales, "int64" if x.dtype == "int16" else "int32") if bias else ABSENT
         if not bias and kind != "FULLY_CONNECTED":  # LiteRT's convolutions need the tensor

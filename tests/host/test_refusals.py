@@ -30,10 +30,10 @@ def perceptron(activations, weights, layers=9):
     return Graph(ops, tensors[:1], tensors[-1:])
 
 
-def test_the_wrong_kind_of_export_is_named_once():
-    _, line = refusal(perceptron("uint8", "uint8")).splitlines()
+def test_one_cause_is_named_once():
+    _, line = refusal(perceptron("int8", "uint8")).splitlines()
     assert "layers 0, 1, 2, 3, 4, 5 and 3 more (FULLY_CONNECTED)" in line
-    assert "an old uint8" in line and "nnbake quantize" in line
+    assert "the weights must be" in line
 
 
 def test_a_loop_export_is_named():

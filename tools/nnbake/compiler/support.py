@@ -13,7 +13,6 @@ from nnbake.ir.ops.operator import Check
 
 _QUANTIZE = "run `nnbake quantize MODEL.keras --data SAMPLES -o OUT.tflite` on the Keras model"
 _KEEPERS_OF_STATE = ("SVDF", LSTM)
-_WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", *_KEEPERS_OF_STATE)
 _ACCELERATORS = {"Custom:edgetpu-custom-op": "the Edge TPU compiler", "Custom:ethos-u": "Arm's Vela"}
 _INPUT_TYPES = tuple(dtype for dtype in MOVABLE_TYPES if dtype != "bool")
 _LAYERS_SHOWN = 6
@@ -41,9 +40,6 @@ def _wrong_export(op: Op) -> str | None:
         return "Flex operators need the whole of TensorFlow; rewrite the layer with the supported operators"
     if compiler := _ACCELERATORS.get(op.kind):
         return f"the model was compiled for an accelerator, by {compiler}; give the .tflite from before that step"
-    weights = op.optional(2 if op.kind == LSTM else 1) if op.kind in _WEIGHTED else None
-    if weights and weights.dtype == "uint8":
-        return f"this is an old uint8 model, and only int8 weights are supported; {_QUANTIZE}"
     return None
 
 

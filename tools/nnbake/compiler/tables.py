@@ -20,7 +20,7 @@ _BYTES = np.arange(256, dtype=np.uint8)
 
 def can_tabulate(op: Op) -> bool:
     """Say whether LiteRT gives a result for every input of an element-wise operator. It stops at a divisor of 0."""
-    return op.kind in UNARY + BINARY and (op.kind != "DIV" or op.inputs[1].constant)
+    return op.kind in UNARY + BINARY and (op.kind != "DIV" or op.inputs[1].constant or op.inputs[1].dtype == "float32")
 
 
 def table_input(op: Op) -> Tensor | None:

@@ -183,6 +183,31 @@ class MatrixVector(Problem):
 
 
 @dataclass(frozen=True, eq=False)
+class MatrixProduct(Problem):
+    """Each matrix of the source is multiplied by one of `other`."""
+
+    other: Tensor
+    sizes: tuple[int, int, int]  # a product's rows, the terms in each of its sums, and its columns
+    transposed: tuple[bool, bool]  # as the two are stored
+    pairs: np.ndarray  # for each matrix of the output, which of the source's and which of the other's it takes
+    rescale: Rescale
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [self.source, self.other]
+
+    @property
+    def row_steps(self) -> tuple[int, int]:
+        """The elements from one row of the source to the next, and from one term to the next within a row."""
+        return (1, self.sizes[0]) if self.transposed[0] else (self.sizes[1], 1)
+
+    @property
+    def column_steps(self) -> tuple[int, int]:
+        """The same for the columns of `other`."""
+        return (self.sizes[1], 1) if self.transposed[1] else (1, self.sizes[2])
+
+
+@dataclass(frozen=True, eq=False)
 class Projection:
     """A matrix product that is rescaled to saturated int16, as an LSTM's gates and an SVDF's features are.
 

@@ -10,7 +10,8 @@ import numpy as np
 from nnbake.ir import Graph, Op, Tensor, limits
 from nnbake.ir.checker import check_shape, explaining_misfits, output_shapes
 from nnbake.ir.ops import OPERATORS
-from nnbake.ir.ops.movement import MOVABLE_TYPES, moved
+from nnbake.ir.ops.joins import one_quantization
+from nnbake.ir.ops.movement import JOINS, MOVABLE_TYPES, moved
 from nnbake.ir.ops.operator import INDEX_TYPES
 from nnbake.ir.ops.padding import padding_value
 from nnbake.ir.ops.windows import Padding, apply_padding
@@ -63,7 +64,13 @@ def _constant_outputs(op: Op) -> list[np.ndarray]:
         short = all(tensor.size <= _LONGEST_SHAPE_VECTOR and tensor.dtype in INDEX_TYPES for tensor in op.inputs)
         if op.kind == "SHAPE" or (all_constant and short):
             return [np.asarray(operator.on_indices(op)).astype(op.outputs[0].dtype)]
-    if operator.move and all_constant and len({tensor.dtype for tensor in moved(op) + op.outputs}) == 1:
+    rescales = op.kind in JOINS and not one_quantization(op)
+    if (
+        operator.move
+        and all_constant
+        and not rescales
+        and len({tensor.dtype for tensor in moved(op) + op.outputs}) == 1
+    ):
         pool = np.concatenate([tensor.values.ravel() for tensor in moved(op)])
         pool = np.append(pool, np.array(padding_value(op), pool.dtype))  # last, where PADDING points
         return [np.asarray(pool[numbers]) for numbers in origins(op)]

@@ -10,7 +10,17 @@ from pathlib import Path
 
 from nnbake.backends import portable
 from nnbake.backends.backend import Backend
-from nnbake.backends.dsp import blocks, convolution, depthwise, expansion, matrix_vector, pooling, projection, thumb
+from nnbake.backends.dsp import (
+    blocks,
+    convolution,
+    depthwise,
+    expansion,
+    matrix_product,
+    matrix_vector,
+    pooling,
+    projection,
+    thumb,
+)
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.elementwise import dequantize, quantize
 from nnbake.backends.portable.lstm import CellCost, lstm
@@ -43,6 +53,7 @@ BACKEND = Backend(
         problems.Expansion: expansion.expansion,
         problems.Lookup: blocks.lookup,
         problems.Lstm: partial(lstm, offer=projection.offer, tabled_cell=CellCost(cycles_each=120, code_bytes=420)),
+        problems.MatrixProduct: matrix_product.matrix_product,
         problems.MatrixVector: matrix_vector.matrix_vector,
         problems.Pooling: pooling.pooling,
         problems.Quantize: partial(quantize, cycles_each=36),

@@ -17,9 +17,11 @@ _GREATEST_SHIFTS = {"weighted_sum": 31, "multiply": 22}  # the product's zero po
 
 
 def binary(problem: Binary, machine: Machine) -> Kernel:
-    """The blocks clamp by saturating, so they serve only the whole range of int8."""
+    """The blocks clamp by saturating, so they serve only the whole range of int8 or, for a sum, of uint8."""
     formula = formula_of(problem)
-    saturates = problem.output.dtype == "int8" and problem.limits == (-128, 127)
+    saturates = problem.output.itemsize == 1 and problem.limits == (
+        (0, 255) if formula.values.get("unsigned") else (-128, 127)
+    )
     has_block = saturates and 0 < formula.shift <= _GREATEST_SHIFTS.get(formula.name, 0)
     return binary_kernel(problem, machine, formula, _BLOCKS[formula.name] if has_block else None)
 

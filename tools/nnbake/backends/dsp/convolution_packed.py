@@ -66,15 +66,16 @@ def packed_methods(layer: Direct) -> list[PackedMethod]:
     for method in layer.methods if has_few_values(layer.conv.filters) else ():
         if method.copied and len(method.split) == 1:
             stream, lanes = layer.tiles.stream(method.reduction, layer.staging.shuffled), layer.tiles.lanes
-            bias, weights, words = np.split(stream, [lanes, lanes + lanes * method.reduction.pairs // 2], axis=1)
+            pair_words = layer.tiles.shape.words_each_pair
+            bias, weights, words = np.split(stream, [lanes, lanes + pair_words * method.reduction.pairs], axis=1)
             halfwords = np.ascontiguousarray(weights).view(np.int16)
-            halfwords[:, _padding(method.reduction, lanes)] = halfwords[0, 0]  # the table may have no room for 0
+            halfwords[:, _padding(method.reduction, pair_words)] = halfwords[0, 0]  # the table may have no room for 0
             if packing := Packing.of(halfwords):
                 found.append(PackedMethod(method, np.hstack([bias, words]), halfwords, packing))
     return found
 
 
-def _padding(reduction: Reduction, lanes: int) -> np.ndarray:
+def _padding(reduction: Reduction, pair_words: int) -> np.ndarray:
     """These halfwords of a group are the zero weights after each run. The kernel clears them itself."""
     beyond = np.arange(2 * reduction.pairs) % (reduction.run + reduction.overrun) >= reduction.run
-    return np.tile(beyond.reshape(-1, 2), lanes // 2).ravel()
+    return np.tile(beyond.reshape(-1, 2), pair_words).ravel()

@@ -14,7 +14,7 @@ from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, Load, Shape, Start
 from nnbake.backends.dsp.thumb import SHORT_LOAD_REACH
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
-from nnbake.backends.portable.weights import stepping_back
+from nnbake.backends.portable.weights import is_wide, stepping_back
 from nnbake.ir.arithmetic import ceil_div
 
 PIXELS = 2
@@ -50,7 +50,7 @@ class _Patches:
 
     reduction: Reduction
     pixel_bytes: int
-    lanes: int
+    shape: Shape
 
     @property
     def input_lag(self) -> int:
@@ -64,8 +64,8 @@ class _Patches:
     def load(self, run: Load) -> list[Instruction]:
         body, words = self.reduction.body, enumerate(run.registers, run.first)
         if run.of_weights:
-            first = self.weight_lag or 4 * self.lanes  # with no loop, r1 stays before the biases
-            last = len(body) * self.lanes // 2 - 1 if self.reduction.loops else None
+            first = self.weight_lag or 4 * self.shape.rows  # with no loop, r1 stays before the biases
+            last = len(body) * self.shape.words_each_pair - 1 if self.reduction.loops else None
             return [load(register, "r1", first + 4 * word, advances=word == last) for word, register in words]
         loads = []
         for word, register in words:
@@ -98,18 +98,26 @@ class Tiles:
         return Rescaling(self.form)
 
     @cached_property
+    def wide(self) -> bool:
+        return is_wide(self.filters)
+
+    @cached_property
     def paired(self) -> bool:
         odd, form = self.channels[:, 1::2], self.form
-        if form.kind == "plain" or (form.kind == "scaled" and np.abs(form.words[:, 1]).max() >= PAIRED_LIMIT // 2):
+        if (
+            self.wide
+            or form.kind == "plain"
+            or (form.kind == "scaled" and np.abs(form.words[:, 1]).max() >= PAIRED_LIMIT // 2)
+        ):
             return False
         return bool(form.largest[odd].max() < PAIRED_LIMIT and smlad.can_pair(self.filters[odd]))
 
     @cached_property
     def shape(self) -> Shape:
-        return Shape(self.lanes, PIXELS, Encoding.PAIRED if self.paired else Encoding.BYTES)
+        return Shape(self.lanes, PIXELS, Encoding.of(self.paired, self.wide))
 
     def patches(self, walk: Walk, reduction: Reduction) -> _Patches:
-        return _Patches(reduction, walk.pixel.scratch, self.lanes)
+        return _Patches(reduction, walk.pixel.scratch, self.shape)
 
     def products(self, walk: Walk, reduction: Reduction) -> str:
         """With no loop, the first pixel's sums take the biases from the second's as they go."""
@@ -138,7 +146,7 @@ class Tiles:
 
     def stream_bytes(self, reduction: Reduction) -> int:
         """One group takes these."""
-        return self.lanes * (4 + 2 * reduction.pairs + 4 * self.form.word_count)
+        return 4 * (self.lanes * (1 + self.form.word_count) + self.shape.words_each_pair * reduction.pairs)
 
     def cycles(self, lines: int, length: int, walk: Walk, reduction: Reduction, copied: bool) -> float:
         stream, body = self.stream_bytes(reduction), len(reduction.body)
@@ -160,7 +168,7 @@ class Tiles:
         groups = len(self.channels)
         runs = self.filters.reshape(len(self.filters), -1, reduction.run)
         runs = np.pad(smlad.sxtb16_order(runs) if shuffled else runs, ((0, 0), (0, 0), (0, reduction.overrun)))
-        weights = smlad.encode(runs[self.channels].reshape(groups, self.lanes, -1), self.paired)
+        weights = smlad.encode(runs[self.channels].reshape(groups, self.lanes, -1), self.shape.encoding)
         starts, words = smlad.encode_starts(self.form.bias[self.channels], self.paired), self.form.words[self.channels]
         if self.paired and self.form.kind == "scaled":
             words[:, 1::2, 1] *= 256

@@ -13,6 +13,7 @@ from nnbake.backends.kernel import Code, Kernel, Rows, Variant, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form, cheapest_form
 from nnbake.backends.portable.staging import Staging
+from nnbake.backends.portable.weights import is_wide
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import Depthwise
 
@@ -141,6 +142,8 @@ class Planes:
             kinds.append({"byte_weights": True, "unrolled": False})
         if y.taps > 3:
             kinds.append({"byte_weights": False, "unrolled": False})
+        if is_wide(self.problem.filters):
+            kinds = [{"byte_weights": False, "unrolled": unrolled} for unrolled in (True, False)[: y.taps]]
         return [min((Tiling(plan, **kind) for plan in plans), key=self._line_cycles) for kind in kinds]
 
     def variants(self, band: int) -> list[Variant]:

@@ -25,8 +25,9 @@ def load(register: str, base: str, offset: int, advances: bool = False, mnemonic
     return Instruction(text, Unit.LOAD, (base,), (register, base) if advances else (register,))
 
 
-def extend(target: str, source: str, odd_bytes: bool = False) -> Instruction:
-    return Instruction(f"sxtb16 {target}, {source}{', ror #8' if odd_bytes else ''}", Unit.EXTEND, (source,), (target,))
+def extend(target: str, source: str, odd_bytes: bool = False, unsigned: bool = False) -> Instruction:
+    text = f"{'uxtb16' if unsigned else 'sxtb16'} {target}, {source}{', ror #8' if odd_bytes else ''}"
+    return Instruction(text, Unit.EXTEND, (source,), (target,))
 
 
 def multiply(target: str, a: str, b: str, accumulator: str | None) -> Instruction:

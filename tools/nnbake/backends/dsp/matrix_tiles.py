@@ -22,16 +22,23 @@ _LOOP_BYTES = 12
 _LONGEST_RUN = 6  # words
 _MOST_UNROLLED_PRODUCTS = 128
 
+Source = Literal["int8", "uint8", "int16", "widened"]  # widened: int8 after tile_inputs
+
 
 @dataclass(frozen=True)
 class Tile:
     machine: Machine
     inputs: int
-    source: Literal["int8", "int16", "widened"]  # widened: int8 after tile_inputs
+    source: Source
     paired: bool
     rows: int = 4
     vectors: int = 1  # two are widened, and interleaved word by word
     unroll: int = 1 << 30  # pairs of inputs in one turn of the loop
+    wide: bool = False  # the weights need more than a byte each
+
+    @property
+    def reads_bytes(self) -> bool:
+        return self.source in ("int8", "uint8")
 
     @property
     def pairs(self) -> int:
@@ -40,7 +47,7 @@ class Tile:
     @property
     def turns(self) -> int:
         """The loop leaves any ragged end to the straight code after it. There is no loop if this is 0."""
-        whole_pairs = self.inputs // 4 * 2 if self.source == "int8" else self.inputs // 2
+        whole_pairs = self.inputs // 4 * 2 if self.reads_bytes else self.inputs // 2
         turns = whole_pairs // self.unroll
         return turns if turns > 1 else 0
 
@@ -50,16 +57,16 @@ class Tile:
 
     @property
     def shape(self) -> Shape:
-        encoding = Encoding.PAIRED if self.paired else Encoding.BYTES
-        return Shape(self.rows, self.vectors, encoding, byte_inputs=self.source == "int8")
+        encoding = Encoding.of(self.paired, self.wide)
+        return Shape(self.rows, self.vectors, encoding, self.reads_bytes, unsigned_inputs=self.source == "uint8")
 
     @property
     def weight_bytes(self) -> int:
-        return 2 * self.rows * self.pairs
+        return 4 * self.shape.words_each_pair * self.pairs
 
     def span(self, pairs: int) -> int:
         """So many pairs take up these bytes of input, in whole words."""
-        return 4 * (ceil_div(pairs, 2) if self.source == "int8" else pairs * self.vectors)
+        return 4 * (ceil_div(pairs, 2) if self.reads_bytes else pairs * self.vectors)
 
     @property
     def loop_end(self) -> int:
@@ -74,7 +81,7 @@ class Tile:
         return smlad.products(self.shape, self.unroll, walk, Start.OWN, self.machine.dual_issue)
 
     def tail(self) -> str:
-        input_bytes = {"int8": self.inputs, "int16": 2 * self.inputs, "widened": 0}[self.source]
+        input_bytes = {"int16": 2 * self.inputs, "widened": 0}.get(self.source, self.inputs)
         walk = _Walk(self.shape, self.rest, ragged_bytes=input_bytes % 4)
         return smlad.products(self.shape, self.rest, walk, Start.OWN, self.machine.dual_issue)
 
@@ -109,7 +116,7 @@ class Tile:
         if self.source != "int16":
             order = smlad.sxtb16_order(order)
         # The input after an odd last one is read as 0. Repeating a weight for it adds no value to a packed table.
-        return smlad.encode(grouped(matrix, self.rows)[:, :, np.minimum(order, self.inputs - 1)], self.paired)
+        return smlad.encode(grouped(matrix, self.rows)[:, :, np.minimum(order, self.inputs - 1)], self.shape.encoding)
 
     def starts(self, bias: np.ndarray) -> np.ndarray:
         return smlad.encode_starts(grouped(bias, self.rows), self.paired)
@@ -118,7 +125,7 @@ class Tile:
 @lru_cache(256)
 def _unrolled(tile: Tile, passes: float, byte_cycles: float, room: int) -> Tile:
     longest = min(tile.pairs, _MOST_UNROLLED_PRODUCTS // (tile.rows * tile.vectors)) + 2
-    options = [replace(tile, unroll=unroll) for unroll in range(2, longest + 1, 2 if tile.source == "int8" else 1)]
+    options = [replace(tile, unroll=unroll) for unroll in range(2, longest + 1, 2 if tile.reads_bytes else 1)]
     fitting = [option for option in options if option.code_bytes <= room] or options[:1]
     return min(fitting, key=lambda option: passes * option.cycles(True) + byte_cycles * option.code_bytes)
 

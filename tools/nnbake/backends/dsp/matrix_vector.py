@@ -6,20 +6,21 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Tile
+from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Source, Tile
 from nnbake.backends.dsp.packing import UNPACK_BYTES, Packing, has_few_values
 from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.dsp.smlad import PAIRED_LIMIT, can_pair
 from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form, cheapest_form
-from nnbake.backends.portable.weights import grouped
+from nnbake.backends.portable.weights import grouped, is_wide
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import MatrixVector
 
 _PIECE = 480  # inputs whose sum cannot overflow a tile, whatever the weights
 _BYTE_CYCLES = (0.5, 12.0)  # what a byte of code may cost, for the fast and for the small variant
 _SHARED_WORDS = 4
+_SOURCES: dict[str, Source] = {"int8": "int8", "uint8": "uint8", "int16": "int16"}
 
 _FUSED_BYTES = 90
 _FUSED_GROUP_INSTRUCTIONS = 9
@@ -96,7 +97,9 @@ class _Layer:
         paired = pairable and bool(self.form.largest.max() < PAIRED_LIMIT)
         plans = []
         for rows in self._heights(paired):
-            whole = Tile(self.machine, matrix.shape[1], "int8" if is_int8 else "int16", paired, rows)
+            whole = Tile(
+                self.machine, matrix.shape[1], _SOURCES[self.problem.source.dtype], paired, rows, wide=is_wide(matrix)
+            )
             if self.rescaling.has_assembly:
                 sources = [whole, replace(whole, source="widened")] if is_int8 else [whole]
                 plans += [self._fused(tile, byte_cycles) for tile in sources for byte_cycles in _BYTE_CYCLES]

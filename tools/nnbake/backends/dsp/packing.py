@@ -2,6 +2,7 @@
 
 The unit is a halfword, two neighbouring weights in whatever order and encoding a kernel reads them. With up to 16
 values there are up to 256 such halfwords, and an index is a byte; with up to 4 values, an index is 4 bits.
+A weight that is too wide for a byte has a halfword to itself, and one of at most 256 values.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.backends.machine import Machine
+from nnbake.backends.portable.weights import is_wide
 from nnbake.ir.arithmetic import round_up
 
 UNPACK_BYTES = 100
@@ -61,4 +63,4 @@ class Packing:
 
 def has_few_values(weights: np.ndarray) -> bool:
     """This test is quick, so it comes before laying the weights out."""
-    return int(np.count_nonzero(np.bincount(weights.astype(np.uint8).ravel()))) <= _MOST_VALUES
+    return is_wide(weights) or int(np.count_nonzero(np.bincount(weights.astype(np.uint8).ravel()))) <= _MOST_VALUES

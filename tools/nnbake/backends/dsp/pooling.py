@@ -7,7 +7,7 @@ from nnbake.backends.portable import pooling as in_c
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import Pooling
 
-_LARGEST_SUMMED_WINDOW = 256  # int8 values that a 16-bit lane can total
+_LARGEST_SUMMED_WINDOW = {"int8": 256, "uint8": 128, "int16": 0}  # values that a 16-bit lane can total
 _LARGEST_UNROLLED_WINDOW = 9
 _LONGEST_BODY = 16  # loads; the four divisions of an average count as four more
 
@@ -21,7 +21,7 @@ _STORE_WORD_CYCLES = 2
 def pooling(problem: Pooling, machine: Machine) -> Kernel:
     y, x, itemsize = problem.y, problem.x, problem.source.itemsize
     taps, pixel_bytes = y.taps * x.taps, problem.depth * itemsize
-    sums_fit = not problem.average or (problem.source.dtype == "int8" and taps <= _LARGEST_SUMMED_WINDOW)
+    sums_fit = not problem.average or taps <= _LARGEST_SUMMED_WINDOW[problem.source.dtype]
     if not sums_fit or pixel_bytes < 4:
         return in_c.pooling(problem, machine)
     is_near = y.taps * x.length * problem.source_pitch * itemsize <= GREATEST_OFFSET

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nnbake.backends.dsp.issue_order import Instruction, extend, for_dual_issue, multiply
+from nnbake.backends.portable.weights import is_wide
 from nnbake.ir.arithmetic import ceil_div
 
 PAIRED_LIMIT = 1 << 23  # an odd row's sum is held times 256
@@ -29,6 +30,10 @@ class Encoding(Enum):
     BYTES = auto()  # two rows, a byte each
     HALFWORDS = auto()  # one row
 
+    @staticmethod
+    def of(paired: bool, wide: bool) -> "Encoding":
+        return Encoding.HALFWORDS if wide else Encoding.PAIRED if paired else Encoding.BYTES
+
 
 class Start(Enum):
     """This is what the sums hold before the first pair."""
@@ -43,6 +48,7 @@ class Shape(NamedTuple):
     vectors: int
     encoding: Encoding
     byte_inputs: bool = False  # a word of inputs holds two pairs, which are widened here
+    unsigned_inputs: bool = False
 
     @property
     def paired(self) -> bool:
@@ -92,15 +98,17 @@ class Operands(Protocol):
 
 def can_pair(weights: np.ndarray) -> bool:
     """256 * -128 plus a negative neighbour would not fit in a halfword."""
-    return bool(weights.min() > -128)
+    return bool(weights.min() > -128) and not is_wide(weights)
 
 
-def encode(weights: np.ndarray, paired: bool) -> np.ndarray:
+def encode(weights: np.ndarray, encoding: Encoding) -> np.ndarray:
     """From [group, row, input] to each group's halfwords, in the order in which a tile reads them."""
-    groups, rows, inputs = weights.shape
-    even, odd = weights[:, ::2].astype(np.int16), weights[:, 1::2].astype(np.int16)
-    halves = 256 * odd + (even if paired else even & 0xFF)
-    return np.ascontiguousarray(halves.reshape(groups, rows // 2, inputs // 2, 2).swapaxes(1, 2)).reshape(groups, -1)
+    groups, _, inputs = weights.shape
+    halves = weights.astype(np.int16)
+    if encoding is not Encoding.HALFWORDS:
+        even, odd = halves[:, ::2], halves[:, 1::2]
+        halves = 256 * odd + (even if encoding is Encoding.PAIRED else even & 0xFF)
+    return np.ascontiguousarray(halves.reshape(groups, -1, inputs // 2, 2).swapaxes(1, 2)).reshape(groups, -1)
 
 
 def encode_starts(starts: np.ndarray, paired: bool) -> np.ndarray:
@@ -164,11 +172,11 @@ def loads(shape: Shape, pairs: int) -> list[Load]:
     return [step for step in _steps(shape, pairs) if isinstance(step, Load)]
 
 
-def _widen(run: Load) -> Iterator[Instruction]:
+def _widen(run: Load, unsigned: bool) -> Iterator[Instruction]:
     for word in range(ceil_div(len(run.widened), 2)):
         first, *second = run.widened[2 * word : 2 * word + 2]
-        yield from (extend(register, first, odd_bytes=True) for register in second)
-        yield extend(first, first)
+        yield from (extend(register, first, odd_bytes=True, unsigned=unsigned) for register in second)
+        yield extend(first, first, unsigned=unsigned)
 
 
 def _products(shape: Shape, step: _Multiply, start: Start) -> Iterator[Instruction]:
@@ -192,7 +200,11 @@ def products(shape: Shape, pairs: int, operands: Operands, start: Start, dual_is
     """The straight code that adds the products of so many pairs to the sums."""
     code: list[Instruction] = []
     for step in _steps(shape, pairs):
-        code += [*operands.load(step), *_widen(step)] if isinstance(step, Load) else _products(shape, step, start)
+        code += (
+            [*operands.load(step), *_widen(step, shape.unsigned_inputs)]
+            if isinstance(step, Load)
+            else _products(shape, step, start)
+        )
     return "\n".join(instruction.text for instruction in (for_dual_issue(code) if dual_issue else code))
 
 

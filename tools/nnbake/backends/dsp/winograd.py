@@ -19,7 +19,7 @@ from nnbake.backends.kernel import Code, Variant, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.staging import Staging
-from nnbake.backends.portable.weights import stepping_back
+from nnbake.backends.portable.weights import is_wide, stepping_back
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
 
@@ -51,7 +51,7 @@ _GROUP_CYCLES = 550
 def winograd_variants(conv: Convolution, machine: Machine, form: Form, band: int) -> list[Variant]:
     is_3x3 = all((axis.taps, axis.stride, axis.dilation) == (3, 1, 1) and axis.outputs > 1 for axis in (conv.y, conv.x))
     fits = min(conv.channels, conv.depth) >= 4 and max(conv.output_pitch, 3 * conv.depth) <= _WIDEST_ROW
-    if not is_3x3 or not fits or conv.source.itemsize > 1:
+    if not is_3x3 or not fits or conv.source.itemsize > 1 or is_wide(conv.filters):
         return []
     if form.kind not in ("scaled", "twice") or form.largest.max() >= 1 << 29:  # the sums come out times 4
         return []

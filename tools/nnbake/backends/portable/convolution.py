@@ -5,7 +5,7 @@ from nnbake.backends.machine import Machine
 from nnbake.backends.portable import expansion
 from nnbake.backends.portable.rescale_forms import cheapest_form
 from nnbake.backends.portable.staging import IN_C, Staging
-from nnbake.backends.portable.weights import LANES, stream
+from nnbake.backends.portable.weights import LANES, byte_offset, stream
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import Convolution
 
@@ -24,7 +24,8 @@ def convolution(problem: Convolution, machine: Machine) -> Kernel:
     constants = stream(form.bias, matrix, form.words)
     # Without dilation, the inputs under a row of the filter are one run.
     run = x.taps * depth if x.dilation == 1 else depth
-    code = Code("convolution", {"conv": problem, "form": form, "staging": staging, "run": run}, {"stream": constants})
+    values = {"conv": problem, "form": form, "staging": staging, "run": run, "offset": byte_offset(matrix)}
+    code = Code("convolution", values, {"stream": constants})
 
     input_cycles = _INPUT_CYCLES + (_LONG_SUM_CYCLES if form.kind == "plain" else 0)
     tile = matrix.shape[1] * (input_cycles + _RUN_CYCLES / run) + _PIXELS * LANES * form.cycles_in_c + _TILE_CYCLES

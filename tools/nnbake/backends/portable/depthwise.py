@@ -4,7 +4,7 @@ from nnbake.backends.kernel import Code, Kernel, Rows, Variant, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import cheapest_form
 from nnbake.backends.portable.staging import IN_C, Staging
-from nnbake.backends.portable.weights import LANES, stream
+from nnbake.backends.portable.weights import LANES, byte_offset, stream
 from nnbake.ir.problems import Depthwise
 
 _PRODUCT_CYCLES = 7.2
@@ -18,9 +18,14 @@ def depthwise(problem: Depthwise, machine: Machine) -> Kernel:
     staging = Staging.of(problem.source, x, problem.depth, x.width * problem.depth)
     constants = stream(form.bias, problem.filters.reshape(problem.channels, -1), form.words)
     lanes = min(problem.channels, LANES)
-    code = Code(
-        "depthwise", {"layer": problem, "form": form, "staging": staging, "lanes": lanes}, {"stream": constants}
-    )
+    values = {
+        "layer": problem,
+        "form": form,
+        "staging": staging,
+        "lanes": lanes,
+        "offset": byte_offset(problem.filters),
+    }
+    code = Code("depthwise", values, {"stream": constants})
     pixel = lanes * (y.taps * x.taps * _PRODUCT_CYCLES + form.cycles_in_c) + y.taps * _FILTER_ROW_CYCLES + _PIXEL_CYCLES
 
     def band_cycles(rows: int) -> float:

@@ -4,7 +4,7 @@ For addition there are two: LiteRT's formula with its six roundings, and a weigh
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -73,12 +73,14 @@ def _addition(problem: Binary, clamp: list[int]) -> Formula:
     gain, common = 1 << (20 if output.itemsize == 1 else 15), 2 * max(a.scale, b.scale)
     scales = a.scale / common, b.scale / common, common / (gain * output.scale)
     for_a, for_b, for_sum = map(multiplier_words, scales)
-    if output.dtype == "int8" and for_sum[1] <= 0:
-        first = multiply_rounding_twice((_VALUES - a.zero_point) * gain, *for_a)
-        second = multiply_rounding_twice((_VALUES - b.zero_point) * gain, *for_b)
+    if output.itemsize == 1 and for_sum[1] <= 0:
+        unsigned = output.dtype == "uint8"  # the weighted sum then takes each input less 128
+        stored = _VALUES + (128 if unsigned else 0)
+        first = multiply_rounding_twice((stored - a.zero_point) * gain, *for_a)
+        second = multiply_rounding_twice((stored - b.zero_point) * gain, *for_b)
         results = multiply_rounding_twice(first[:, None] + sign * second, *for_sum) + output.zero_point
         if formula := _weighted_sum(a.scale / output.scale, sign * b.scale / output.scale, results, problem.limits):
-            return formula
+            return replace(formula, values={"unsigned": unsigned})
     words = [gain, a.zero_point, for_a[0], -for_a[1], b.zero_point, for_b[0], -for_b[1], sign, *for_sum]
     return Formula("add", [*words, *clamp], cycles_each=39)
 

@@ -5,7 +5,7 @@ import numpy as np
 from nnbake.backends.kernel import Code, Kernel, whole
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import cheapest_form
-from nnbake.backends.portable.weights import stream
+from nnbake.backends.portable.weights import byte_offset, stream
 from nnbake.ir.problems import MatrixVector
 
 PRODUCT_CYCLES = 4.1  # in four_rows.j2
@@ -15,7 +15,13 @@ _ROW_CYCLES = 23
 
 def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
     matrix, form = problem.matrix, cheapest_form(problem.rescale)
-    values = {"form": form, "inputs": matrix.shape[1], "outputs": len(matrix), "output": problem.output}
+    values = {
+        "form": form,
+        "inputs": matrix.shape[1],
+        "outputs": len(matrix),
+        "output": problem.output,
+        "offset": byte_offset(matrix),
+    }
     starts, zero_point = form.bias, problem.source.zero_point
     if form.kind != "plain":  # a 32-bit sum may wrap on the way, so it can start with the zero point's share
         starts, zero_point = starts - zero_point * matrix.sum(1, dtype=np.int64), 0

@@ -5,6 +5,16 @@ import numpy as np
 LANES = 4  # rows of weights that share each load of an input
 
 
+def is_wide(weights: np.ndarray) -> bool:
+    """Weights that had a zero point can lie beyond int8, though they still span at most 256 values."""
+    return weights.dtype != np.int8 and bool(weights.min() < -128 or weights.max() > 127)
+
+
+def byte_offset(weights: np.ndarray) -> int:
+    """Each weight is stored as an int8, to which the C loops add this."""
+    return int(weights.min()) + 128 if is_wide(weights) else 0
+
+
 def grouped(values: np.ndarray, rows: int) -> np.ndarray:
     """The first axis is split into groups. A short last group repeats its last row."""
     return values[np.minimum(np.arange(0, len(values), rows)[:, None] + np.arange(rows), len(values) - 1)]
@@ -27,7 +37,7 @@ def stream(starts: np.ndarray, matrix: np.ndarray, words: np.ndarray) -> np.ndar
     own_words = grouped(words, LANES)
     parts = (
         grouped(starts, LANES).astype(np.int32),
-        interleaved(matrix),
+        interleaved(matrix - byte_offset(matrix)),
         own_words.reshape(len(own_words), LANES * words.shape[1]),
     )
     return np.hstack(parts)

@@ -6,23 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbake.compiler.codegen.unit import Unit
+from nnbake.compiler.codegen.unit import C_TYPES, Unit
 from nnbake.compiler.memory.placement import Move
 from nnbake.compiler.schedule.groups import Member
 from nnbake.compiler.schedule.timeline import Address, Call
-
-# Wider types alias the arena's bytes, so they go by the names that net.c gives them.
-C_TYPES = {
-    "int8": "int8_t",
-    "uint8": "uint8_t",
-    "bool": "uint8_t",
-    "int16": "i16",
-    "uint16": "u16",
-    "int32": "i32",
-    "uint32": "u32",
-    "int64": "i64",
-    "float32": "f32",
-}
 
 
 class Argument(NamedTuple):

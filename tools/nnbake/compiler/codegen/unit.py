@@ -16,6 +16,19 @@ from nnbake.ir.arithmetic import round_up
 _NAME = "PLACEHOLDER_NAME"  # stands for a function's name until its text is known to be new
 _CONSTANT_ALIGNMENT = 8  # the width of the flash port
 
+# Wider types alias the arena's bytes, so they go by the names that net.c gives them.
+C_TYPES = {
+    "int8": "int8_t",
+    "uint8": "uint8_t",
+    "bool": "uint8_t",
+    "int16": "i16",
+    "uint16": "u16",
+    "int32": "i32",
+    "uint32": "u32",
+    "int64": "i64",
+    "float32": "f32",
+}
+
 
 @cache
 def _templates(backend: Backend) -> tuple[jinja2.Environment, frozenset[str]]:
@@ -80,7 +93,7 @@ class Unit:
 
     def _module(self, template: str, values: dict[str, Any]) -> jinja2.environment.TemplateModule:
         self.templates_used.add(template)
-        helpers = {"need": self.need, "define": self.define, "zip": zip}
+        helpers = {"need": self.need, "define": self.define, "zip": zip, "c_type": lambda tensor: C_TYPES[tensor.dtype]}
         return self._templates.get_template(template).make_module(helpers | values)
 
     def _function(self, template: str, assembly: bool, values: dict[str, Any]) -> tuple[str, bool]:

@@ -52,12 +52,15 @@ def ungrouped(filters: np.ndarray, depth: int) -> np.ndarray:
 
 @lowers("FULLY_CONNECTED")
 def dense(op: Op) -> Lowered:
-    source, output = op.inputs[0], op.outputs[0]
-    matrix, rescale = tame_constants(op.inputs[1].values, rescale_of(op, Fused.of(op).activation))
+    return [dense_problem(op.inputs[0], op.outputs[0], op.inputs[1].values, rescale_of(op, Fused.of(op).activation))]
+
+
+def dense_problem(source: Tensor, output: Tensor, matrix: np.ndarray, rescale: Rescale) -> Problem:
+    matrix, rescale = tame_constants(matrix, rescale)
     vectors = output.size // len(matrix)
     if vectors == 1:
-        return [MatrixVector(source, output, matrix, rescale)]
-    return [Convolution(source, output, *pixel_axes(output, vectors), matrix[:, None, None, :], rescale)]
+        return MatrixVector(source, output, matrix, rescale)
+    return Convolution(source, output, *pixel_axes(output, vectors), matrix[:, None, None, :], rescale)
 
 
 def pixel_axes(output: Tensor, vectors: int) -> tuple[Axis, Axis]:

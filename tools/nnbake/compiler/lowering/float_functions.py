@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Literal
 
-import numpy as np
-
 from nnbake.compiler.lowering.reduction import extreme
 from nnbake.compiler.lowering.registry import lowers
 from nnbake.ir import Activation, Fused, Op
@@ -20,7 +18,7 @@ from nnbake.ir.float_problems import (
 from nnbake.ir.ops import activations
 from nnbake.ir.ops.activations import GeluAttributes, LeakyReluAttributes
 from nnbake.ir.ops.reductions import CumulativeSumAttributes, reduced_axes
-from nnbake.ir.ops.resize import ResizeAttributes
+from nnbake.ir.ops.resize import float_neighbours
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.ir.ops.windows import window_axes
 from nnbake.ir.problems import Lowered
@@ -97,13 +95,4 @@ def cumulative_sum(op: Op) -> Lowered:
 
 @lowers("RESIZE_BILINEAR", floats=True)
 def bilinear(op: Op) -> Lowered:
-    return [FloatBilinear(op.inputs[0], op.outputs[0], _neighbours(op, 1), _neighbours(op, 2))]
-
-
-def _neighbours(op: Op, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    resize, inputs, outputs = ResizeAttributes.of(op), op.inputs[0].shape[axis], op.outputs[0].shape[axis]
-    old, new = resize.extents(inputs, outputs)
-    centre = np.float32(0.5 if resize.half_pixel_centers else 0)
-    position = (np.arange(outputs, dtype=np.float32) + centre) * (np.float32(old) / np.float32(new)) - centre
-    before, after = (np.clip(rounded(position), 0, inputs - 1) for rounded in (np.floor, np.ceil))
-    return np.stack([before, after], 1).astype(int), position - before
+    return [FloatBilinear(op.inputs[0], op.outputs[0], float_neighbours(op, 1), float_neighbours(op, 2))]

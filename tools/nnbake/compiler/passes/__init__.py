@@ -12,6 +12,7 @@ from nnbake.compiler.passes.pooled_expansion import fuse_pooled_expansions
 from nnbake.compiler.passes.rearrangements import absorb_permutations, pad_after_reshaping
 from nnbake.compiler.passes.streaming import keep_windows
 from nnbake.compiler.passes.tables import fuse_tables
+from nnbake.compiler.passes.unsigned import centre_weights, rescale_before_joining
 from nnbake.compiler.passes.variables import resolve_variables
 from nnbake.compiler.passes.windows import fold_padding, read_unsigned_input
 from nnbake.compiler.support import check_support
@@ -51,6 +52,8 @@ def simplified(original: Graph) -> Graph:
     for rewrite in SIMPLIFY:
         rewrite(graph)
     check_support(graph)
+    centre_weights(graph)
+    rescale_before_joining(graph)
     for op in graph.ops:
         op.macs = OPERATORS[op.kind].macs(op)  # now, before fusing removes the needless ones
     return graph

@@ -56,6 +56,15 @@ class Rescale:
         least, most = start + positive * below + negative * above, start + positive * above + negative * below
         return Rescale(rounding, scales, start, least, most, output.zero_point, *activation_range(activation, output))
 
+    @staticmethod
+    def of_products(left: Tensor, right: Tensor, terms: int, output: Tensor, rounding: Rounding) -> "Rescale":
+        """There is one channel, whose sums are of so many products of two computed tensors."""
+        ranges = (np.array([np.iinfo(t.dtype).min, np.iinfo(t.dtype).max]) - t.zero_point for t in (left, right))
+        corners = terms * np.multiply.outer(*ranges).ravel()
+        least, most, bounds = corners.min(keepdims=True), corners.max(keepdims=True), np.iinfo(output.dtype)
+        scales = np.array([left.scale * right.scale / output.scale])
+        return Rescale(rounding, scales, np.zeros(1, np.int64), least, most, output.zero_point, bounds.min, bounds.max)
+
     @cached_property
     def multipliers(self) -> tuple[np.ndarray, np.ndarray]:
         multiplier, exponent = quantize_multiplier(self.scales)

@@ -31,6 +31,11 @@ def all_int8(op: Op) -> bool:
     return all(is_quantized(tensor, "int8") for tensor in op.inputs + op.outputs)
 
 
+def one_scaled_type(op: Op) -> bool:
+    """input and output must both be int8, both uint8, or both int16 with zero point 0, each with one scale"""
+    return int8_or_int16(op) or all(is_quantized(tensor, "uint8") for tensor in (data_input(op), op.outputs[0]))
+
+
 def int8_or_int16(op: Op) -> bool:
     """input and output must both be int8, or both int16 with zero point 0, each with one scale"""
     ends = [data_input(op), op.outputs[0]]

@@ -8,7 +8,7 @@ from nnbake.ir import Activation, Fused, Op, Shape
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 from nnbake.ir.ops.operator import Operator, require
 from nnbake.ir.ops.quantization import QuantizationRule
-from nnbake.ir.ops.weighted import WEIGHTED_CHECKS, weighted_macs
+from nnbake.ir.ops.weighted import WEIGHTED_CHECKS, centred, weighted_macs
 
 _INT32_MAX = 2**31 - 1
 
@@ -63,7 +63,7 @@ def _largest_sums(op: Op) -> tuple[np.ndarray, np.ndarray]:
     source, weights, bias, output = op.inputs[0], op.inputs[1], op.optional(2), op.outputs[0]
     if not (output.scale and all(check(op) for check in WEIGHTED_CHECKS)):
         return np.empty(0), np.empty(0)
-    rescale = Rescale.of(source, weights, weights.values, bias, output, Activation.NONE, Rounding.FLOAT)
+    rescale = Rescale.of(source, weights, centred(weights), bias, output, Activation.NONE, Rounding.FLOAT)
     return np.maximum(-rescale.least.astype(float), rescale.most), rescale.scales
 
 

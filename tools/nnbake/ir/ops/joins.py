@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Fused, Op
-from nnbake.ir.ops.checks import no_activation
+from nnbake.ir.ops.checks import is_quantized, no_activation
 from nnbake.ir.ops.movement import movement, one_type
 
 
@@ -22,6 +22,11 @@ def _pack(op: Op, *parts: np.ndarray) -> np.ndarray:
     return np.stack(parts, JoinAttributes.of(op).axis)
 
 
+def joins_as_stored(op: Op) -> bool:
+    """inputs and output must have the same scale and zero point, unless they are uint8 with one scale each"""
+    return one_quantization(op) or all(is_quantized(tensor, "uint8") for tensor in op.inputs + op.outputs)
+
+
 def one_quantization(op: Op) -> bool:
     """inputs and output must have the same scale and zero point"""
     return len({(tensor.scale, tensor.zero_point) for tensor in op.inputs + op.outputs}) == 1
@@ -29,7 +34,7 @@ def one_quantization(op: Op) -> bool:
 
 OPERATORS = {
     "CONCATENATION": movement(
-        _concatenate, JoinAttributes, inputs=None, checks=(one_type, one_quantization, no_activation)
+        _concatenate, JoinAttributes, inputs=None, checks=(one_type, joins_as_stored, no_activation)
     ),
     "PACK": movement(_pack, JoinAttributes, inputs=None, checks=(one_type, one_quantization)),
 }

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Attributes, Op, Shape
-from nnbake.ir.ops.checks import no_integer_form
+from nnbake.ir.ops.checks import int8_or_int16, is_quantized
 from nnbake.ir.ops.operator import Operator, require
+from nnbake.ir.ops.weighted import sane_scales
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,18 @@ def _macs(op: Op) -> int:
     return op.outputs[0].size * matrix_sizes(op)[1]
 
 
-OPERATORS = {
-    "BATCH_MATMUL": Operator(product_shape, MatMulAttributes, inputs=(2,), checks=(no_integer_form,), macs=_macs)
-}
+def right_operand(op: Op) -> bool:
+    """the second input must have one scale, and be of the first's type or else int8; beside int16, its zero point must
+    be 0"""
+    left, right = op.inputs
+    return is_quantized(right, left.dtype, "int8") and not (left.dtype == "int16" and right.zero_point)
+
+
+def short_sums(op: Op) -> bool:
+    """each sum must have fewer than 32768 terms"""
+    return matrix_sizes(op)[1] < 1 << 15
+
+
+_CHECKS = (int8_or_int16, right_operand, sane_scales, short_sums)
+
+OPERATORS = {"BATCH_MATMUL": Operator(product_shape, MatMulAttributes, inputs=(2,), checks=_CHECKS, macs=_macs)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Op, Shape
-from nnbake.ir.ops.checks import int8_or_int16, known_activation, no_integer_form
+from nnbake.ir.ops.checks import known_activation, no_integer_form, one_scaled_type
 from nnbake.ir.ops.operator import Operator, require
 from nnbake.ir.ops.quantization import KEEPS_SCALE, SELECTS
 from nnbake.ir.ops.windows import Pair, Windowed, window_axes, window_positions
@@ -31,11 +31,12 @@ def pool_shape(op: Op) -> list[Shape]:
 def window_sum_fits(op: Op) -> bool:
     """the sum over a window must fit in 32 bits"""
     cells = math.prod(min(axis.taps, axis.length) for axis in window_axes(op))
-    largest = -np.iinfo(op.inputs[0].dtype).min
+    bounds = np.iinfo(op.inputs[0].dtype)
+    largest = max(-bounds.min, bounds.max)
     return cells * largest + cells // 2 <= 2**31  # half the count is added for rounding
 
 
-_CHECKS = (int8_or_int16, known_activation)
+_CHECKS = (one_scaled_type, known_activation)
 
 OPERATORS = {
     "MAX_POOL_2D": Operator(pool_shape, PoolAttributes, checks=_CHECKS, quantization=SELECTS),

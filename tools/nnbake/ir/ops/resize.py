@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Attributes, Op, Shape
-from nnbake.ir.ops.checks import int8_or_int16
+from nnbake.ir.ops.checks import one_scaled_type
 from nnbake.ir.ops.movement import check_size, movement
 from nnbake.ir.ops.operator import Operator, indices, require
 from nnbake.ir.ops.quantization import KEEPS_SCALE
@@ -55,6 +55,16 @@ def bilinear_neighbours(op: Op, axis: int) -> np.ndarray:
     return np.stack([before, after, position - before * _PIXEL], 1)
 
 
+def float_neighbours(op: Op, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the same as LiteRT works it out for float32 and uint8: the pairs of positions, and the weights."""
+    resize, inputs, outputs = ResizeAttributes.of(op), op.inputs[0].shape[axis], op.outputs[0].shape[axis]
+    old, new = resize.extents(inputs, outputs)
+    centre = np.float32(0.5 if resize.half_pixel_centers else 0)
+    position = (np.arange(outputs, dtype=np.float32) + centre) * (np.float32(old) / np.float32(new)) - centre
+    before, after = (np.clip(rounded(position), 0, inputs - 1) for rounded in (np.floor, np.ceil))
+    return np.stack([before, after], 1).astype(int), position - before
+
+
 def constant_size(op: Op) -> bool:
     """the new size must be known when compiling"""
     return op.inputs[1].constant
@@ -69,10 +79,12 @@ def one_alignment(op: Op) -> bool:
 def stays_inside(op: Op) -> bool:
     """the enlargement must be small enough that LiteRT's rounded step stays inside the input"""
     shape = op.inputs[0].shape
-    return not constant_size(op) or all(bilinear_neighbours(op, axis)[:, 0].max() < shape[axis] for axis in (1, 2))
+    if op.inputs[0].dtype == "uint8" or not constant_size(op):
+        return True
+    return all(bilinear_neighbours(op, axis)[:, 0].max() < shape[axis] for axis in (1, 2))
 
 
-_BILINEAR_CHECKS = (int8_or_int16, constant_size, one_alignment, stays_inside)
+_BILINEAR_CHECKS = (one_scaled_type, constant_size, one_alignment, stays_inside)
 
 OPERATORS = {
     "RESIZE_NEAREST_NEIGHBOR": movement(_nearest, ResizeAttributes),

@@ -1,7 +1,18 @@
 """What the operators that sum products of inputs and weights share: the convolutions and FULLY_CONNECTED."""
 
+import numpy as np
+
 from nnbake.ir import Op, Tensor
-from nnbake.ir.ops.checks import data_input, int8_or_int16, known_activation
+from nnbake.ir.ops.checks import data_input, is_quantized, known_activation, one_scaled_type
+
+WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
+
+
+def centred(weights: Tensor) -> np.ndarray:
+    """Return the weights less their zero point, as int8 if they all fit."""
+    values = weights.values.astype(np.int16) - weights.zero_point
+    narrowed = values.astype(np.int8)
+    return narrowed if np.array_equal(narrowed, values) else values
 
 
 def bias_of(op: Op) -> Tensor | None:
@@ -14,9 +25,11 @@ def weighted_macs(op: Op) -> int:
     return image.size // image.shape[-1] * op.inputs[1].size
 
 
-def symmetric_weights(op: Op) -> bool:
-    """the weights must be constant int8 or int4, with zero point 0"""
+def quantized_weights(op: Op) -> bool:
+    """the weights must be constant: int8 or int4 with zero point 0 or, for uint8 input, uint8 with one scale"""
     weights = op.inputs[1]
+    if weights.dtype == "uint8" or data_input(op).dtype == "uint8":
+        return weights.constant and is_quantized(weights, "uint8") and data_input(op).dtype == "uint8"
     symmetric = weights.quantization is not None and not any(weights.quantization.zero_points)
     return weights.constant and weights.dtype in ("int8", "int4") and symmetric
 
@@ -41,4 +54,4 @@ def sane_scales(op: Op) -> bool:
     return not (weights and output.scale) or source.scale * max(weights.scales) / output.scale < 16383
 
 
-WEIGHTED_CHECKS = (int8_or_int16, symmetric_weights, channel_scales, channel_bias, known_activation, sane_scales)
+WEIGHTED_CHECKS = (one_scaled_type, quantized_weights, channel_scales, channel_bias, known_activation, sane_scales)
