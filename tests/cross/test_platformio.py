@@ -18,7 +18,7 @@ from nnbake.packaging.library import PLATFORMIO_SCRIPT
 from nnbake.reference import run_reference
 from nnbake.virtual import BareMachine, VirtualBoard
 from support.bare_programs import PROGRAMS
-from support.small_models import save_small_cnn
+from support.small_models import save_small_cnn, save_small_onnx
 
 pytest.importorskip("platformio", reason="needs platformio")
 pytestmark = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
@@ -134,3 +134,15 @@ def test_the_runner_that_platformio_builds_is_exact_on_the_virtual_board(pio, tm
     device = Device(Connection(link, link.hello(), twin))
     assert device.identity.build_id == json.loads((built / "nnbake" / "0" / "build.json").read_text())["build_id"]
     assert device.models["cnn"].run(np.full((6, 6, 2), 9, np.int8)).outputs[0].tobytes() == expected_scores(model)
+
+
+def test_the_script_follows_the_file_of_weights_beside_an_onnx_model(pio, tmp_path):
+    project, workspace = tmp_path / "project", tmp_path / "workspace"
+    (project / "src").mkdir(parents=True)
+    (project / "src" / "main.c").write_text("int main(void) { return 0; }\n")
+    shutil.copy(PLATFORMIO_SCRIPT, project / "nnbake_script.py")
+    config = users_config(extra_scripts="pre:nnbake_script.py", custom_nnbake="generate m.onnx --channels-last")
+    for seed in (0, 1):
+        save_small_onnx(project / "m.onnx", seed, weight_file="weights.bin")
+        done = pio.run(project, config, workspace)
+        assert done.returncode == 0 and "bytes of RAM" in done.stdout, done.stdout

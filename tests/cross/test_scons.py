@@ -7,6 +7,7 @@ import pytest
 from nnbake.common import paths
 from nnbake.generation import generate
 from support.folders import contents
+from support.small_models import save_small_onnx
 
 MODEL = paths.MODELS / "ucagenet.tflite"
 
@@ -124,3 +125,12 @@ def test_a_users_own_c_is_neither_replaced_nor_cleaned(tmp_path):
     shutil.copy(paths.MODELS / "har_best.tflite", tmp_path / "net.tflite")
     assert "edited since: net_frontend.h" in scons(tmp_path, status=2)
     assert contents(source) == before
+
+
+def test_an_onnx_model_is_generated_again_when_only_its_file_of_weights_changes(tmp_path):
+    script = USERS_SCONSTRUCT.replace('"my model.tflite"', '"m.onnx", channels_last=True').rpartition("env.Program")[0]
+    (tmp_path / "SConstruct").write_text(script)
+    for seed, regenerates in ((0, True), (0, False), (1, True)):
+        save_small_onnx(tmp_path / "m.onnx", seed, weight_file="weights.bin")
+        assert ("Generating" in scons(tmp_path)) == regenerates
+    assert "1, 5, 4, 2" in (tmp_path / "generated/cage.h").read_text()

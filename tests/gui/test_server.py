@@ -16,6 +16,7 @@ from nnbake.data.pixels import Crop
 from nnbake.data.regions import format_regions
 from nnbake.ir import Quantization
 from nnbake.tflite import write_model
+from support.small_models import save_as_c_array, save_small_cnn, save_small_onnx
 from synthetic import Builder
 
 pytest.importorskip("flask", reason="needs the gui extra")
@@ -237,3 +238,12 @@ def test_each_output_is_a_network_with_results_of_its_own(client, station):
     post(client, "send", {"x.npz": npz(x=np.arange(-120, 120, dtype=np.int8).reshape(-1, 6))}, kind="samples")
     assert all(row["predicted"] == str(int(float(row["score 1"]) >= 0.5)) for row in exported(client))
     assert (len(first.results.all), len(second.results.all)) == (0, 40)
+
+
+def test_a_c_source_and_an_onnx_model_with_its_weights_can_be_added(client, station, tmp_path):
+    source = save_as_c_array(tmp_path / "cnn.cc", save_small_cnn(tmp_path / "cnn.tflite").read_bytes())
+    paths = [source, save_small_onnx(tmp_path / "conv.onnx", weight_file="conv.onnx.data"), tmp_path / "conv.onnx.data"]
+    answer = post(client, "models", {path.name: path.read_bytes() for path in paths}, board="cloudjam", port="virtual")
+    assert not answer["error"]
+    assert post(client, "connect", board="cloudjam", port="virtual", models=[*station.choice.models])["connected"]
+    assert set(station.device.models) == {"cnn", "conv"}

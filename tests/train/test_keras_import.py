@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from nnbake.common.errors import BadInput
+from nnbake.importers.conversion import convert
 from nnbake.importers.keras import import_graph, load_keras, outline, run_source
 from nnbake.importers.keras.models import run_model
 from nnbake.reference import run_reference
@@ -112,6 +113,18 @@ def test_code_in_a_model_object_is_the_callers_own():
     checked(stack(keras, (3,), keras.layers.Lambda(lambda x: x + 1), Doubler()))
 
 
+@both
+def test_softplus_does_not_overflow(package):
+    checked(stack(package, (3,), package.layers.Rescaling(500.0), package.layers.Dense(4, "softplus")))
+
+
+def test_a_loss_that_is_code_does_not_stand_in_the_way(tmp_path):
+    model = stack(keras, (3,), keras.layers.Dense(2))
+    model.compile("adam", lambda wanted, found: wanted - found)
+    model.save(tmp_path / "m.keras")
+    assert list(kinds(import_graph(tmp_path / "m.keras"))) == ["FULLY_CONNECTED"]
+
+
 def test_an_embedding_is_one_gather():
     model = stack(keras, (5,), keras.layers.Embedding(9, 2), dtype="int32")
     graph, words = import_graph(model), [np.arange(10, dtype=np.int32).reshape(2, 5) % 9]
@@ -199,3 +212,12 @@ def test_files_from_keras_2_give_the_outputs_that_it_gave(name, shared):
     folder = shared / "faults/keras2"
     inputs, expected = np.load(folder / f"{name}.npz")["x"], np.load(folder / f"{name}.expected.npy")
     assert_same(import_graph(folder / f"{name}.h5"), [inputs[:10]], [expected[:10]])
+
+
+@both
+def test_convert_checks_a_stateful_file_against_its_keras(package, tmp_path):
+    stack(package, (2, 3), package.layers.GRU(3, stateful=True), batch_size=2).save(str(tmp_path / "m.keras"))
+    result = convert(tmp_path / "m.keras", tmp_path / "m.tflite")
+    assert result.same
+    assert result.runtime.startswith("Keras 3" if package is keras else "Keras 2")
+    assert read_model(tmp_path / "m.tflite").graph.metadata == {"nnbake.state": b"keep"}

@@ -10,7 +10,7 @@ from nnbake.common.outputs import generated_c_folder
 from nnbake.common.progress import waiting
 from nnbake.common.targets import Size, parse_core, parse_size
 from nnbake.compiler import Compiled, Options, Target
-from nnbake.tflite import read_model
+from nnbake.importers import load_model
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ def generate(
     package: str | None = None,
     optimize: str = "speed",
     state: str = "auto",
+    channels_last: bool = False,
 ) -> Generated:
-    loaded, folder = read_model(Path(model)), Path(folder)
+    loaded, folder = load_model(model, channels_last), Path(folder)
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     target = target_for(load_board(board, core) if board else None, core, front_end)
     options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash))

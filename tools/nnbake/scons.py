@@ -18,6 +18,7 @@ from SCons.Errors import UserError
 from nnbake.common import paths
 from nnbake.common.errors import BadInput, NnbakeError, describe
 from nnbake.common.files import write_files
+from nnbake.common.model_parts import weight_files
 from nnbake.common.outputs import generated_c_folder
 from nnbake.common.targets import Size, parse_core, parse_size
 
@@ -47,10 +48,13 @@ def NnbakeC(
     core: str | None = None,
     ram: Size = None,
     flash: Size = None,
+    channels_last: bool = False,
 ) -> Nodes:
     """The targets are NAME.c, NAME.h and NAME_weights.h, then with `front_end` NAME_frontend.c and .h."""
     chosen, place = _board(env, board), env.Dir(folder)
-    options = _checked({"core": core, "ram": ram, "flash": flash, "optimize": optimize, "state": state})
+    options = _checked(
+        {"core": core, "ram": ram, "flash": flash, "optimize": optimize, "state": state, "channels_last": channels_last}
+    )
 
     def write(models: tuple[Path, ...]) -> None:
         from nnbake import generation
@@ -86,9 +90,12 @@ def NnbakeFirmware(
     core: str | None = None,
     ram: Size = None,
     flash: Size = None,
+    channels_last: bool = False,
 ) -> Nodes:
     """Build one of nnbake's applications as an ELF image."""
-    options = _checked({"app": app, "ram": ram, "flash": flash, "optimize": optimize, "state": state})
+    options = _checked(
+        {"app": app, "ram": ram, "flash": flash, "optimize": optimize, "state": state, "channels_last": channels_last}
+    )
     chosen, elf, sources = _board(env, board), env.File(target), env.arg2nodes(models, env.fs.File)
 
     @functools.cache
@@ -199,6 +206,8 @@ class _Step:
 
 def _depending_on(env: Environment, nodes: Nodes, board: Path | str | None, options: dict[str, Any]) -> Nodes:
     env.Depends(nodes, env.Value(f"{_own_digest()} {board} {options}"))
+    for model in nodes[0].sources:
+        env.Depends(nodes, list(map(str, weight_files(Path(model.srcnode().abspath)))))
     env.Depends(nodes, str(board) if isinstance(board, Path) else [])
     return nodes
 

@@ -41,9 +41,12 @@ def plan_app(
     *,
     ram: Size = None,
     flash: Size = None,
+    channels_last: bool = False,
 ) -> App:
     """`ram` and `flash` limit each model, so that it gets the plan that `generate` would give it."""
-    options = Options(optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash))
+    options = Options(
+        optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
+    )
     planners = _planners()
     if app not in planners:
         raise BadInput(f"no application named '{app}': choose from {', '.join(sorted(planners))}")

@@ -11,11 +11,12 @@ from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
 from nnbake.build import App
 from nnbake.common.errors import BadInput
+from nnbake.common.model_parts import weight_files
 from nnbake.common.templating import render
 from nnbake.compiler import Compiled, Options
+from nnbake.importers import load_model
 from nnbake.ir import Quantization, Tensor
 from nnbake.ir.labels import stored_classes
-from nnbake.tflite import read_model
 
 SOURCES = [f"apps/runner/{name}.c" for name in ("main", "commands", "observe", "measure")]
 MAX_STEPS = 1 << 16  # a record names its step in 16 bits
@@ -28,7 +29,7 @@ class Description:
     """What an image says of one of its models, so that the host needs no file to use it."""
 
     name: str
-    digest: str  # of the .tflite
+    digest: str  # of the model's file
     inputs: list[Tensor]
     outputs: list[Tensor]
     classes: list[str]
@@ -40,7 +41,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     if not models:
         raise BadInput("the runner needs at least one model")
     compiled: list[Compiled] = []
-    loaded = [read_model(path) for path in models]
+    loaded = [load_model(path, options.channels_last) for path in models]
     for number, model in enumerate(loaded):
         target = board.target(reserved_flash=RUNNER_FLASH + sum(earlier.flash for earlier in compiled))
         own = replace(options, name=f"model{number}", target=target)
@@ -73,7 +74,7 @@ def read_descriptions(described: bytes) -> list[Description]:
 
 
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return hashlib.sha256(b"".join(part.read_bytes() for part in (path, *weight_files(path)))).hexdigest()[:16]
 
 
 def _describe(name: str, path: Path, classes: list[str], model: Compiled) -> Description:

@@ -14,7 +14,7 @@ from nnbake.common.errors import BadInput, NnbakeError, describe
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
 SECTIONS = {
-    "Compile a model": ("analyze", "generate", "sources"),
+    "Compile a model": ("analyze", "generate", "sources", "convert"),
     "Run it on a board, virtual or real": ("validate", "bench", "flash", "gui", "boards"),
     "Make a model (needs the train extra)": ("quantize", "train", "evaluate", "tune"),
     "Sensor recordings": ("fetch", "compare", "replay"),

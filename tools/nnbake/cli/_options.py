@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from nnbake.common.targets import HELP
+
 
 class OutputFile(click.Path):
     """The path must have the suffix, so that a slip such as `--save model.tflite` overwrites nothing."""
@@ -53,4 +55,5 @@ state = click.option(
     show_default=True,
     help="Whether recurrent state lasts from one run to the next.",
 )
+channels_last = click.option("--channels-last", is_flag=True, help=HELP["channels_last"])
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")

@@ -42,11 +42,11 @@ def command(
     RECIPE is a TOML file or the name of a shipped recipe, as har_tiny.
     """
     chosen = _recipe_options.chosen_recipe(recipe, changes)
-    from nnbake.tflite import read_model
+    from nnbake.importers import load_model
     from nnbake.train.commands import evaluate
     from nnbake.train.tables import print_results
 
-    trained = read_model(model).data if model else None
+    trained = load_model(model).data if model else None
     results = evaluate(
         chosen,
         data,

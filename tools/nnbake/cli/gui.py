@@ -2,6 +2,7 @@ import threading
 import webbrowser
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,6 +13,7 @@ from nnbake.cli import _extras, _options, _target_options
 @_options.models
 @click.option("--board", metavar="NAME|FILE", help="The board to offer first.  [default: cloudjam]")
 @_target_options.target
+@_options.channels_last
 @click.option("--port", default="virtual", show_default=True, help="The board's port to offer first.")
 @click.option(
     "--captures",
@@ -30,7 +32,7 @@ def command(
     captures: Path,
     http_port: int,
     no_browser: bool,
-    **limits: int | None,
+    **settings: Any,
 ) -> None:
     """Try models from a web page, with files or the webcam.
 
@@ -42,7 +44,7 @@ def command(
     from nnbake.gui.station import Station
 
     first = board_to_run_on(board or (None if core else "cloudjam"), core, port)
-    with closing(Station(models, first, port, captures, **limits)) as station:
+    with closing(Station(models, first, port, captures, **settings)) as station:
         server, address = listen(station, http_port)
         click.echo(f"The page is at {address} until you press Ctrl-C.")
         if not no_browser:  # a text browser would hold this thread, and wait for the page for ever

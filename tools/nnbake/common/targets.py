@@ -23,6 +23,7 @@ class Core(StrEnum):
 CORES = tuple(core.value for core in Core)
 
 HELP = {
+    "channels_last": "Give an ONNX model's images their channels last, as cameras and TensorFlow do.",
     "core": "The core to generate code for. A board implies its own.",
     "ram": "Take the fastest plan within this RAM, stack included, as 20000 or 20k.",
     "flash": "Keep each model's code and constants within this flash, as 100k or 1M.",

@@ -19,10 +19,11 @@ from nnbake.compiler.sharing.gathers import merge_gathers
 from nnbake.compiler.state import clears_state
 from nnbake.compiler.summary import blocks, steps, trade
 from nnbake.compiler.usual_ram import usual_ram
+from nnbake.importers import as_model
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.ir.ops.floats import is_float
-from nnbake.tflite import Model, read_model
+from nnbake.tflite import Model
 
 # The size of the constants is exact, but that of the code is an estimate, so the user's limit on flash keeps a margin.
 CODE_MARGIN = 0.2  # as a share of the estimated code, which covers what GCC builds
@@ -35,7 +36,7 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     check_name(options.name)
     if options.target.core not in BACKENDS:
         raise BadInput(f"there is no core {options.target.core!r}; choose one of {', '.join(BACKENDS)}")
-    model = source if isinstance(source, Model) else read_model(source)
+    model = as_model(source, options.channels_last)
     graph, backend = model.graph, BACKENDS[options.target.core]
     clears = clears_state(graph, options.state)
     classes = list(stored_heads(graph.metadata).values())

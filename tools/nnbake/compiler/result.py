@@ -26,6 +26,7 @@ class Options:
     fuse: bool = True  # False keeps each layer in its own kernel, to find the wrong one in a fused group
     ram: int | None = None  # asks for the fastest plan within so many bytes, stack included
     flash: int | None = None
+    channels_last: bool = False  # how a model is loaded, where it is given as a file: see `importers.load_model`
 
 
 class Offer(NamedTuple):

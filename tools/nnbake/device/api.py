@@ -57,11 +57,14 @@ def deploy(
     flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
+    channels_last: bool = False,
 ) -> Iterator[Device]:
     """Build the runner around the models, and boot it on a virtual board or flash it to a real one."""
     paths = [models] if isinstance(models, Path | str) else models
     chosen = board_to_run_on(board, core, port)
-    image = build_firmware(chosen, paths, optimize=optimize, state=state, ram=ram, flash=flash)
+    image = build_firmware(
+        chosen, paths, optimize=optimize, state=state, ram=ram, flash=flash, channels_last=channels_last
+    )
     with open_port(image, port) as connection:
         yield Device(connection)
 

@@ -16,8 +16,8 @@ from nnbake.device.api import Device
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
 from nnbake.device.stand_in import board_to_run_on
+from nnbake.importers import load_model
 from nnbake.reference import sample_inputs
-from nnbake.tflite import read_model
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,15 @@ def bench(
     flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
+    channels_last: bool = False,
     runs: int = 3,
     program: bool = True,
 ) -> Bench:
     model, board = Path(model), board_to_run_on(board, core, port)
-    image = build_firmware(board, [model], optimize=optimize, state=state, ram=ram, flash=flash)
-    graph = read_model(model).graph
+    image = build_firmware(
+        board, [model], optimize=optimize, state=state, ram=ram, flash=flash, channels_last=channels_last
+    )
+    graph = load_model(model, channels_last).graph
     inputs, front_end = sample_inputs(graph, runs), FrontEnd.of_model(graph.metadata)
     with open_port(image, port, program) as connection:
         device = Device(connection)

@@ -23,12 +23,12 @@ from nnbake.device.api import Device, Model
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
 from nnbake.device.stand_in import board_to_run_on
+from nnbake.importers import load_model
 from nnbake.ir.labels import stored_classes
 from nnbake.ir.steps import Step
 from nnbake.reference import Mismatch
 from nnbake.reference.choice import choose_inputs
 from nnbake.reference.coverage import Coverage, Unexercised, unexercised_by
-from nnbake.tflite import read_model
 
 FEWEST_RUNS, MOST_RUNS = 5, 40  # five cover every pattern of input
 BOARD_SECONDS = 1.5  # the default number of runs takes about this long
@@ -118,6 +118,7 @@ def validate(
     flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
+    channels_last: bool = False,
     runs: int | None = None,
     seed: int = 0,
     data: Path | str | None = None,
@@ -128,10 +129,12 @@ def validate(
 ) -> Validation:
     """A mismatch is returned, not raised: see `Validation.passed` and `Validation.check`."""
     model, board = Path(model), board_to_run_on(board, core, port)
-    options = Options(optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash))
+    options = Options(
+        optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
+    )
     if save and any(source and Path(source).resolve() == Path(save).resolve() for source in (model, data)):
         raise BadInput(f"saving to {save} would overwrite an input")
-    graph = read_model(model).graph
+    graph = load_model(model, channels_last).graph
     reference.start_reference()
     classes = stored_classes(graph.metadata)
     samples = read_for_model(Path(data), graph, values, labels) if data else None

@@ -12,6 +12,7 @@ from nnbake import device
 from nnbake.apps.runner import file_digest
 from nnbake.boards import Board, board_names, load_board
 from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.model_parts import weight_files
 from nnbake.common.paths import MODELS
 from nnbake.common.targets import CORES, Size
 from nnbake.device.ports import VIRTUAL
@@ -20,7 +21,7 @@ from nnbake.gui.job import Job
 from nnbake.gui.network import Network
 from nnbake.gui.sources import Hints, Reader
 from nnbake.gui.uploads import unpacked
-from nnbake.tflite import read_model
+from nnbake.importers import load_model
 
 BAUD_RATES = (9600, 57_600, 115_200, 230_400, 460_800, 921_600, 2_000_000)
 
@@ -40,10 +41,18 @@ class Station:
     """The page's state. Only one thread may use it at a time."""
 
     def __init__(
-        self, models: Sequence[Path], board: Board, port: str, captures: Path, ram: Size = None, flash: Size = None
+        self,
+        models: Sequence[Path],
+        board: Board,
+        port: str,
+        captures: Path,
+        ram: Size = None,
+        flash: Size = None,
+        channels_last: bool = False,
     ) -> None:
+        self.channels_last = channels_last
         for path in models:
-            read_model(path)
+            load_model(path, self.channels_last)
         first = board.code_for if isinstance(board, StandIn) else board.name
         self.boards = {name: load_board(name) for name in board_names()} | {first: board}
         self.boards |= {core: StandIn.of(core) for core in CORES if core not in self.boards}
@@ -78,9 +87,10 @@ class Station:
         self.choice = choice
 
     def add_models(self, files: Sequence[FileStorage]) -> None:
-        paths = sorted(self._uploads.enter_context(unpacked(files)).iterdir())
+        uploaded = set(self._uploads.enter_context(unpacked(files)).iterdir())
+        paths = sorted(uploaded.difference(*map(weight_files, uploaded)))
         for path in paths:
-            read_model(path)
+            load_model(path, self.channels_last)
         added = {file_digest(path): path for path in paths}
         self.files |= added
         self.choice = replace(self.choice, models=tuple(dict.fromkeys([*self.choice.models, *added])))
@@ -94,7 +104,12 @@ class Station:
         if choice.port == VIRTUAL or choice.flash:
             models = [self.files[digest] for digest in choice.models]
             opened = device.deploy(
-                models, board, choice.port, ram=choice.ram_limit or None, flash=choice.flash_limit or None
+                models,
+                board,
+                choice.port,
+                ram=choice.ram_limit or None,
+                flash=choice.flash_limit or None,
+                channels_last=self.channels_last,
             )
         else:
             opened = device.connect(board, choice.port)
@@ -109,7 +124,7 @@ class Station:
     def _networks_of(self, model: device.Model) -> Iterator[Network]:
         path = self.files.get(model.digest)
         unchanged = path and path.is_file() and file_digest(path) == model.digest
-        for network in Network.each_of(model, read_model(path) if path and unchanged else None):
+        for network in Network.each_of(model, load_model(path, self.channels_last) if path and unchanged else None):
             if earlier := self._seen.get(network.key):
                 network.results, network.names = earlier.results, earlier.names or network.names
             yield network

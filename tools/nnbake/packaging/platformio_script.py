@@ -35,6 +35,10 @@ def fingerprint(nnbake: str, words: list[str]) -> str:
     for word in words:
         path = project / (word.partition("=")[2] if word.startswith("--") else word)
         digest.update(word.encode() + (path.read_bytes() if path.is_file() else b""))
+        if path.suffix.lower() == ".onnx" and path.is_file():  # It may name a file beside it that holds its weights.
+            content = path.read_bytes()
+            for beside in sorted(path.parent.iterdir()):
+                digest.update(beside.read_bytes() if beside.is_file() and os.fsencode(beside.name) in content else b"")
     return digest.hexdigest()
 
 

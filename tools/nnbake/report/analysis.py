@@ -11,7 +11,8 @@ from nnbake.common.errors import CheckFailed
 from nnbake.common.targets import Core, Size, parse_size
 from nnbake.compiler import Compiled, Options, Target, compile_model
 from nnbake.generation import target_for
-from nnbake.tflite import Model, read_model
+from nnbake.importers import as_model
+from nnbake.tflite import Model
 
 _NOTHING = Cost(cycles=0, ram=0, flash=0)
 
@@ -121,6 +122,7 @@ def analyze(
     flash: Size = None,
     optimize: str = "speed",
     state: str = "auto",
+    channels_last: bool = False,
     planned: Compiled | None = None,
 ) -> Analysis:
     """A model that is too large still gets its figures; `check()` raises.
@@ -128,7 +130,7 @@ def analyze(
     `planned` is the model as the runner was built with these settings, which saves planning it again. A model with a
     front end is planned anew all the same, because its own firmware leaves it less room than the runner.
     """
-    loaded = model if isinstance(model, Model) else read_model(model)
+    loaded = as_model(model, channels_last)
     chosen = load_board(board, core) if board else None
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     room, misfit = target_for(chosen, core, front_end), None

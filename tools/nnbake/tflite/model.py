@@ -1,5 +1,7 @@
 """A model file, read, repaired and checked."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,13 +17,12 @@ from nnbake.tflite.parser import Parsed, parse
 from nnbake.tflite.repairs import repair
 from nnbake.tflite.signatures import choice_note, chosen_signature, make_main
 
-_OTHER_FILES = {
-    (b"version https://git-lfs",): "it is a Git LFS pointer; run `git lfs pull` to fetch the model itself",
-    (b"<",): "it is an HTML page; download the raw file instead of the page that shows it",
-    (b"pk\x03\x04",): "it is a zip archive; unpack it or, if it is a .keras model, run `nnbake quantize` on it",
-    (b"\x89hdf",): "it is a Keras HDF5 model; run `nnbake quantize` on it",
-    (b"\x1f\x8b",): "it is compressed with gzip; unpack it",
-    (b"#", b"//", b"/*", b"const ", b"unsigned ", b"alignas"): "it is source code; give the .tflite it was made from",
+IDENTIFYING_BYTES = 8  # the offset of the root table, and "TFL3"
+
+_WRONG_DOWNLOADS = {
+    b"version https://git-lfs": "it is a Git LFS pointer; run `git lfs pull` to fetch the model itself",
+    b"<": "it is an HTML page; download the raw file instead of the page that shows it",
+    b"\x1f\x8b": "it is compressed with gzip; unpack it",
 }
 
 
@@ -33,20 +34,40 @@ class Model:
     notes: list[str]  # lines for the user: which signature was taken, and the repairs
 
 
-def read_model(source: Path | bytes) -> Model:
-    """Raises BadInput, naming the file and the cause, for anything but a sound .tflite."""
-    try:
-        return _decode(source if isinstance(source, bytes) else _load(source))
-    except BadInput as error:
-        raise BadInput(f"cannot read {'the model' if isinstance(source, bytes) else source}: {error}") from error
+def read_model(source: Path | bytes, origin: Path | None = None) -> Model:
+    """Raises BadInput, naming the file and the cause, for anything but a sound .tflite.
+
+    `origin` is the file that bytes came from. `importers.load_model` takes the other kinds of model file too.
+    """
+    if isinstance(source, bytes):
+        with reading(origin or "the model"):
+            return _decode(source)
+    with reading(source), source.open("rb") as file:
+        return _decode(file.read(limits.FILE_BYTES + 1))
 
 
-def _load(path: Path) -> bytes:
+@contextmanager
+def reading(name: Path | str) -> Iterator[None]:
+    """Put the file's name before the cause of a failure."""
     try:
-        with path.open("rb") as file:
-            return file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise BadInput(error.strerror) from error
+        yield
+    except (BadInput, OSError) as error:
+        raise BadInput(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def is_tflite(data: bytes) -> bool:
+    return data[4:IDENTIFYING_BYTES] == b"TFL3"
+
+
+def opening(data: bytes) -> bytes:
+    """Return how a file begins if it is text, in lower case."""
+    return data[:1000].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+
+
+def wrong_download(data: bytes) -> str | None:
+    """Return what is wrong with a file that a download left in place of a model, if it is such a file."""
+    known = (advice for start, advice in _WRONG_DOWNLOADS.items() if opening(data).startswith(start))
+    return next(known, None) if data else "it is empty"
 
 
 def _decode(data: bytes) -> Model:
@@ -103,11 +124,7 @@ def _check_state(graph: Graph) -> None:
 
 
 def _check_identity(data: bytes) -> None:
-    if not data:
-        raise BadInput("it is empty")
-    if data[4:8] != b"TFL3":
-        start = data[:1000].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-        known = (advice for starts, advice in _OTHER_FILES.items() if start.startswith(starts))
-        raise BadInput(next(known, "it is not a .tflite file"))
+    if not is_tflite(data):
+        raise BadInput(wrong_download(data) or "it is not a .tflite file")
     if len(data) > limits.FILE_BYTES:
         raise BadInput(f"it is larger than the limit of {limits.FILE_BYTES >> 20} MiB")

@@ -15,9 +15,9 @@ from nnbake.common.errors import BadInput
 from nnbake.common.templating import render
 from nnbake.compiler import Options, Target
 from nnbake.compiler.codegen.files import c_string
+from nnbake.importers import load_model
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_classes
-from nnbake.tflite import read_model
 
 DEFAULT_MODEL = paths.MODELS / "har_tiny.tflite"
 MAX_CLASSES = 1000  # their scores go in one reply
@@ -40,7 +40,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     if len(models) > 1:
         raise BadInput("the activity application takes one model")
     path = models[0] if models else DEFAULT_MODEL
-    loaded = read_model(path)
+    loaded = load_model(path)
     graph = loaded.graph
     front_end = front_end_of(graph, path)
     layout, own = front_end.layout, cost(front_end)

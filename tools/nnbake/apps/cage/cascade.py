@@ -12,10 +12,10 @@ import numpy as np
 from nnbake.common import paths
 from nnbake.common.errors import BadInput
 from nnbake.data.pixels import VGA, Crop, Size
+from nnbake.importers import load_model
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.reference import run_reference
-from nnbake.tflite import read_model
 
 SHIPPED = ("ucagenet", "ubottlenet", "ufoodnet")
 
@@ -83,7 +83,7 @@ def load_cascade(models: Sequence[Path] = ()) -> Cascade:
 
 
 def _stage(path: Path) -> Stage:
-    model = read_model(path)
+    model = load_model(path)
     graph, shape = model.graph, model.graph.inputs[0].shape
     if len(graph.inputs) != 1 or len(shape) != 4 or (shape[0], shape[3]) != (1, 1):
         raise BadInput(f"{path} takes {shape}, and the cage application needs one grey picture: (1, height, width, 1)")

@@ -8,6 +8,7 @@ so importing one does not load TensorFlow into the caller.
 """
 
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,7 +25,7 @@ from nnbake.importers.keras.models import Outline, outline_of, run_model
 from nnbake.importers.keras.records import Trace
 from nnbake.ir import Graph, Shape
 
-__all__ = ["Outline", "import_graph", "load_keras", "outline", "run_source", "start"]
+__all__ = ["Outline", "import_graph", "load_keras", "outline", "run_source", "runtime_of", "start"]
 
 _WORKER = Worker(preload="nnbake.importers.keras.framework")  # It stays for further calls.
 
@@ -53,6 +54,11 @@ def outline(source: Path | Any) -> Outline:
 def run_source(path: Path, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Return Keras's own outputs. The first axis counts samples, which a stateful model takes as a stream."""
     return _in_worker(_run_file, _checked(path), inputs)
+
+
+def runtime_of(path: Path) -> str:
+    """Return the name of the Keras that `run_source` uses for the file."""
+    return f"Keras {version('tf-keras' if _checked(path).from_keras_2 else 'keras')}"
 
 
 def load_keras(path: Path) -> Any:

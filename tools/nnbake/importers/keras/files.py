@@ -65,6 +65,8 @@ def checked_file(path: Path) -> KerasFile:
         zipped = zipfile.is_zipfile(path)
         version, text = _archive_description(path) if zipped else _hdf5_description(path)
         description, from_keras_2 = json.loads(text), version.startswith(("1.", "2."))
+        for entry in objects_in(description):
+            entry.pop("compile_config", None)  # Its losses and metrics may be code, and only training needs them.
         if code := code_in(description, from_keras_2):
             raise BadInput(_needs_code(path, code))
         _compute_in_float32(description)

@@ -27,6 +27,7 @@ _PURE_OPERATION = re.compile(
     r"|ResizeBilinear|ResizeNearestNeighbor|ReverseV2|Rsqrt|Shape|Sigmoid|Slice|Softmax|Softplus|Split|SplitV|Sqrt"
     r"|Square|SquaredDifference|Squeeze|StridedSlice|Sub|Sum|Tanh|Tile|Transpose|Unpack"
 )
+_CLASS_NAME = re.compile(r"[A-Z]\w*")
 _KERAS_MODULE = re.compile(r"(tf_)?keras(\.\w+)*")
 
 
@@ -62,4 +63,5 @@ def _part_of_keras(entry: dict) -> bool:
     """Keras 2 imports any module that a .keras file names, and calls what it finds there."""
     if entry["class_name"] == "function":  # activations are filed under builtins, and found elsewhere
         return entry["module"] == "builtins" and not hasattr(builtins, entry["config"])
-    return bool(_KERAS_MODULE.fullmatch(entry["module"])) and entry["class_name"][0].isupper()
+    names = entry["class_name"], entry.get("registered_name") or entry["class_name"]
+    return bool(_KERAS_MODULE.fullmatch(entry["module"])) and all(map(_CLASS_NAME.fullmatch, names))

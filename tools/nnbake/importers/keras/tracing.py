@@ -98,6 +98,8 @@ class _Tracer:
                 _wrap_call(layer, self._embedding, undo)
             elif type(layer) is kinds.UpSampling2D:
                 _wrap_call(layer, self._upsampling, undo)
+            if vars(layer).get("activation") is self.keras.activations.softplus:
+                _set(layer, "activation", _softplus, undo)
             if isinstance(layer, kinds.RNN | kinds.Bidirectional) and layer.stateful:
                 _set(layer, "input_spec", None, undo)  # it insists on the batch size of training
         for layer in dict.fromkeys(self._named_layers(self.model)):
@@ -174,6 +176,11 @@ class _Tracer:
             return call(inputs)
         size = [length * factor for length, factor in zip(inputs.shape[1:3], layer.size, strict=True)]
         return tf.image.resize(inputs, size, "nearest")
+
+
+def _softplus(x: Any) -> Any:
+    """The converter would write log(1 + exp(x)), which is infinite from x = 89 on."""
+    return tf.nn.relu(x) + tf.math.log(1 + tf.exp(-tf.abs(x)))
 
 
 def _tensors(structure: Any) -> list[Any]:

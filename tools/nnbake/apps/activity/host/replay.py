@@ -21,8 +21,8 @@ from nnbake.data.values import to_real
 from nnbake.device.frames import MAX_PAYLOAD
 from nnbake.device.link import Link
 from nnbake.device.ports import VIRTUAL, Connection, open_port
+from nnbake.importers import load_model
 from nnbake.reference import run_reference
-from nnbake.tflite import read_model
 from nnbake.virtual import VirtualBoard
 
 REPLAY, SAMPLES, LIVE = 0x20, 0x21, 0x22
@@ -46,7 +46,7 @@ class Wearable:
     """A model that was trained on recordings, on the host's side."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._model = path, read_model(path)
+        self.path, self._model = path, load_model(path)
         graph = self._model.graph
         self.front_end = front_end_of(graph, path)
         self.layout = self.front_end.layout
