@@ -217,6 +217,18 @@ def test_the_reversal_and_the_upsampling_that_tf2onnx_writes():
     assert kinds(imported(net.model(x), channels_last=True)) == ["CONV_2D", "REVERSE_V2", "TILE"]
 
 
+def test_parts_of_a_sequence_are_slices():
+    net = Net()
+    x = net.input(2, 7)
+    splits = (
+        net.SplitToSequence(x, 3, axis=1),
+        net.SplitToSequence(x, [2, 5], axis=-1),
+        net.SplitToSequence(x, keepdims=0),
+    )
+    parts = [net.SequenceAt(split, position) for split in splits for position in (0, -1)]
+    assert kinds(imported(net.model(*parts))) == ["SLICE"] * 6
+
+
 def test_loops_branches_and_functions_are_written_out_with_their_weights_once():
     net, body, inner = Net(), Net(), Net()
     x = net.input(4, 3)

@@ -48,6 +48,7 @@ def float_layers(graph):
     [
         ({}, "int8"),
         ({"activation_type": QuantType.QUInt8, "per_channel": True}, "int8"),
+        ({"activation_type": QuantType.QUInt8, "weight_type": QuantType.QUInt8}, "uint8"),
         ({"extra_options": {"ActivationSymmetric": True, "AddQDQPairToWeight": True}}, "int8"),
         ({"activation_type": QuantType.QInt16, "extra_options": {"ActivationSymmetric": True}}, "int16"),
     ],
@@ -56,11 +57,6 @@ def test_every_layer_is_integer(tmp_path, settings, dtype):
     graph = imported(quantized(encoder_and_decoder(), tmp_path, **settings), tolerance=A_FEW_STEPS)
     assert {op.outputs[0].dtype for op in graph.ops[:-1]} == {dtype}
     assert (graph.ops[0].kind, graph.ops[-1].kind) == ("QUANTIZE", "DEQUANTIZE")
-
-
-def test_weights_that_are_not_symmetric_are_not_rounded_again(tmp_path):
-    model = quantized(encoder_and_decoder(), tmp_path, activation_type=QuantType.QUInt8, weight_type=QuantType.QUInt8)
-    assert "FULLY_CONNECTED" in float_layers(imported(model, tolerance=A_FEW_STEPS))
 
 
 def test_layers_without_an_integer_form_stay_float_between_the_others(tmp_path):
@@ -83,6 +79,13 @@ def test_a_batch_norm_goes_into_the_scales_of_weights_that_were_trained_quantize
     assert kinds(graph) == ["QUANTIZE", "CONV_2D", "DEQUANTIZE"]
 
 
+def test_weights_with_a_zero_point_for_each_channel_are_not_rounded_again():
+    net = Net()
+    weights = net.DequantizeLinear(np.array([[0, 255], [7, 200]], np.uint8), [0.01, 0.02], np.array([3, 90], np.uint8))
+    graph = imported(net.model(rounded(net, net.MatMul(rounded(net, net.input(1, 2), 0.03), weights), 0.05)))
+    assert float_layers(graph) == ["FULLY_CONNECTED"]
+
+
 def test_uint8_inputs_and_outputs_keep_their_type():
     net = Net()
     x = net.Transpose(net.input(1, 6, 2, dtype=onnx.TensorProto.UINT8), perm=[0, 2, 1])
@@ -94,3 +97,38 @@ def test_uint8_inputs_and_outputs_keep_their_type():
 def test_the_other_quantized_format_is_refused_with_advice(tmp_path):
     with pytest.raises(BadInput, match=r"\(QLinearConv\) cannot be imported: .* QuantFormat.QDQ"):
         graph_of(quantized(encoder_and_decoder(), tmp_path, quant_format=QuantFormat.QOperator))
+
+
+UNARY = "Abs Neg Exp Elu Gelu HardSwish LeakyRelu Relu Sigmoid Tanh Softmax LogSoftmax Sin Floor GlobalMaxPool ArgMax"
+LAYERS = {
+    **{kind: lambda net, x, kind=kind: getattr(net, kind)(x) for kind in UNARY.split()},
+    **{kind: lambda net, x, kind=kind: getattr(net, kind)(x, x) for kind in ("Sub", "Mul", "Max", "PRelu", "MatMul")},
+    "Sqrt": lambda net, x: net.Sqrt(net.Abs(x)),
+    "Pow": lambda net, x: net.Pow(x, 2.0),
+    "Clip": lambda net, x: net.Clip(x, -1.0, 1.0),
+    "ReLU6": lambda net, x: net.Clip(x, 0.0, 6.0),
+    "Unit": lambda net, x: net.HardSigmoid(x, alpha=1.0, beta=0.0),
+    "Sum": lambda net, x: net.ReduceSum(x, [1]),
+    "Min": lambda net, x: net.ReduceMin(x, [1]),
+    "Tile": lambda net, x: net.Tile(x, [1, 1, 2, 1]),
+    "Reverse": lambda net, x: net.Slice(x, [-1], [-9], [2], [-2]),
+    "Pad": lambda net, x: net.Pad(x, [0, 0, 1, 1] * 2, 0.5),
+    "Mirror": lambda net, x: net.Pad(x, [0, 0, 1, 1] * 2, mode="reflect"),
+    "Gather": lambda net, x: net.Gather(x, [0, 3, 1], axis=2),
+    "Linear": lambda net, x: net.Resize(x, "", [1.0, 1.0, 2.0, 2.0], mode="linear"),
+    "Nearest": lambda net, x: net.Resize(x, "", [1.0, 1.0, 2.0, 2.0]),
+    "Shuffle": lambda net, x: net.DepthToSpace(x, blocksize=2),
+    "Unshuffle": lambda net, x: net.SpaceToDepth(x, blocksize=2),
+}
+
+
+@pytest.mark.parametrize("zero_point", [np.int8(-3), np.uint8(120), np.int16(0)], ids=lambda x: x.dtype.name)
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_is_integer_only_where_litert_runs_it(layer, zero_point):
+    net = Net(opset=21)
+    scale = 0.03 if zero_point.itemsize == 1 else 0.0003
+    offset = np.uint8(zero_point.dtype == np.uint8)  # A zero point in the weights keeps the graph uint8.
+    weights = net.DequantizeLinear(np.eye(4, dtype=np.uint8) * 64 + offset, 1 / 64, offset)
+    x = rounded(net, net.MatMul(rounded(net, net.input(1, 4, 4, 4), scale, zero_point), weights), scale, zero_point)
+    y = LAYERS[layer](net, x)
+    imported(net.model(y if layer == "ArgMax" else rounded(net, y, scale, zero_point)), tolerance=0.05)

@@ -11,7 +11,7 @@ import numpy as np
 from nnbake.importers.onnx.library import onnx
 from nnbake.importers.onnx.node import Node
 from nnbake.importers.onnx.ops.arithmetic import scaled
-from nnbake.importers.onnx.ops.slices import gathered
+from nnbake.importers.onnx.ops.slices import gathered, part_of_split
 from nnbake.importers.onnx.scope import Scope
 from nnbake.importers.onnx.values import Constant, Value, View
 
@@ -25,6 +25,8 @@ def recognise(node: Node, proto: onnx.NodeProto, scope: Scope) -> Value | None:
         return _needless_guard(scope, *proto.input)
     if node.kind == "Gather" and len(proto.input) == 2 and not any(entry.i for entry in proto.attribute):
         return _keras_embedding(node, scope, *proto.input)
+    if node.kind == "SequenceAt" and len(proto.input) == 2:
+        return _split_through_a_sequence(node, scope, *proto.input)
     return None
 
 
@@ -99,6 +101,17 @@ def _needless_guard(scope: Scope, condition: str, guarded: str, usual: str) -> V
             masks = [np.atleast_1d(term.array) for term in terms if isinstance(term, Constant)]
             return None if any(np.isneginf(mask).all(-1).any() for mask in masks) else result
     return None
+
+
+def _split_through_a_sequence(node: Node, scope: Scope, sequence: str, index: str) -> Value | None:
+    """PyTorch writes split, chunk and unbind so when a shape is dynamic."""
+    inputs = [scope.values.get(name) for name in _inputs(scope, sequence, "SplitToSequence") if name]
+    position = _number(scope, index)
+    node.inputs = [value for value in inputs if isinstance(value, Value)]
+    if position is None or not inputs or len(node.inputs) < len(inputs):
+        return None
+    node.attributes = {entry.name: entry.i for entry in scope.producers[sequence].attribute}
+    return part_of_split(node, int(position))
 
 
 def _keras_embedding(node: Node, scope: Scope, table_name: str, indices_name: str) -> Value | None:

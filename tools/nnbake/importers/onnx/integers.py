@@ -14,17 +14,22 @@ from nnbake.ir import Graph, Op, Quantization, Tensor
 from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.checks import data_input
 from nnbake.ir.ops.reshapes import reshaping
-from nnbake.ir.ops.weighted import bias_of
+from nnbake.ir.ops.weighted import WEIGHTED, bias_of
 
 _UNSIGNED_OFFSET = 128
-_NOT_FOR_INT16 = ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "TILE")  # LiteRT has no such kernels.
+# The checks of these operators allow the type, but LiteRT has no kernel for it.
+_NOT_IN_LITERT = {"int16": ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"), "uint8": ("ABS", "ELU")}
 _OFF_THE_GRID = 1e-3  # in steps; float32 rounding alone stays far below it
 
 
 def to_integers(graph: Graph, grids: Mapping[Tensor, Quantization]) -> None:
-    """`grids` has the scales with which the file stored its constants."""
+    """`grids` has the scales with which the file stored its constants. The zero points are those of a signed type."""
     if any(op.kind == "QUANTIZE" for op in graph.ops):
-        _make_signed(graph)
+        # Weights with a zero point can only be uint8, and then so must be the tensors around them.
+        weights = {op.inputs[1].name for op in graph.ops if op.kind in WEIGHTED}
+        of_weights = [grid for tensor, grid in grids.items() if tensor.name in weights]
+        if not any(len(grid.scales) == 1 and grid.zero_points[0] for grid in of_weights):
+            _make_signed(graph)
         _Rewriter(graph, grids).rewrite()
 
 
@@ -83,7 +88,8 @@ class _Rewriter:
             output = op.outputs[0]
         elif like:
             output = _like(op.outputs[0], like)
-            output.quantization = rule.fixed_output.get(like.dtype, like.quantization)
+            if fixed := rule.fixed_output.get(like.dtype.removeprefix("u")):
+                output.quantization = _for_type(like.dtype, fixed)
         else:
             return []
 
@@ -98,7 +104,7 @@ class _Rewriter:
         if rule.weight_axis is not None:
             inputs = self._weighted_inputs(op, rule.weight_axis)
         ops.append(replace(op, inputs=inputs, outputs=[output]))
-        if output.dtype == "int16" and op.kind in _NOT_FOR_INT16:
+        if op.kind in _NOT_IN_LITERT.get(output.dtype, ()):
             return []
         whole = all(tensor.dtype != "float32" for tensor in inputs)
         return ops if whole and all(check(ops[-1]) for check in OPERATORS[op.kind].checks) else []
@@ -124,7 +130,7 @@ class _Rewriter:
         _, grid = self.stored.get(constant.name, (None, None))
         if not grid or len(grid.scales) > 1:
             return constant
-        return _on_grid(constant, dtype, grid) or constant
+        return _on_grid(constant, dtype, _for_type(dtype, grid)) or constant
 
     def _weighted_inputs(self, op: Op, axis: int) -> list[Tensor]:
         source, weights, bias = self.integers[data_input(op)], op.inputs[1], bias_of(op)
@@ -138,13 +144,22 @@ class _Rewriter:
                 np.abs(np.moveaxis(x.values, axis, 0)).reshape(channels, -1).max(1) for x in (original, weights)
             )
             scales = scales * np.divide(after, before, out=np.ones_like(after), where=after > 0)
-        bias_type = "int32" if source.dtype == "int8" else "int64"
+        bias_type = "int64" if source.dtype == "int16" else "int32"
+        if source.dtype == "uint8":
+            integers = _on_grid(weights, "uint8", _for_type("uint8", grid)) if len(grid.scales) == 1 else None
+            scales = np.array(grid.scales, np.float32)
+        else:
+            integers = _on_grid(weights, "int8", _symmetric(scales, axis))
         replaced = {
             data_input(op): source,
-            weights: _on_grid(weights, "int8", _symmetric(scales, axis)),
+            weights: integers,
             bias: _on_grid(bias, bias_type, _symmetric(scales * np.float32(source.scale), 0), tolerance=0.5),
         }
         return [replaced.get(tensor) or tensor for tensor in op.inputs]
+
+
+def _for_type(dtype: str, signed: Quantization) -> Quantization:
+    return replace(signed, zero_points=(signed.zero_points[0] + _UNSIGNED_OFFSET,)) if dtype == "uint8" else signed
 
 
 def _symmetric(scales: np.ndarray, axis: int) -> Quantization:

@@ -20,7 +20,7 @@ from nnbake.ir.ops.operator import require
 
 Results = Sequence[Value | Refusal | None]
 
-_MOST_NODES = 200_000  # counting each time that a loop or a function runs one
+_MOST_NODES = 50_000  # counting each time that a loop or a function runs one
 _DEEPEST = 32
 _MISFITS = (ArithmeticError, AttributeError, LookupError, TypeError, onnx.checker.ValidationError)
 

@@ -1,5 +1,7 @@
-"""Max and average pooling, on signals and images."""
+"""Max and average pooling, on signals, images and volumes."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -28,6 +30,8 @@ def _pool_axes(node: Node) -> list[Axis]:
 
 
 def _pool(node: Node, kind: str, axes: list[Axis], pad_with: str, implicit: bool) -> Value:
+    if all(axis.taps == axis.stride == 1 and axis.outputs == axis.length for axis in axes):
+        return node.input(0)
     image, settings = windowed_input(node, axes, pad_with, implicit)
     pooled = node.emit(kind, image, size=as_pair([axis.taps for axis in axes]), **settings)
     return View.of(pooled, image_layout(len(node.input(0).shape)))
@@ -57,14 +61,36 @@ def _cells_counted(axes: list[Axis], margins: list[tuple[int, int]]) -> np.ndarr
     return reduce(np.multiply.outer, counts)
 
 
+def _in_any_rank(pool: Callable[[Node], Value], node: Node) -> Value:
+    """A volume is pooled along its depth, and then as images. PyTorch's LocalResponseNorm pools one."""
+    x = node.input(0)
+    if len(x.shape) != 5:
+        return pool(node)
+    batch, channels, depth, height, width = x.shape
+    columns = x.reshaped((batch, channels, depth, height * width))
+    # Each list has an entry for each of the three axes, and that of the pads has two such rows.
+    lists = {name: np.reshape(values, (-1, 3)) for name, values in node.attributes.items() if isinstance(values, list)}
+    deep = {name: np.insert(rows[:, :1], 1, 0 if name == "pads" else 1, axis=1) for name, rows in lists.items()}
+
+    def along(image: Value, settings: dict[str, np.ndarray]) -> Value:
+        attributes = node.attributes | {name: rows.ravel().tolist() for name, rows in settings.items()}
+        return pool(replace(node, inputs=[image], attributes=attributes))
+
+    thinned = along(columns, deep)
+    depth = thinned.shape[2]
+    images = thinned.reshaped((batch, channels * depth, height, width))
+    pooled = along(images, {name: rows[:, 1:] for name, rows in lists.items()})
+    return pooled.reshaped((batch, channels, depth, *pooled.shape[2:]))
+
+
 def _global_pool(kind: str, node: Node) -> Value:
     x = node.input(0)
     return reduced(node, kind, x, range(FIRST_SPATIAL_AXIS, len(x.shape)))
 
 
 IMPORTERS: dict[str, Importer] = {
-    "MaxPool": _max_pool,
-    "AveragePool": _average_pool,
+    "MaxPool": partial(_in_any_rank, _max_pool),
+    "AveragePool": partial(_in_any_rank, _average_pool),
     "GlobalAveragePool": partial(_global_pool, "MEAN"),
     "GlobalMaxPool": partial(_global_pool, "REDUCE_MAX"),
 }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -17,9 +18,11 @@ def sliced(node: Node, x: Value, kept: Mapping[int, range]) -> Value:
     """Keep these positions along these axes."""
     if all(positions == range(x.shape[axis]) for axis, positions in kept.items()):
         return x
+    if isinstance(x, Constant):
+        return replace(x, array=x.array[np.ix_(*(kept.get(axis, range(n)) for axis, n in enumerate(x.shape)))])
     if not all(kept.values()):
         return Constant(np.empty([len(kept.get(axis, range(n))) for axis, n in enumerate(x.shape)], x.dtype))
-    layout = node.view(x).layout()
+    layout = x.layout()
     tensor = node.tensor(x, layout)
     ranges = [range(1) if axis is None else kept.get(axis, range(x.shape[axis])) for axis in layout]
     for place, along in enumerate(ranges):
@@ -72,6 +75,16 @@ def _split(node: Node) -> list[Value | None]:
     require(sum(sizes) == length and min(sizes) >= 0, "its parts do not add up to its input")
     parts = zip(pairwise(accumulate(sizes, initial=0)), node.used, strict=True)
     return [sliced(node, x, {axis: range(*bounds)}) if used else None for bounds, used in parts]
+
+
+def part_of_split(node: Node, position: int) -> Value:
+    """Return one tensor of the sequence that this SplitToSequence node gives."""
+    x, axis, sizes = node.input(0), node.axis(0), node.setting("split", 1)
+    length = x.shape[axis]
+    starts = accumulate(sizes[:-1], initial=0) if isinstance(sizes, list) else range(0, length, sizes or 1)
+    part = sliced(node, x, {axis: range(*list(pairwise([*starts, length]))[position])})
+    keeps_axis = sizes is not None or node.attributes.get("keepdims", 1)
+    return part if keeps_axis else part.reshaped(x.shape[:axis] + x.shape[axis + 1 :])
 
 
 def gathered(node: Node) -> Value:
