@@ -86,6 +86,12 @@ def test_weights_with_a_zero_point_for_each_channel_are_not_rounded_again():
     assert float_layers(graph) == ["FULLY_CONNECTED"]
 
 
+def test_a_sigmoid_with_small_outputs_keeps_the_files_fine_steps():
+    net = Net()
+    small = net.Sigmoid(rounded(net, net.Sub(net.input(1, 50), 7.0), 0.1))
+    assert "LOGISTIC" in float_layers(imported(net.model(rounded(net, small, 1e-4)), tolerance=1.5e-4))
+
+
 def test_uint8_inputs_and_outputs_keep_their_type():
     net = Net()
     x = net.Transpose(net.input(1, 6, 2, dtype=onnx.TensorProto.UINT8), perm=[0, 2, 1])

@@ -19,6 +19,7 @@ from nnbake.ir.ops.weighted import WEIGHTED, bias_of
 _UNSIGNED_OFFSET = 128
 # The checks of these operators allow the type, but LiteRT has no kernel for it.
 _NOT_IN_LITERT = {"int16": ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"), "uint8": ("ABS", "ELU")}
+_COARSEST = 4  # An operator stays float if the step that it prescribes is more than this many of the file's.
 _OFF_THE_GRID = 1e-3  # in steps; float32 rounding alone stays far below it
 
 
@@ -61,8 +62,9 @@ class _Rewriter:
             if op.kind == "DEQUANTIZE":
                 self.integers[output] = op.inputs[0]
                 self.ops.append(op)
-            elif op.kind == "QUANTIZE" and op.inputs[0] in self.integers:
-                self.ops.append(_rescaling(self.integers[op.inputs[0]], output))
+            elif op.kind == "QUANTIZE":
+                direct = _rescaling(self.integers.get(op.inputs[0], op.inputs[0]), output)
+                self.ops.append(direct if _runs(direct) else op)
             elif ops := self._integer_form(op):
                 self.ops += ops
                 if output.dtype == "float32":
@@ -78,49 +80,51 @@ class _Rewriter:
         computed = [tensor for tensor in op.inputs if tensor.dtype == "float32" and not tensor.constant]
         if len(op.outputs) > 1 or rule.stays_float or not computed or not set(computed) <= self.integers.keys():
             return []
-        first = self.integers[computed[0]]
-        like = self._wanted(op.outputs[0])
-        alike = all(_same_grid(first, self.integers[tensor]) for tensor in computed)
-        only_computed = not any(tensor.constant and tensor.dtype == "float32" for tensor in op.inputs)
-        if rule.keeps_scale and alike and only_computed and (rule.selects or like):
-            like = first
-        if op.outputs[0].dtype != "float32":  # It gives positions or truth values.
-            output = op.outputs[0]
-        elif like:
-            output = _like(op.outputs[0], like)
-            if fixed := rule.fixed_output.get(like.dtype.removeprefix("u")):
-                output.quantization = _for_type(like.dtype, fixed)
-        else:
+        sources = [self.integers[tensor] for tensor in computed]
+        output = self._integer_output(op, sources) if op.outputs[0].dtype == "float32" else op.outputs[0]
+        if not output:
             return []
-
-        ops: list[Op] = []
+        dtype, ops = sources[0].dtype, list[Op]()
         inputs = [self.integers.get(tensor, tensor) for tensor in op.inputs]
         for place, tensor in enumerate(inputs):
             if rule.keeps_scale and op.inputs[place] in self.integers and not _same_grid(tensor, output):
                 inputs[place] = _like(tensor, output)
                 ops.append(_rescaling(tensor, inputs[place]))
             elif tensor.dtype == "float32" and rule.weight_axis is None:
-                inputs[place] = _rounded(tensor, output) if rule.keeps_scale else self._operand(tensor, first.dtype)
+                inputs[place] = _rounded(tensor, output) if rule.keeps_scale else self._operand(tensor, dtype)
         if rule.weight_axis is not None:
             inputs = self._weighted_inputs(op, rule.weight_axis)
         ops.append(replace(op, inputs=inputs, outputs=[output]))
-        if op.kind in _NOT_IN_LITERT.get(output.dtype, ()):
-            return []
         whole = all(tensor.dtype != "float32" for tensor in inputs)
-        return ops if whole and all(check(ops[-1]) for check in OPERATORS[op.kind].checks) else []
+        return ops if whole and all(map(_runs, ops)) else []
+
+    def _integer_output(self, op: Op, sources: list[Tensor]) -> Tensor | None:
+        """Return the output with the scale that the operator prescribes, or else with the one that the file wants."""
+        rule, wanted = OPERATORS[op.kind].quantization, self._wanted(op.outputs[0])
+        has_constants = any(tensor.constant and tensor.dtype == "float32" for tensor in op.inputs)
+        kept = rule.keeps_scale and not has_constants and all(_same_grid(sources[0], other) for other in sources)
+        if kept and rule.selects:  # It rounds nothing.
+            return _like(op.outputs[0], sources[0])
+        if not wanted:
+            return None
+        output = _like(op.outputs[0], sources[0] if kept else wanted)
+        if fixed := rule.fixed_output.get(output.dtype.removeprefix("u")):
+            output.quantization = _for_type(output.dtype, fixed)
+        return output if output.scale <= _COARSEST * wanted.scale else None
 
     def _wanted(self, tensor: Tensor) -> Tensor | None:
         """Return a tensor with the scale to which all readers round this one, perhaps after selecting from it."""
-        found, pending = [], [tensor]
-        while pending:
+        found, pending, seen = [], {tensor}, set[Tensor]()
+        while pending := pending - seen:
             tensor = pending.pop()
+            seen.add(tensor)
             if tensor in self.graph.outputs:
                 return None
             for reader in self.readers.get(tensor, ()):
                 if reader.kind == "QUANTIZE":
                     found.append(reader.outputs[0])
                 elif OPERATORS[reader.kind].quantization.selects:
-                    pending += reader.outputs
+                    pending.update(reader.outputs)
                 else:
                     return None
         return found[0] if found and all(_same_grid(found[0], other) for other in found) else None
@@ -156,6 +160,11 @@ class _Rewriter:
             bias: _on_grid(bias, bias_type, _symmetric(scales * np.float32(source.scale), 0), tolerance=0.5),
         }
         return [replaced.get(tensor) or tensor for tensor in op.inputs]
+
+
+def _runs(op: Op) -> bool:
+    in_litert = op.kind not in _NOT_IN_LITERT.get(op.outputs[0].dtype, ())
+    return in_litert and all(check(op) for check in OPERATORS[op.kind].checks)
 
 
 def _for_type(dtype: str, signed: Quantization) -> Quantization:
