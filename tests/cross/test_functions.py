@@ -8,7 +8,9 @@ import pytest
 from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
 from nnbake.ir import Activation, Quantization
-from nnbake.tflite import write_model
+from nnbake.reference import run_reference
+from nnbake.reference.choice import choose_inputs
+from nnbake.tflite import read_model, write_model
 from support.harness import check
 from support.sweeps import side_by_side
 from synthetic import Builder, pick
@@ -123,3 +125,31 @@ def test_unit_vectors():
         return b.op("L2_NORMALIZATION", x, quantization=Quantization.of(1 / 128, np.iinfo(dtype).min + 128))
 
     check(side_by_side(product(("int8", "uint8"), (1, 2, 3, 16, 500, 20000)), build, group=6))
+
+
+def test_a_quotient_that_litert_gets_wrong_moves_to_float():
+    graph = quotients("int8", [3])
+    (x, y), (output,) = graph.inputs, graph.outputs
+    inputs = every_pair("int8")
+    inputs[1][inputs[1] == y.zero_point] ^= 1
+    right = np.clip(
+        3 * (inputs[0] - float(x.zero_point)) / (inputs[1] - float(y.zero_point)) + output.zero_point, -128, 127
+    )
+    model = read_model(write_model(graph))
+    before, after = (run_reference(data, [inputs])[0].outputs[0] for data in (write_model(graph), model.data))
+    assert "division of layer 0" in model.repairs[0]
+    assert np.abs(after - right).max() < 0.501 and np.abs(before - right).max() > 10
+    check(graph, inputs=[every_pair("int8")])
+
+
+def test_inputs_at_which_litert_stops_are_not_chosen():
+    model = read_model(write_model(quotients("int8", [100], shape=(150,))))
+    divisors = np.array([y for _, y in choose_inputs(model.data, model.graph, 12).inputs])
+    assert 0 < len(divisors) < 12 and (divisors != model.graph.inputs[1].zero_point).all()
+
+
+def test_a_float_function_between_bytes_is_one_table():
+    b = Builder(0)
+    x = b.dequantize(b.input((3, 100)))
+    b.quantize(b.op("MUL", b.op("SIN", x), b.op("SQUARE", x)))
+    assert [step.label for step in check(b.graph()).steps] == ["DEQUANTIZE+SIN+SQUARE+MUL+QUANTIZE"]

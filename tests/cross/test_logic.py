@@ -8,7 +8,7 @@ import pytest
 from nnbake.ir import Graph, Op, Quantization, Tensor
 from nnbake.ir.ops.gathers import GatherAttributes
 from nnbake.ir.ops.logic import COMPARISONS
-from nnbake.reference import run_reference
+from nnbake.reference import run_reference, sample_inputs
 from support import harness
 from support.harness import check
 from support.sweeps import side_by_side
@@ -115,3 +115,26 @@ def test_an_index_out_of_range_takes_the_nearest_end(index_type, monkeypatch):
 
     monkeypatch.setattr(harness.reference, "run_reference", clamped)
     check(graph, inputs=[[wild]])
+
+
+def test_arithmetic_on_int32():
+    b = Builder(0)
+    x, small = b.input((5, 30), "int32"), computed(b, (30,), "int32")
+    divisor = b.op("SUB", b.op("MUL", small, b.constant(2)), b.constant(1))  # odd, and so never 0
+    halved = b.op("FLOOR_DIV", x, b.constant(512))
+    results = [b.op(kind, halved, divisor) for kind in ("ADD", "MUL", "DIV", "FLOOR_DIV", "FLOOR_MOD", "MINIMUM")]
+    check(b.graph(*results, b.op("ABS", halved), b.op("MAXIMUM", b.op("NEG", halved), small)))
+
+
+def test_an_embedding_as_keras_writes_it_gets_indices_in_range():
+    graph = gathering("GATHER", Builder(0).random_constant((50, 8)), Tensor("", (1, 10), "int32"), GatherAttributes())
+    b = Builder(0)
+    x = b.op("CAST", b.input((1, 10), "float32"), dtype="int32")
+    wrapped = b.op(
+        "SELECT_V2", b.op("LESS", x, b.constant(0), dtype="bool"), b.op("ADD", x, b.constant(50)), x, dtype="int32"
+    )
+    graph.ops[0].inputs[1] = wrapped
+    graph = Graph(b.ops + graph.ops, b.inputs, graph.outputs)
+    indices = np.concatenate(sample_inputs(graph, 6))
+    assert (indices.min(), indices.max()) == (0, 49)
+    check(graph)

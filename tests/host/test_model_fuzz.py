@@ -28,7 +28,7 @@ def test_mutations(stage, mutate, count):
                 stage(mutate(data, rng))
             except BadInput:
                 refused += 1
-    assert 0 < refused < 3 * count
+    assert 0 < refused < 4 * count
 
 
 @pytest.mark.filterwarnings("error")

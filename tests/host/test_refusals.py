@@ -36,17 +36,30 @@ def test_one_cause_is_named_once():
     assert "the weights must be" in line
 
 
-def test_a_loop_export_is_named():
-    graph = perceptron("int8", "int8", 3)
-    graph.ops[0].kind, graph.ops[0].attributes = "FlexTensorListReserve", Attributes()
-    graph.ops[1].kind, graph.ops[1].attributes = "WHILE", Attributes()
-    _, line = refusal(graph).splitlines()
-    assert "LSTM or GRU exported as a WHILE loop" in line and "nnbake quantize" in line
+@pytest.mark.parametrize(
+    ("tensor", "named"),
+    [
+        ("sequential_3/phase/Atan2;sequential_3/dense/BiasAdd1", ', in "phase"'),
+        ("model/block/attention/einsum/Einsum", ', in "block/attention/einsum"'),
+        ("/encoder/fc/Gemm_output_0", ', in "encoder/fc"'),
+        ("phase", ', in "phase"'),
+        ("StatefulPartitionedCall_1:0", ""),
+    ],
+)
+def test_the_users_own_layer_is_named(tensor, named):
+    graph = perceptron("int8", "int8", 2)
+    graph.ops[0].kind, graph.ops[0].attributes, graph.ops[0].outputs[0].name = "ATAN2", Attributes(), tensor
+    assert f"layer 0 (ATAN2){named}: not supported" in refusal(graph)
 
 
-def test_a_published_loop_export_is_named(shared):
-    message = refusal(shared / "models/public/hobby_har_lstm_esp32.tflite")
-    assert "exported as a WHILE loop" in message and "nnbake quantize" in message
+def test_what_only_follows_from_a_refused_layer_is_left_out():
+    b = Builder(0)
+    x = b.tanh(b.input((1, 6)))
+    shape = b.op("MAXIMUM", b.op("SHAPE", x, dtype="int32"), b.constant(1))
+    b.op("RESHAPE", x, shape)
+    b.ops[0].kind = "ATAN2"
+    _, line = refusal(b.graph()).splitlines()
+    assert "layer 0 (ATAN2)" in line
 
 
 def test_a_model_compiled_by_vela_is_named():
@@ -69,7 +82,7 @@ def test_every_cause_is_listed_with_its_layer():
     b.ops[2].attributes = SoftmaxAttributes(beta=0)
     b.ops[3].kind, b.ops[4].kind = "ATAN2", "my_own_operator"
     lines = refusal(b.graph()).splitlines()[1:]
-    assert [line.split(": ")[0].strip() for line in lines] == [
+    assert [line.split(", in ")[0].strip() for line in lines] == [
         "layer 0 (CONV_2D)",
         "layer 2 (SOFTMAX)",
         "layers 3 (ATAN2), 4 (Custom:my_own_operator)",

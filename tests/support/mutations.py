@@ -37,6 +37,20 @@ def sound_models():
     b.quantize(b.softmax(b.op("RESIZE_NEAREST_NEIGHBOR", x, b.constant([4, 4]))))
     yield write_model(b.graph())
 
+    b = Builder(3)
+    x = b.conv(b.input((1, 2, 3, 2), "uint8"), 4)
+    x = b.quantize(b.op("CONCATENATION", x, b.logistic(x), axis=1))
+    x = b.op("SQUARED_DIFFERENCE", b.matmul(x, x, transpose_right=True), b.input((3,)), quantization=b.fit([30]))
+    x = b.op(
+        "DIV",
+        b.op("L2_NORMALIZATION", x, quantization=Quantization.of(1 / 128)),
+        b.constant([3, 4, 5], "int8", Quantization.of(0.5)),
+    )
+    x = b.op("SELECT", b.op("LESS", x, x, dtype="bool"), x, x, dtype="int8", quantization=x.quantization)
+    x = b.op("GATHER", x, b.op("ARG_MAX", b.input((2, 3)), b.constant(1), dtype="int32"), axis=1)
+    b.op("LOG_SOFTMAX", x, quantization=Quantization.of(1 / 16, 127))
+    yield write_model(b.graph())
+
 
 def with_changed_bytes(data, rng):
     changed = np.frombuffer(data, np.uint8).copy()

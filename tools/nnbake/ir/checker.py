@@ -71,7 +71,8 @@ def explaining_misfits(op: Op) -> Iterator[None]:
     except (ArithmeticError, IndexError, TypeError, ValueError) as error:
         inputs = ", ".join(f"{t.dtype}{list(t.shape)}" for t in op.inputs[:5] if t is not ABSENT) or "no inputs"
         reason = f": {error}" if isinstance(error, ValueError) else ""
-        raise BadInput(f"{op.description} cannot work on {inputs}{reason}") from error
+        named = f' (the layer is in "{op.layer_name}")' if op.layer_name else ""
+        raise BadInput(f"{op.description} cannot work on {inputs}{reason}{named}") from error
 
 
 def _check_attributes(op: Op) -> None:

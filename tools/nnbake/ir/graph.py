@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
@@ -97,6 +98,13 @@ class Op:
         """Messages call the operator this, as "layer 3 (CONV_2D)"."""
         return f"layer {self.layers[0]} ({self.kind})" if self.layers else self.kind
 
+    @property
+    def layer_name(self) -> str:
+        """The user's own name for the layer, if the converter kept it, as "dense" from "model/dense/MatMul;..."."""
+        path = (self.outputs[0].name if self.outputs else "").partition(";")[0].split("/")
+        name = "/".join(path[1:-1] if len(path) > 2 else path).strip("/")
+        return "" if re.fullmatch(r"((Stateful)?PartitionedCall|Identity|tfl\.).*", name) else name
+
     def optional(self, position: int) -> Tensor | None:
         present = position < len(self.inputs) and self.inputs[position] is not ABSENT
         return self.inputs[position] if present else None
@@ -130,6 +138,16 @@ class Graph:
         """Return each tensor once, in order of first use."""
         used = [tensor for op in self.ops for tensor in op.inputs + op.intermediates + op.outputs]
         return [tensor for tensor in dict.fromkeys(self.inputs + used + self.outputs) if tensor is not ABSENT]
+
+    def drop_dead_ops(self) -> None:
+        """Remove the operators that neither an output nor any state depends on."""
+        needed, kept = set(self.outputs), []
+        for op in reversed(self.ops):
+            sets_state = not op.outputs or any(tensor.variable for tensor in op.outputs)
+            if sets_state or needed.intersection(op.outputs):
+                needed.update(op.inputs)
+                kept.append(op)
+        self.ops = kept[::-1]
 
     def producers(self) -> dict[Tensor, Op]:
         return {tensor: op for op in self.ops for tensor in op.outputs}

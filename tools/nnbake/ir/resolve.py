@@ -18,6 +18,7 @@ from nnbake.ir.ops.windows import Padding, apply_padding
 from nnbake.ir.origins import origins
 
 _LONGEST_SHAPE_VECTOR = 1000
+_COUNTING_TYPES = (*INDEX_TYPES, "bool")  # of shapes, and of the counters and conditions of loops
 
 
 def resolve(graph: Graph, paddings: Mapping[Op, Padding]) -> None:
@@ -31,7 +32,7 @@ def resolve(graph: Graph, paddings: Mapping[Op, Padding]) -> None:
         with explaining_misfits(op):
             if op in paddings:
                 apply_padding(op, paddings[op])
-            if unsure.intersection(op.inputs) or not _resolve_op(op):
+            if unsure.intersection(op.inputs) or not resolve_op(op):
                 unsure.update(op.outputs)
         moves = op.kind in OPERATORS and OPERATORS[op.kind].move
         elements += sum(tensor.size for tensor in (op.inputs + op.outputs if moves else op.outputs))
@@ -41,8 +42,8 @@ def resolve(graph: Graph, paddings: Mapping[Op, Padding]) -> None:
     graph.ops = kept
 
 
-def _resolve_op(op: Op) -> bool:
-    """Return whether the shapes could be worked out."""
+def resolve_op(op: Op) -> bool:
+    """Give the outputs their shapes, and any known values. Return whether the shapes could be worked out."""
     shapes = output_shapes(op)
     if shapes is None:
         return False
@@ -60,8 +61,8 @@ def _constant_outputs(op: Op) -> list[np.ndarray]:
     if op.kind == "ZEROS_LIKE" and op.outputs[0].dtype in MOVABLE_TYPES:
         return [np.zeros(op.outputs[0].shape, op.outputs[0].dtype)]
     all_constant = all(tensor.constant for tensor in op.inputs)
-    if operator.on_indices and op.outputs[0].dtype in INDEX_TYPES and not op.outputs[0].quantization:
-        short = all(tensor.size <= _LONGEST_SHAPE_VECTOR and tensor.dtype in INDEX_TYPES for tensor in op.inputs)
+    if operator.on_indices and op.outputs[0].dtype in _COUNTING_TYPES and not op.outputs[0].quantization:
+        short = all(tensor.size <= _LONGEST_SHAPE_VECTOR and tensor.dtype in _COUNTING_TYPES for tensor in op.inputs)
         if op.kind == "SHAPE" or (all_constant and short):
             return [np.asarray(operator.on_indices(op)).astype(op.outputs[0].dtype)]
     rescales = op.kind in JOINS and not one_quantization(op)

@@ -3,12 +3,16 @@
 The sample patterns and the sign-matched extremes do that for most models, which then need no search.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from nnbake.ir import Graph
+from nnbake.common.errors import BadInput
+from nnbake.ir import Graph, Op
+from nnbake.ir.ops.activations import ROOTS
+from nnbake.ir.ops.gathers import GATHERS, table_and_indices
 from nnbake.reference.coverage import Coverage, Unexercised
 from nnbake.reference.extremes import sign_matched
 from nnbake.reference.interpreter import run_reference
@@ -40,6 +44,7 @@ def choose_inputs(
         patterns[place] = extreme.pattern
         if len(places) == 1 and not extreme.has_both_bounds:
             patterns += [opposite.pattern for opposite in islice(extremes, 1)]
+    patterns = _accepted(model, graph, patterns) or patterns
 
     resets = {0, len(patterns) - 1} if stateful else {0}  # The last run shows that a reset works.
     coverage, inputs = Coverage(graph), as_inputs(graph, patterns)
@@ -55,3 +60,21 @@ def choose_inputs(
                 resets.add(len(inputs))
             inputs += as_inputs(graph, candidate)
     return Chosen(inputs, resets, coverage)
+
+
+def _accepted(model: bytes, graph: Graph, patterns: list[np.ndarray]) -> list[np.ndarray]:
+    """LiteRT stops at a divisor of 0, a negative root or an index out of range, so such inputs cannot be compared."""
+    if not any(map(_can_stop, graph.ops)):
+        return patterns
+    accepted = []
+    for pattern in patterns:
+        with suppress(BadInput):
+            run_reference(model, as_inputs(graph, [pattern]))
+            accepted.append(pattern)
+    return accepted
+
+
+def _can_stop(op: Op) -> bool:
+    if op.kind in GATHERS:
+        return not table_and_indices(op)[1].constant
+    return op.kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD", *ROOTS) and op.outputs[0].dtype != "float32"

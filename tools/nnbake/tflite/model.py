@@ -15,6 +15,7 @@ from nnbake.ir.scales import check_scales
 from nnbake.tflite.editor import Editor
 from nnbake.tflite.parser import Parsed, parse
 from nnbake.tflite.repairs import repair
+from nnbake.tflite.rewrites import with_float_quotients, without_loops
 from nnbake.tflite.signatures import choice_note, chosen_signature, make_main
 
 IDENTIFYING_BYTES = 8  # the offset of the root table, and "TFL3"
@@ -72,30 +73,37 @@ def wrong_download(data: bytes) -> str | None:
 
 def _decode(data: bytes) -> Model:
     _check_identity(data)
-    parsed = parse(data)
+    parsed = _parsed(data)
     if (signature := chosen_signature(parsed.signatures)) and signature.subgraph:
         file = Editor(data)
         make_main(signature.subgraph, file)
         data = file.result()
-        parsed = parse(data)
+        parsed = _parsed(data)
+    signature_note, repairs = choice_note(parsed.signatures), []
+    if rewritten := without_loops(parsed):
+        data, parsed, repairs = rewritten[0], _parsed(rewritten[0]), [rewritten[1]]
     file = Editor(data)
-    if repairs := repair(parsed, file):
-        data = file.result()
-        parsed = parse(data)
-    _name_ends(parsed)
+    if mended := repair(parsed, file):
+        data, repairs = file.result(), repairs + mended
+        parsed = _parsed(data)
     graph = _resolved(parsed)
+    if rewritten := with_float_quotients(graph):
+        data, parsed, repairs = rewritten[0], _parsed(rewritten[0]), [*repairs, rewritten[1]]
+        graph = _resolved(parsed)
     if not graph.inputs or not graph.outputs:
         raise BadInput(f"its graph has no {'outputs' if graph.inputs else 'inputs'}")
     repair_note = f"repaired the model: {'; '.join(repairs)}" if repairs else None
-    return Model(graph, data, repairs, [note for note in (choice_note(parsed.signatures), repair_note) if note])
+    return Model(graph, data, repairs, [note for note in (signature_note, repair_note) if note])
 
 
-def _name_ends(parsed: Parsed) -> None:
+def _parsed(data: bytes) -> Parsed:
     """The converter's own names for inputs and outputs, such as StatefulPartitionedCall:1, tell users nothing."""
-    if signature := chosen_signature(parsed.signatures):
+    parsed = parse(data)
+    if (signature := chosen_signature(parsed.signatures)) and not signature.subgraph:
         parsed.graph.signature = signature.name
         for tensor, name in signature.names.items():
             tensor.name = name or tensor.name
+    return parsed
 
 
 def _resolved(parsed: Parsed) -> Graph:

@@ -175,6 +175,7 @@ LAYOUTS = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM": Layout("UnidirectionalSequenceLSTMOptions", _FUSED | _HYBRID | _LSTM),
     "UNPACK": Layout("UnpackOptions", _AXIS, {"num": _OUTPUT_COUNT}),
     "VAR_HANDLE": Layout("VarHandleOptions", {"name": _text("sharedName"), "container": _text("container")}),
+    "WHILE": Layout("WhileOptions", {"condition": _plain("condSubgraphIndex"), "body": _plain("bodySubgraphIndex")}),
 }
 
 

@@ -1,13 +1,26 @@
 """Operators that make, combine and act on tensors of bool, element by element, with broadcasting."""
 
+from collections.abc import Callable
+
+import numpy as np
+
 from nnbake.ir import Op, Shape
 from nnbake.ir.ops.binary import broadcast_shape
 from nnbake.ir.ops.checks import is_quantized
 from nnbake.ir.ops.movement import MOVABLE_TYPES
-from nnbake.ir.ops.operator import Operator, require, same_shape
-from nnbake.ir.ops.quantization import KEEPS_SCALE, STAYS_FLOAT
+from nnbake.ir.ops.operator import Check, Operator, require
+from nnbake.ir.ops.quantization import KEEPS_SCALE, STAYS_FLOAT, QuantizationRule
 
-COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_COMPARE: dict[str, np.ufunc] = {
+    "EQUAL": np.equal,
+    "NOT_EQUAL": np.not_equal,
+    "LESS": np.less,
+    "LESS_EQUAL": np.less_equal,
+    "GREATER": np.greater,
+    "GREATER_EQUAL": np.greater_equal,
+}
+
+COMPARISONS = tuple(_COMPARE)
 SELECTS = ("SELECT", "SELECT_V2")
 
 
@@ -54,12 +67,18 @@ def selectable(op: Op) -> bool:
     return condition == "bool" and len(set(others)) == 1 and others[0] in MOVABLE_TYPES
 
 
+def _logical(function: Callable[..., np.ndarray], inputs: int, *checks: Check, rule: QuantizationRule) -> Operator:
+    def on_indices(op: Op) -> np.ndarray:
+        return function(*(tensor.values for tensor in op.inputs))
+
+    return Operator(broadcast_shape, inputs=(inputs,), checks=checks, on_indices=on_indices, quantization=rule)
+
+
 OPERATORS = {
-    **dict.fromkeys(
-        COMPARISONS, Operator(broadcast_shape, inputs=(2,), checks=(comparable, fine_scales), quantization=STAYS_FLOAT)
-    ),
-    **dict.fromkeys(("LOGICAL_AND", "LOGICAL_OR"), Operator(broadcast_shape, inputs=(2,), checks=(all_bool,))),
-    "LOGICAL_NOT": Operator(same_shape, checks=(all_bool,)),
+    **{kind: _logical(compare, 2, comparable, fine_scales, rule=STAYS_FLOAT) for kind, compare in _COMPARE.items()},
+    "LOGICAL_AND": _logical(np.logical_and, 2, all_bool, rule=STAYS_FLOAT),
+    "LOGICAL_OR": _logical(np.logical_or, 2, all_bool, rule=STAYS_FLOAT),
+    "LOGICAL_NOT": _logical(np.logical_not, 1, all_bool, rule=STAYS_FLOAT),
     "SELECT": Operator(_selected_shape, inputs=(3,), checks=(selectable,), quantization=KEEPS_SCALE),
-    "SELECT_V2": Operator(broadcast_shape, inputs=(3,), checks=(selectable,), quantization=KEEPS_SCALE),
+    "SELECT_V2": _logical(np.where, 3, selectable, rule=KEEPS_SCALE),
 }
