@@ -77,7 +77,8 @@ class Tensor:
         scales, axis = self.quantization.scales, self.quantization.axis
         shape = [len(scales) if n == axis else 1 for n in range(len(self.shape))]
         steps = self.values.astype(np.int64) - np.reshape(self.quantization.zero_points, shape)
-        return np.asarray(steps.astype(np.float32) * np.reshape(scales, shape).astype(np.float32))
+        with np.errstate(over="ignore"):  # a vast scale gives infinity, as it does in LiteRT
+            return np.asarray(steps.astype(np.float32) * np.reshape(scales, shape).astype(np.float32))
 
 
 ABSENT = Tensor("absent", (0,), "int8")  # stands for an optional input that was left out
