@@ -114,6 +114,15 @@ def test_code_in_a_model_object_is_the_callers_own():
 
 
 @both
+def test_a_layer_that_draws_random_numbers_or_reads_text_is_named(package):
+    L, x, text = package.layers, package.Input((2,)), package.Input((1,), dtype="string")
+    with pytest.raises(BadInput, match="layer sampler learns or draws random numbers"):
+        import_graph(package.Model(x, L.Dropout(0.5, name="sampler")(x, training=True)))
+    with pytest.raises(BadInput, match="layer words works on text"):
+        import_graph(package.Model(text, L.TextVectorization(vocabulary=["a"], name="words")(text)))
+
+
+@both
 def test_softplus_does_not_overflow(package):
     checked(stack(package, (3,), package.layers.Rescaling(500.0), package.layers.Dense(4, "softplus")))
 

@@ -99,10 +99,10 @@ def _hdf5_description(path: Path) -> tuple[str, str]:
 
 
 def _compute_in_float32(description: Any) -> None:
-    """Mixed precision only speeds up training: the weights are float32 all along."""
+    """Mixed precision only speeds up training, and TFLite has no layers in float64."""
     for entry in objects_in(description):
         for key in ("dtype", "name"):  # a policy is stored as its name, or as an object that has one
-            if entry.get(key) in ("mixed_float16", "mixed_bfloat16"):
+            if entry.get(key) in ("mixed_float16", "mixed_bfloat16", "float64"):
                 entry[key] = "float32"
 
 

@@ -3,6 +3,7 @@
 Keras runs the model as it always does. For that one run, layers have their `call` wrapped or replaced.
 """
 
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -14,8 +15,15 @@ from nnbake.importers.keras.cells import cell_of
 from nnbake.importers.keras.files import first_line, root_cause
 from nnbake.importers.keras.framework import keras_of, tf
 from nnbake.importers.keras.models import Outline, all_layers, call_model, in_float32, outline_of
-from nnbake.importers.keras.records import Cut, Function, Trace, tag
+from nnbake.importers.keras.records import Cut, Function, Trace, last_call_in, tag
 from nnbake.ir import Shape
+
+# These are the kinds of TensorFlow's operations that a .tflite cannot stand for, and what they say of a layer.
+_REFUSED = {
+    r"Assign\w*|(Stateless)?Random\w+": "learns or draws random numbers as it runs; call it without training=True",
+    r"(Stateless)?While": "loops as it runs, which cannot be written out step by step",
+    r"\w*(String|Regex|LookupTable)\w*": "works on text or a vocabulary; do that before the model",
+}
 
 
 def trace(model: Any, shapes: Sequence[Shape] | None) -> Trace:
@@ -29,14 +37,19 @@ def trace(model: Any, shapes: Sequence[Shape] | None) -> Trace:
             graph = tf.function(tracer.run, autograph=False).get_concrete_function(*specs).graph
         except Exception as error:  # the errors of Keras and TensorFlow have no common class
             raise BadInput(tracer.failure or f"Keras cannot run this model: {first_line(root_cause(error))}") from None
-    if any(operation.type.startswith("Assign") for operation in graph.get_operations()):
-        raise BadInput("the model changes its own variables as it runs, or draws random numbers")
-    if any(operation.type in ("While", "StatelessWhile") for operation in graph.get_operations()):
-        raise BadInput("the model has a layer that loops as it runs, which cannot be written out step by step")
+    _check_operations(graph, tracer.calls)
     inputs = {tensor.name: (tuple(tensor.shape), tensor.dtype.name) for tensor in tracer.inputs}
     function = Function(_frozen(graph), inputs, [tensor.name for tensor in tracer.outputs])
     output_names = [tracer.givers.get(name) for name in function.outputs]
     return Trace(function, tracer.cuts, outline.input_names, output_names, tracer.calls)
+
+
+def _check_operations(graph: Any, calls: list[str]) -> None:
+    for operation in graph.get_operations():
+        for kinds, reason in _REFUSED.items():
+            if re.fullmatch(kinds, operation.type):
+                call = last_call_in(operation.name)
+                raise BadInput(f"{'the model' if call is None else f'layer {calls[call]}'} {reason}")
 
 
 def _frozen(graph: Any) -> bytes:
