@@ -9,11 +9,14 @@ import pytest
 
 from nnbake.common.errors import BadInput
 from nnbake.importers.conversion import convert
+from nnbake.importers.formats import Format, format_of
 from nnbake.importers.keras import import_graph, load_keras, outline, run_source
+from nnbake.importers.keras.files import checked_file
 from nnbake.importers.keras.models import run_model
 from nnbake.reference import run_reference
 from nnbake.tflite import read_model, write_model
 from support.keras_models import keras, noise, unsettled
+from support.mutations import with_changed_bytes
 
 keras_2 = pytest.importorskip("tf_keras")
 
@@ -230,3 +233,18 @@ def test_convert_checks_a_stateful_file_against_its_keras(package, tmp_path):
     assert result.same
     assert result.runtime.startswith("Keras 3" if package is keras else "Keras 2")
     assert read_model(tmp_path / "m.tflite").graph.metadata == {"nnbake.state": b"keep"}
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
+def test_a_damaged_file_is_read_or_gets_one_line(name, tmp_path):
+    path, rng = tmp_path / name, np.random.default_rng(0)
+    stack(keras, (3,), keras.layers.Dense(2)).save(path)
+    whole, messages = path.read_bytes(), []
+    for _ in range(300):
+        path.write_bytes(damaged := with_changed_bytes(whole, rng))
+        try:
+            assert format_of(path, damaged) is Format.KERAS
+            checked_file(path)
+        except BadInput as error:
+            messages.append(str(error))
+    assert messages and not any("\n" in message for message in messages)

@@ -60,7 +60,8 @@ def _load(name: str) -> click.Command:
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="To begin: nnbake validate MODEL.tflite --board cloudjam",
+    epilog="A MODEL is a .tflite, a C source that holds one, .onnx, .keras or .h5.\n\n"
+    "To begin: nnbake validate MODEL.tflite --board cloudjam",
 )
 @click.version_option(package_name="nnbake")
 def main() -> None:
