@@ -241,7 +241,7 @@ def test_a_damaged_file_is_read_or_gets_one_line(name, tmp_path):
     stack(keras, (3,), keras.layers.Dense(2)).save(path)
     whole, messages = path.read_bytes(), []
     for _ in range(300):
-        path.write_bytes(damaged := with_changed_bytes(whole, rng))
+        path.write_bytes(damaged := with_changed_bytes(whole + bytes(-len(whole) % 4), rng))
         try:
             assert format_of(path, damaged) is Format.KERAS
             checked_file(path)
