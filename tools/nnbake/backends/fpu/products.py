@@ -47,16 +47,16 @@ def _load(first: int, count: int, pointer: str, offset: int, wide: bool) -> Iter
 
 
 class _WeightPointer:
-    """VLDM advances the pointer for free, but on a Cortex-M7 it waits for every VFMA before it."""
+    """VLDM is short and advances the pointer. It is slower from flash, and on a Cortex-M7 it waits for every VFMA."""
 
-    def __init__(self, wide: bool) -> None:
-        self.wide, self.behind = wide, 0
+    def __init__(self, multiple: bool, wide: bool) -> None:
+        self.multiple, self.wide, self.behind = multiple, wide, 0
 
     def load(self, first: int, count: int) -> Iterator[str]:
-        if not self.wide:
+        if self.multiple:
             yield f"vldm r1!, {{s{first}-s{first + count - 1}}}" if count > 1 else f"vldm r1!, {{s{first}}}"
             return
-        yield from _load(first, count, "r1", self.behind, wide=True)
+        yield from _load(first, count, "r1", self.behind, self.wide)
         self.behind += count
 
     def catch_up(self) -> Iterator[str]:
@@ -72,7 +72,7 @@ def of_tile(tile: Tile) -> list[str]:
     inputs = weights + round_up(lanes, 2)
     # A depthwise product can replace its input, which no other needs.
     temporaries = () if fused or tile.depthwise else (REGISTERS - 2, REGISTERS - 1)
-    room, pointer, code = REGISTERS - inputs - len(temporaries), _WeightPointer(fused), list[str]()
+    room, pointer, code = REGISTERS - inputs - len(temporaries), _WeightPointer(not fused, fused), list[str]()
     pixels = range(tile.pixels)
 
     position = 0
@@ -108,7 +108,7 @@ def of_tile(tile: Tile) -> list[str]:
 def of_rows(groups: RowGroups) -> list[str]:
     """r0 walks the vector. s8 and up hold its next inputs, and s16 and up the weights. r4 to r7 are free."""
     fused, rows, vector, weights = groups.machine.dual_issue, groups.rows, 8, 16
-    pointer, code = _WeightPointer(fused), list[str]()
+    pointer, code = _WeightPointer(multiple=False, wide=fused), list[str]()
     if fused:
         lines = range(0, groups.unroll * groups.column_bytes, _CACHE_LINE)
         preloads = {line // groups.column_bytes: f"pld [r1, #{_PRELOAD_AHEAD + line}]" for line in lines}

@@ -13,7 +13,7 @@ from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.float_problems import FloatLstm, FloatSvdf
 
 _MOST_RESIDENT = 32768  # bytes of recurrent weights that may be copied to RAM, to spare each step the flash stalls
-_CELL_OPERATIONS = 260  # for one unit
+_CELL_OPERATIONS = 270  # for one unit
 _CELL_BYTES = 800
 _STEP_CYCLES = 40
 _HISTORY_CYCLES = 8  # for each step of one filter, besides its two operations
