@@ -1,19 +1,40 @@
-"""Float models, made from quantized ones."""
+"""The float form of a synthetic quantized model."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from nnbake.ir import Graph
+from nnbake.ir import Graph, Op, Tensor
+from nnbake.ir.ops import OPERATORS
+from nnbake.ir.ops.lstm import LSTM
+
+_WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", LSTM)
 
 
-def in_floats(graph: Graph) -> Graph:
-    """Each quantized tensor becomes the floats that it stands for. The tensors are changed in place."""
-    for tensor in {tensor for op in graph.ops for tensor in (*op.inputs, *op.outputs)}:
-        if quantization := tensor.quantization:
-            if tensor.data is not None:
-                along_axis = [-1 if axis == quantization.axis else 1 for axis in range(tensor.data.ndim)]
-                scales = np.reshape(quantization.scales, along_axis)
-                tensor.data = ((tensor.data.astype(float) - quantization.zero_points[0]) * scales).astype(np.float32)
+def in_float(graph: Graph, weights: str = "float32") -> Graph:
+    """`weights` is "float32", "float16", or "int8" for a hybrid model. Each is stored as TensorFlow stores it."""
+    graph, rng = graph.copy(), np.random.default_rng(0)
+    matrices = [t for op in graph.ops if op.kind in _WITH_WEIGHTS for t in op.inputs if t.constant and t.shape[1:]]
+    for op in graph.ops:
+        op.intermediates = []
+        if op.kind in ("QUANTIZE", "DEQUANTIZE"):
+            op.kind, op.attributes = "RESHAPE", OPERATORS["RESHAPE"].attributes()
+            op.inputs.append(_shape_of(op.outputs[0]))
+    for tensor in graph.tensors():
+        if tensor.quantization and not (weights == "int8" and tensor in matrices):
+            if tensor.constant:  # Trained weights lie on no grid.
+                tensor.data = tensor.real_values() * rng.uniform(0.99, 1.01, tensor.shape).astype(np.float32)
             tensor.dtype, tensor.quantization = "float32", None
-    return replace(graph, ops=[replace(op, intermediates=[]) for op in graph.ops])
+    if weights == "float16":
+        graph.ops[:0] = [_widening(tensor) for tensor in dict.fromkeys(matrices)]
+    return graph
+
+
+def _shape_of(tensor: Tensor) -> Tensor:
+    return Tensor("shape", (len(tensor.shape),), "int32", data=np.array(tensor.shape, np.int32))
+
+
+def _widening(tensor: Tensor) -> Op:
+    stored = replace(tensor, dtype="float16", data=tensor.values.astype(np.float16))
+    tensor.data = None
+    return Op("DEQUANTIZE", [stored], [tensor])

@@ -9,7 +9,7 @@ from functools import wraps
 import numpy as np
 
 from nnbake.ir import Graph, Quantization, Tensor
-from synthetic.floats import in_floats
+from synthetic.floats import in_float
 from synthetic.layers import Builder
 from synthetic.variables import streaming
 
@@ -26,7 +26,7 @@ def _model(branches: Callable[[Builder], list[Tensor]]) -> Callable[[], Graph]:
 
 
 def _float_model(branches: Callable[[Builder], list[Tensor]]) -> Callable[[], Graph]:
-    return wraps(branches)(lambda: in_floats(_model(branches)()))
+    return wraps(branches)(lambda: in_float(_model(branches)()))
 
 
 @_model
@@ -207,7 +207,7 @@ def float_functions() -> Graph:
 def half_weights() -> Graph:
     """Float16 holds these weights exactly, so a plan for the least flash stores them so."""
     b = Builder(0)
-    graph = in_floats(b.graph(b.conv(b.input((1, 4, 4, 16)), 32)))
+    graph = in_float(b.graph(b.conv(b.input((1, 4, 4, 16)), 32)))
     weights = graph.ops[0].inputs[1]
     weights.data = weights.values.astype(np.float16).astype(np.float32)
     return graph

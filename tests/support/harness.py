@@ -52,6 +52,20 @@ def check(models, options=None, *, platforms=(HOST, DSP, STRICT_CLANG), runs=6, 
     return [case.compiled for case in cases] if isinstance(models, list) else cases[0].compiled
 
 
+def outputs_on(platform, graph, inputs=None):
+    """The bytes of each output in each run, compared with nothing. State is reset before the last run."""
+    platform.require()
+    compiled = compile_model(write_model(graph))
+    case = Case(compiled, Options(), inputs or reference.sample_inputs(graph, 3), [])
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        _write_program(folder, [case])
+        _build(folder, [case], platform)
+        done = _execute(next(iter(platform.run_commands().values())), folder)
+        assert done.returncode == 0, done.stderr[:3000]
+        return _read_pass(case, _records((folder / "records").read_bytes()))[1]
+
+
 def _check_together(pairs, platforms, runs, seed, inputs):
     cases = [
         _case(model, replace(own, name=f"net{number}"), runs, seed + number, inputs)
@@ -147,15 +161,21 @@ def _run(folder, cases, machine, command):
     assert done.returncode == 0, f"it failed in {where}\n{done.stderr[:3000]}"
 
 
+def _read_pass(case, records):
+    """Each run's reports, and each run's outputs."""
+    reports, outputs = [], []
+    for _ in case.inputs:
+        reports.append([])
+        while (record := next(records))[0] != END_OF_RUN:
+            reports[-1].append(record)
+        outputs.append([next(records)[2] for _ in case.compiled.outputs])
+    return reports, outputs
+
+
 def _compare(case, records, where):
     compiled, comparison, expected = case.compiled, reference.Comparison(case.compiled.exact), case.expected
     for action, _ in PASSES:
-        reports, outputs = [], []
-        for _ in case.inputs:
-            reports.append([])
-            while (record := next(records))[0] != END_OF_RUN:
-                reports[-1].append(record)
-            outputs.append([next(records)[2] for _ in compiled.outputs])
+        reports, outputs = _read_pass(case, records)
         if action == RUN_OBSERVED and reference.rounds_floats(compiled.steps):
             expected = _expected(compiled, case.inputs, reports)
         for number, run in enumerate(expected):
