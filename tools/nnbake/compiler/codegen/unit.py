@@ -1,5 +1,6 @@
 """The functions and constants of one C file, each distinct one kept once."""
 
+import re
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from nnbake.compiler.codegen.code_size import CodeSizes
 from nnbake.ir.arithmetic import round_up
 
 _NAME = "PLACEHOLDER_NAME"  # stands for a function's name until its text is known to be new
+_KERNEL_HEAD = re.compile(r"^KERNEL void [^;{]*\{", re.MULTILINE)
 _CONSTANT_ALIGNMENT = 8  # the width of the flash port
 
 # Wider types alias the arena's bytes, so they go by the names that net.c gives them.
@@ -112,11 +114,12 @@ class Unit:
         return self.render("routine.c.j2", name=_NAME, twin=text, assembly=source, needs_fpu=needs_fpu), True
 
     def _add(self, name: str, text: str, is_assembly: bool) -> None:
-        self.definitions.append(text.replace(_NAME, name))
+        text = text.replace(_NAME, name)
+        self.definitions.append(_KERNEL_HEAD.sub(r"\g<0> WRITES_MEMORY;", text))
         if is_assembly:
-            self._sizes.add_assembly(name, self.definitions[-1])
+            self._sizes.add_assembly(name, text)
         else:
-            self._sizes.read(self.definitions[-1])
+            self._sizes.read(text)
 
     def _count(self, name: str) -> None:
         """What another function asks for counts through that function's calls, as it may be a twin that is dropped."""
