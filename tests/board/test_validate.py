@@ -19,7 +19,7 @@ from nnbake.ir import Quantization
 from nnbake.pytest_plugin import UnexercisedWarning
 from nnbake.tflite import read_model, write_model
 from support.small_models import biased_dense
-from synthetic import Builder
+from synthetic import Builder, in_float
 
 LSTM, CNN = paths.MODELS / "har_tiny.tflite", paths.MODELS / "ucagenet.tflite"
 
@@ -154,6 +154,46 @@ def test_a_fault_behind_outputs_that_plain_patterns_leave_constant_is_caught(on_
 
     miscompile(monkeypatch, with_another_scale)
     assert not validate(path, on_board.board, on_board.port).exact
+
+
+@pytest.fixture(scope="module")
+def float_cnn(cnn):
+    path = cnn.with_name("float.tflite")
+    path.write_bytes(write_model(in_float(read_model(cnn).graph)))
+    return path
+
+
+def test_a_float_model_is_close_and_never_exact(nnbake, float_cnn, tmp_path):
+    result = nnbake("validate", float_cnn, "--report", tmp_path / "float.html")
+    for text in (result.stdout, (tmp_path / "float.html").read_text()):
+        assert "Close: " in text and "largest error" in text and "Exact" not in text
+    figures = json.loads(nnbake("validate", float_cnn, "--json").stdout)
+    assert (figures["passed"], figures["exact"]) == (True, False) and figures["largest_error"] < 1e-5
+
+
+@pytest.mark.parametrize("layer", [0, 1, 4])
+def test_one_float_weight_that_is_off_by_a_twentieth_is_caught(on_board, float_cnn, layer, monkeypatch):
+    def with_another_weight(data, options):
+        graph = read_model(data).graph
+        weights = graph.ops[layer].inputs[1]
+        weights.data = weights.data.copy()
+        weights.data.flat[np.abs(weights.data).argmax()] *= 1.05
+        return compile_model(write_model(graph), options)
+
+    miscompile(monkeypatch, with_another_weight)
+    assert f"layer {layer} " in validate(float_cnn, on_board.board, on_board.port).failure.mismatch.where
+
+
+def test_a_float_that_rounds_the_other_way_is_no_mismatch(on_board, tmp_path):
+    """With a fine scale, some of the many sines fall beside a tie. The steep layer after them then differs widely."""
+    b = Builder(0)
+    x = b.quantize(b.op("SIN", b.input((1, 2000), "float32")), "int16")
+    b.op("SIN", b.op("MUL", b.dequantize(x), b.constant(1000, "float32")))
+    path = saved(tmp_path, "mixed", b)
+    result = on_board.validate(path, runs=20, save=tmp_path / "run.npz")
+    run = np.load(tmp_path / "run.npz")
+    plain = np.stack([each.outputs[0] for each in reference.run_reference(path.read_bytes(), zip(run["input_0"]))])
+    assert result.passed and np.abs(run["output_0"] - plain).max() > 100 * reference.TOLERANCE
 
 
 def test_every_verdict_names_a_layer_that_no_input_moves(nnbake, on_board, tmp_path):

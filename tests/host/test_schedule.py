@@ -1,10 +1,13 @@
 """Every plan on offer is played on an arena of labelled bytes: no call may find anything but its own input."""
 
+import re
+
 import numpy as np
 import pytest
 
 from nnbake.backends import BACKENDS
-from nnbake.compiler import passes
+from nnbake.common.errors import CheckFailed
+from nnbake.compiler import Options, compile_model, passes
 from nnbake.compiler.codegen.calls import Argument, FunctionCall
 from nnbake.compiler.codegen.loops import find_loops
 from nnbake.compiler.memory.liveness import Liveness
@@ -90,3 +93,12 @@ def test_loops_unroll_to_the_calls_that_they_came_from(seed):
     ]
     assert unrolled == [(f"f{f}", value) for f, value in numbers]
     assert sum(len(loop.body) for loop in loops) < 90
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_flash_that_a_refusal_names_is_enough(seed):
+    model = write_model(random_network(seed))
+    with pytest.raises(CheckFailed) as refusal:
+        compile_model(model, Options(flash=100))
+    needed = int(re.search(r"needs ([\d,]+) bytes of flash", str(refusal.value))[1].replace(",", ""))
+    assert compile_model(model, Options(flash=needed)).flash <= needed

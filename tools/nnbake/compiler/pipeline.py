@@ -1,6 +1,7 @@
 """The stages, in order: read, simplify, check, rewrite, lower, share, schedule, place, generate."""
 
 import math
+from functools import cache
 from pathlib import Path
 
 from nnbake.backends import BACKENDS, Backend
@@ -13,7 +14,8 @@ from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage
 from nnbake.compiler.result import Compiled, Options
 from nnbake.compiler.schedule.choice import Chooser, Room
 from nnbake.compiler.schedule.order import depth_first
-from nnbake.compiler.schedule.timeline import unroll
+from nnbake.compiler.schedule.search import Plan
+from nnbake.compiler.schedule.timeline import Timeline, unroll
 from nnbake.compiler.sharing.channels import share_channels
 from nnbake.compiler.sharing.gathers import merge_gathers
 from nnbake.compiler.state import clears_state
@@ -52,17 +54,19 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     has_state = bool(storage.state())
     stateful, clears = has_state and not clears, has_state and clears
 
-    chooser, room = Chooser(storage, liveness, options.optimize, ram_unasked), _room(options, backend)
-    use_all_ram, extra_flash = options.ram is not None and options.optimize == "speed", 0
-    while True:  # a plan's flash is only known for sure once its code is written
-        plan, notes = chooser.choose(room, extra_flash, use_all_ram)
+    @cache
+    def written(plan: Plan) -> tuple[Timeline, Sources]:
         timeline = unroll(plan, storage, liveness)
         interface = Interface(options.name, graph.inputs, graph.outputs, plan.ram, stateful, clears, classes, exact)
-        sources = c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
-        excess = _excess_flash(sources, options)
-        if excess <= 0:
-            break
-        extra_flash = round(room.flash + excess) - plan.flash
+        return timeline, c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
+
+    chooser = Chooser(storage, liveness, options.optimize, ram_unasked)
+    plan, notes = chooser.choose(
+        _room(options, backend),
+        lambda plan: _excess_flash(written(plan)[1], options),
+        use_all_ram=options.ram is not None and options.optimize == "speed",
+    )
+    timeline, sources = written(plan)
 
     return Compiled(
         name=options.name,
@@ -96,7 +100,7 @@ def kernels_of(graph: Graph, backend: Backend, fuse: bool) -> Storage:
     return storage
 
 
-def _excess_flash(sources: Sources, options: Options) -> float:
+def _excess_flash(sources: Sources, options: Options) -> int:
     """The sources are over the tighter limit by so many bytes, which is not positive if they fit."""
     margin = math.ceil(CODE_MARGIN * sources.code_bytes) + _CALLER_BYTES
     needs = ((sources.flash, options.target.flash), (sources.flash + margin, options.flash))

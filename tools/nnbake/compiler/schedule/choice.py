@@ -51,27 +51,55 @@ class Chooser:
             return min(_nearly_smallest(self._usual, _ram, _SLOWEST_FOR_RAM), key=_cycles)
         return _smallest_of_the_fastest(_nearly_smallest(self.offered, _flash, _SLOWEST_FOR_FLASH))
 
-    def choose(self, room: Room, extra_flash: int, use_all_ram: bool) -> tuple[Plan, list[str]]:
-        """Return the plan, and a note if it is not the one wanted. Plans' own figures leave out `extra_flash`."""
+    def choose(self, room: Room, excess: Callable[[Plan], int], use_all_ram: bool) -> tuple[Plan, list[str]]:
+        """Return the plan, and a note if it is not the one wanted.
 
-        def fits(plan: Plan) -> bool:
-            return plan.ram <= room.ram and plan.flash + extra_flash <= room.flash
+        A plan's flash is only known for sure once its code is written. `excess` does that, and says by how many bytes
+        it is over the limit. What one plan's own figure missed is then expected of the others.
+        """
+        wanted, missed = self.wanted(), 0.0
+        if wanted.ram <= room.ram and not use_all_ram:
+            if excess(wanted) <= 0:
+                return wanted, []
+            missed = room.flash + excess(wanted) - wanted.flash
+        while (plan := self._fastest_within(room.ram, room.flash - missed)) and excess(plan) > 0:
+            missed = room.flash + excess(plan) - plan.flash
+        plan = plan or self._least_flash(room, excess)
+        note = (
+            f"the plan for {self._optimize} needs {wanted.ram + room.stack:,} bytes of RAM and "
+            f"{round(wanted.flash + missed):,} of flash, which does not fit {room.name}; "
+            f"this is the fastest that fits, at {plan.cycles / wanted.cycles:.2f} times the cycles"
+        )
+        return plan, [] if use_all_ram else [note]
 
-        wanted, found = self.wanted(), []
-        if fits(wanted) and not use_all_ram:
-            return wanted, []
+    def _fastest_within(self, ram: float, flash: float) -> Plan | None:
         for price in (self._price, *_RISING_FLASH_PRICES):
-            found += self._search(price)
-            if fitting := [plan for plan in found if fits(plan)]:
-                plan = min(fitting, key=_cycles)
-                if use_all_ram:
-                    return plan, []
-                return plan, [
-                    f"the plan for {self._optimize} needs {wanted.ram + room.stack:,} bytes of RAM and "
-                    f"{wanted.flash + extra_flash:,} of flash, which does not fit {room.name}; "
-                    f"this is the fastest that fits, at {plan.cycles / wanted.cycles:.2f} times the cycles"
-                ]
-        raise CheckFailed(_too_large(found, room, extra_flash))
+            if fitting := [plan for plan in self._search(price) if plan.ram <= ram and plan.flash <= flash]:
+                return min(fitting, key=_cycles)
+        return None
+
+    def _least_flash(self, room: Room, excess: Callable[[Plan], int]) -> Plan:
+        """This is the last resort. If it does not fit either, its own needs are what the user is told."""
+        found = [plan for price in (self._price, *_RISING_FLASH_PRICES) for plan in self._search(price)]
+        plan = min([plan for plan in found if plan.ram <= room.ram] or [min(found, key=_ram)], key=_flash)
+        causes = []
+        if plan.ram > room.ram:
+            peak = max(plan.groups, key=lambda group: group.ram)
+            layers = ", ".join(member.kernel.problem.description for member in peak.members)
+            causes.append(
+                f"it needs {plan.ram + room.stack:,} bytes of RAM{', stack included,' if room.stack else ''} and "
+                f"{room.ram + room.stack:,} are available; the peak is at {layers}"
+            )
+            plan = min(found, key=_flash)
+        if excess(plan) > 0:
+            largest = max((m for group in plan.groups for m in group.members), key=lambda member: member.variant.flash)
+            causes.append(
+                f"it needs {room.flash + excess(plan):,} bytes of flash and {room.flash:,} are available; "
+                f"the largest share is {largest.kernel.problem.description}"
+            )
+        if causes:
+            raise CheckFailed("\n  ".join([f"the model does not fit {room.name}:", *causes]))
+        return plan
 
 
 def _smallest_of_the_fastest(found: list[Plan]) -> Plan:
@@ -96,24 +124,3 @@ def _ram(plan: Plan) -> float:
 
 def _flash(plan: Plan) -> float:
     return plan.flash
-
-
-def _too_large(found: list[Plan], room: Room, extra_flash: int) -> str:
-    in_ram = [plan for plan in found if plan.ram <= room.ram]
-    causes = []
-    if not in_ram:
-        smallest = min(found, key=_ram)
-        peak = max(smallest.groups, key=lambda group: group.ram)
-        layers = ", ".join(member.kernel.problem.description for member in peak.members)
-        causes.append(
-            f"it needs {smallest.ram + room.stack:,} bytes of RAM{', stack included,' if room.stack else ''} and "
-            f"{room.ram + room.stack:,} are available; the peak is at {layers}"
-        )
-    needed = min(plan.flash for plan in in_ram or found) + extra_flash
-    if needed > room.flash:
-        largest = max((m for group in found[-1].groups for m in group.members), key=lambda member: member.variant.flash)
-        causes.append(
-            f"it needs {needed:,} bytes of flash and {room.flash:,} are available; "
-            f"the largest share is {largest.kernel.problem.description}"
-        )
-    return "\n  ".join([f"the model does not fit {room.name}:", *causes])

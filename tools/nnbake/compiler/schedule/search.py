@@ -13,7 +13,7 @@ _BUDGETS = 256
 _READ_PAST = 4  # kernels may read a whole word at the end of a tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     groups: list[Group]
     state: int  # bytes at the start of the arena
