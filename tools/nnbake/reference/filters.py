@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from nnbake.ir import Op, Tensor
+from nnbake.ir.ops.lstm import LSTM
+from nnbake.ir.ops.windows import window_axes
+from nnbake.ir.sliding import Axis
 
 PADDING = -1  # in a window, a tap that lies outside the input
 
-_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
-_WEIGHT_POSITIONS = {"FULLY_CONNECTED": [1], "SVDF": [1], _LSTM: [1, 2, 3, 4]} | {kind: [1] for kind in _CONVOLUTIONS}
+_WEIGHT_POSITIONS = {"FULLY_CONNECTED": [1], "SVDF": [1], LSTM: [1, 2, 3, 4]} | {kind: [1] for kind in _CONVOLUTIONS}
 _RESCALED_SUMS = ("FULLY_CONNECTED", *_CONVOLUTIONS)  # Their result is the sum itself, rescaled and clamped.
 
 
@@ -34,10 +36,8 @@ class Filters:
         elements = np.arange(self.source.size, dtype=np.int32)
         if self.op.kind not in _CONVOLUTIONS:
             return elements.reshape(-1, self.weights.shape[1])
-        (_, height, width, _), result = self.source.shape, self.op.outputs[0].shape
-        _, kernel_height, kernel_width, _ = self.op.inputs[1].shape
-        rows = _taps(height, kernel_height, result[1])[:, None, :, None]
-        columns = _taps(width, kernel_width, result[2])[None, :, None, :]
+        down, across = window_axes(self.op)
+        rows, columns = _taps(down)[:, None, :, None], _taps(across)[None, :, None, :]
         image = elements.reshape(self.source.shape)[..., : self._depth]
         bordered = np.pad(image, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=PADDING)
         return bordered[:, rows, columns].reshape(-1, self.weights.shape[1])
@@ -57,7 +57,7 @@ class Filters:
             taps = np.where(self.windows == PADDING, 0, real[self.windows + channel])
             sums[:, self.channels == channel] = taps @ self.weights[self.channels == channel].T
         bias = self.op.optional(2)
-        return (sums + _real(bias).ravel() if bias and bias.constant else sums).ravel()
+        return (sums + bias.real_values().ravel() if bias and bias.constant else sums).ravel()
 
     @property
     def _depth(self) -> int:
@@ -69,31 +69,13 @@ def filters_of(op: Op) -> Filters | None:
     matrices = [tensor for position in _WEIGHT_POSITIONS.get(op.kind, []) if (tensor := op.optional(position))]
     if not matrices or not all(tensor.constant and tensor.size for tensor in matrices):
         return None
-    weights = np.concatenate([_real(tensor) for tensor in matrices])
+    weights = np.concatenate([tensor.real_values() for tensor in matrices], dtype=float)
     if op.kind == "DEPTHWISE_CONV_2D":
         weights = np.moveaxis(weights, -1, 0)
     return Filters(op, weights.reshape(len(weights), -1))
 
 
-def _real(tensor: Tensor) -> np.ndarray:
-    if not tensor.quantization:
-        return tensor.values.astype(float)
-    scales = np.array(tensor.quantization.scales)
-    if scales.size > 1:
-        scales = np.expand_dims(scales, [n for n in range(len(tensor.shape)) if n != tensor.quantization.axis])
-    return (tensor.values.astype(float) - tensor.zero_point) * scales
-
-
-def _taps(length: int, kernel: int, results: int) -> np.ndarray:
-    """Along one axis, the position that each tap of each window reads, or `length` where it reads padding.
-
-    The layout is the simplest that gives this many results. If the layer has another, its extremes are less extreme.
-    """
-    for dilation in range(1, length + 1):
-        span = (kernel - 1) * dilation + 1
-        for stride in range(1, length + 1):
-            if results in (len(range(0, length, stride)), len(range(0, length - span + 1, stride))):
-                before = max((results - 1) * stride + span - length, 0) // 2
-                taps = np.arange(results)[:, None] * stride + np.arange(kernel) * dilation - before
-                return np.where((taps >= 0) & (taps < length), taps, length)
-    raise AssertionError("every convolution's shape comes from a stride and a dilation")
+def _taps(axis: Axis) -> np.ndarray:
+    """Return the position that each tap of each window reads, or the axis's length where it reads padding."""
+    taps = np.arange(axis.outputs)[:, None] * axis.stride + np.arange(axis.taps) * axis.dilation - axis.before
+    return np.where((taps >= 0) & (taps < axis.length), taps, axis.length)

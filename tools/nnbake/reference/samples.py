@@ -13,6 +13,7 @@ from nnbake.ir.ops import MOVEMENTS
 from nnbake.ir.ops.gathers import GATHERS, indexed_axes, table_and_indices
 from nnbake.ir.ops.logic import SELECTS
 
+_FLOAT_REACH = 4  # A plain float input states no range. This covers standardised values.
 _KEEP_INDICES = {*MOVEMENTS, *SELECTS, "CAST", "QUANTIZE", "DEQUANTIZE"}
 
 
@@ -132,7 +133,7 @@ def _spread(unit: np.ndarray, tensor: Tensor, quantized: Tensor | None) -> np.nd
     if np.dtype(tensor.dtype).kind != "f":
         return np.asarray(np.round(_across(unit, tensor.dtype)), tensor.dtype)
     if quantized is None:
-        return np.asarray(unit, tensor.dtype)
+        return np.asarray(unit * _FLOAT_REACH, tensor.dtype)
     steps = _across(unit * 1.02, quantized.dtype) - quantized.zero_point
     largest = np.finfo(tensor.dtype).max
     return np.asarray(np.clip(steps * quantized.scale, -largest, largest), tensor.dtype)
