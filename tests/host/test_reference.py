@@ -76,3 +76,12 @@ def test_float_outputs_must_have_the_same_bits():
     run = Run([np.zeros(2, np.float32)], {})
     assert Comparison().outputs([bytes(8)], run) is None
     assert Comparison().outputs([np.array([0, -0.0], np.float32)], run).element == (1,)
+
+
+def test_a_float_that_cancels_to_near_zero_is_held_to_its_usual_size():
+    usual, cancelled = (Run([np.array([value], np.float32)], {}) for value in (1, 1e-4))
+    comparison = Comparison(exact=False)
+    comparison.anticipate([cancelled, usual])
+    assert comparison.outputs([cancelled.outputs[0] + 2e-7], cancelled) is None
+    assert comparison.outputs([cancelled.outputs[0] + 2e-6], cancelled)
+    assert comparison.outputs([usual.outputs[0] + 2e-4], usual)

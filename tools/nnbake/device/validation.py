@@ -198,6 +198,7 @@ class _Check:
             traces = [self.model.trace(*next(sent)) for _ in numbers]
             reports = [[(each.step, each.offset, each.data) for each in trace.records] for trace in traces]
             runs = reference.run_from_reports(self.compiled.model, steps, inputs, reports, reset=clear, tensors=tensors)
+            self.comparison.anticipate(runs)
             for number, trace, reported, expected in zip(numbers, traces, reports, runs, strict=True):
                 outputs = shipped[number] if shipped else trace.outputs
                 mismatch = self.comparison.layers(steps, reported, expected)
@@ -225,6 +226,7 @@ class _Check:
         sent = self._runs(tried, "Comparing outputs")
         for numbers, inputs, clear in self._batches(tried, REFERENCE_BATCH):
             runs = reference.run_reference(self.compiled.model, inputs, reset=clear)
+            self.comparison.anticipate(runs)
             for number, expected in zip(numbers, runs, strict=True):
                 self.results.append(self.model.run(*next(sent)).outputs)
                 if mismatch := self.comparison.outputs(self.results[-1], expected, self.names):

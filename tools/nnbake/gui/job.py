@@ -30,6 +30,7 @@ class Job:
     ) -> None:
         self.done = self.total = 0
         self._network, self._board, self._counts = network, board, counts
+        self._comparison = Comparison(network.exact)
         self._samples = self._run(reader, files, hints)
 
     def step(self) -> bool:
@@ -63,11 +64,13 @@ class Job:
         step = self.total if stateful else _COMPARED_AT_ONCE  # each call of the interpreter starts from cleared state
         for first in range(0, self.total, step):
             inputs = list(map(list, zip(*(array[first : first + step] for array in batch.samples.inputs), strict=True)))
-            yield from run_reference(file.data, inputs, reset=not stateful) if file else [None] * len(inputs)
+            runs = run_reference(file.data, inputs, reset=not stateful) if file else []
+            self._comparison.anticipate(runs)
+            yield from runs or [None] * len(inputs)
 
     def _result(self, name: str, truth: int, run: device.Run, expected: ReferenceRun | None) -> Result:
         scores = run.real_outputs[self._network.output].ravel()
-        agrees = None if expected is None else Comparison(self._network.exact).outputs(run.outputs, expected) is None
+        agrees = None if expected is None else self._comparison.outputs(run.outputs, expected) is None
         predicted = _predicted(scores, self._network.scores)
         return Result(name, truth, predicted, scores, self._board, run.cycles, self._counts, run.milliseconds, agrees)
 

@@ -1,5 +1,6 @@
 """Finding the first value that generated code got wrong."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from nnbake.ir.steps import Probe, Step
 from nnbake.reference.interpreter import NAME, Run
 
 TOLERANCE = 1e-4  # of a tensor's largest magnitude, for a model that computes in float
+_LEAST_SHARE = 0.01  # of that magnitude in any run, which is what a tensor near zero in this run is held to
 
 Report = tuple[int, int, bytes]  # a step, an offset in its result, and the bytes from there
 
@@ -42,6 +44,18 @@ class Comparison:
     def __init__(self, exact: bool = True) -> None:
         self.exact = exact
         self.largest_error = 0.0  # as a share of its tensor's largest magnitude
+        self._tensor_peaks: defaultdict[int, float] = defaultdict(float)
+        self._output_peaks: defaultdict[int, float] = defaultdict(float)
+
+    def anticipate(self, runs: Iterable[Run]) -> None:
+        """Learn how large each tensor gets. A sum that cancels to near zero keeps the rounding errors of its terms."""
+        for run in [] if self.exact else runs:
+            for peaks, tensors in (
+                (self._tensor_peaks, run.tensors.items()),
+                (self._output_peaks, enumerate(run.outputs)),
+            ):
+                for key, values in tensors:
+                    peaks[key] = max(peaks[key], _magnitude(values))
 
     def layers(self, steps: Sequence[Step], reports: Sequence[Report], run: Run) -> Mismatch | None:
         """Compare all the reports of one observed run; the earliest wrong step is the one to blame."""
@@ -58,7 +72,8 @@ class Comparison:
         for number, (output, expected) in enumerate(zip(outputs, run.outputs, strict=True)):
             actual = np.frombuffer(output, expected.dtype) if isinstance(output, bytes) else output.ravel()
             is_scaled = expected.dtype.kind in "iu" and expected.itemsize <= 2
-            wrong = np.flatnonzero(self._differ(actual, expected.ravel(), rounded=is_scaled and not self.exact))
+            rounded, peak = is_scaled and not self.exact, self._output_peaks[number]
+            wrong = np.flatnonzero(self._differ(actual, expected.ravel(), rounded, peak))
             if wrong.size:
                 first = wrong[0]
                 values = actual[first].item(), expected.flat[first].item()
@@ -69,14 +84,16 @@ class Comparison:
     def _layer(self, number: int, step: Step, probe: Probe, reports: Sequence[Report], run: Run) -> Mismatch | None:
         tensor, elements = run.tensors[probe.tensor], probe.elements.ravel()
         expected, (actual, reported) = tensor.ravel()[elements], reported_values(number, probe, reports)
-        wrong = np.flatnonzero(~reported | self._differ(actual, expected, probe.rounded))
+        wrong = np.flatnonzero(
+            ~reported | self._differ(actual, expected, probe.rounded, self._tensor_peaks[probe.tensor])
+        )
         if not wrong.size:
             return None
         first, where = wrong[np.argmin(elements[wrong])], f"layer {'+'.join(map(str, step.layers))} ({step.label})"
         values = actual[first].item() if reported[first] else None, expected[first].item()
         return Mismatch(where, _element(elements[first], tensor), *values, wrong.size, elements.size, number)
 
-    def _differ(self, actual: np.ndarray, expected: np.ndarray, rounded: bool) -> np.ndarray:
+    def _differ(self, actual: np.ndarray, expected: np.ndarray, rounded: bool, peak: float) -> np.ndarray:
         if rounded:
             allowed = 1 + TOLERANCE * np.iinfo(expected.dtype).max
             return np.abs(actual.astype(np.int64) - expected) > allowed
@@ -85,7 +102,7 @@ class Comparison:
         if self.exact:  # exact means the same bits, so -0.0 is not 0.0
             return actual.view(np.uint32) != expected.view(np.uint32)
         finite = np.isfinite(expected)  # nothing is promised of the others
-        largest = max(float(np.abs(expected[finite]).max(initial=0)), float(np.finfo(np.float32).tiny))
+        largest = max(_magnitude(expected), _LEAST_SHARE * peak, float(np.finfo(np.float32).tiny))
         with np.errstate(invalid="ignore"):
             errors = np.where(finite, np.abs(actual.astype(float) - expected) / largest, 0)
         wrong = ~(errors <= TOLERANCE)
@@ -103,6 +120,10 @@ def reported_values(step: int, probe: Probe, reports: Iterable[Report]) -> tuple
         actual[start : start + values.size] = values
         reported[start : start + values.size] = True
     return actual, reported
+
+
+def _magnitude(values: np.ndarray) -> float:
+    return float(np.abs(values[np.isfinite(values)], dtype=float).max(initial=0))
 
 
 def _element(flat_index: int, tensor: np.ndarray) -> tuple[int, ...]:
