@@ -66,7 +66,7 @@ class Job:
             inputs = list(map(list, zip(*(array[first : first + step] for array in batch.samples.inputs), strict=True)))
             runs = run_reference(file.data, inputs, reset=not stateful) if file else []
             self._comparison.anticipate(runs)
-            yield from runs or [None] * len(inputs)
+            yield from runs if file else [None] * len(inputs)
 
     def _result(self, name: str, truth: int, run: device.Run, expected: ReferenceRun | None) -> Result:
         scores = run.real_outputs[self._network.output].ravel()
