@@ -67,6 +67,8 @@ def test_the_first_wrong_layer_and_element_are_named():
 
     right = reports(0, 2, 1, 0, 5, 4, 3)
     assert Comparison().layers(steps[:1], right, run) is None
+    data = right[0][2] + right[1][2]
+    assert Comparison().layers(steps[:1], [(0, 0, data[:5]), (0, 5, data[5:])], run) is None  # cut inside an element
     wrong = Comparison().layers(steps, reports(1, 2, 1, 0, 8, 9, 3) + right, run)
     assert f"layer 5 (CONV_2D), element [1, 1]: the generated code gives 9 and {NAME} gives 4 (2 of 6" in str(wrong)
     assert "element [1, 0]: the generated code gives nothing" in str(Comparison().layers(steps, right[:1], run))

@@ -112,14 +112,13 @@ class Comparison:
 
 def reported_values(step: int, probe: Probe, reports: Iterable[Report]) -> tuple[np.ndarray, np.ndarray]:
     """Return a step's result as it was reported, and which of its elements were."""
-    size = probe.elements.size
-    actual, reported = np.zeros(size, probe.dtype), np.zeros(size, bool)
+    actual = np.zeros(probe.elements.size, probe.dtype)
+    reported = np.zeros(actual.nbytes, bool)  # by the byte, as a frame of the link may end inside an element
     for offset, data in ((offset, data) for number, offset, data in reports if number == step):
-        start = offset // actual.itemsize
-        values = np.frombuffer(data, probe.dtype)[: max(0, size - start)]
-        actual[start : start + values.size] = values
-        reported[start : start + values.size] = True
-    return actual, reported
+        piece = np.frombuffer(data, np.uint8)[: max(0, actual.nbytes - offset)]
+        actual.view(np.uint8)[offset : offset + piece.size] = piece
+        reported[offset : offset + piece.size] = True
+    return actual, np.asarray(reported.reshape(-1, actual.itemsize).all(1))
 
 
 def _magnitude(values: np.ndarray) -> float:

@@ -141,4 +141,5 @@ def _spread(unit: np.ndarray, tensor: Tensor, quantized: Tensor | None) -> np.nd
 
 def _across(unit: np.ndarray, dtype: str) -> np.ndarray:
     bounds = np.iinfo(dtype)
-    return bounds.min + (unit + 1) / 2 * (bounds.max - bounds.min)
+    least, most = max(bounds.min, -(2**53)), min(bounds.max, 2**53)  # a float64 cannot hold the ends of int64
+    return least + (unit + 1) / 2 * (most - least)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnbake.common.errors import BadInput
 from nnbake.ir import Attributes, Fused, Graph, Op, Tensor, limits
 from nnbake.ir.checker import explaining_misfits
 from nnbake.ir.ops import OPERATORS
@@ -22,7 +23,11 @@ def without_loops(parsed: Parsed) -> Rewritten | None:
     loops = sum(op.kind == "WHILE" for op in parsed.graph.ops)
     if not loops or not (graph := unrolled(parsed.graph, parsed.paddings)):
         return None
-    limits.within(len(graph.ops), limits.OPERATORS, "operators once its loops are unrolled")
+    if len(graph.ops) > limits.OPERATORS:
+        raise BadInput(
+            f"its loops unroll to {len(graph.ops):,} operators, and the limit is {limits.OPERATORS:,}; "
+            "give nnbake the Keras or ONNX model itself, in which an LSTM stays one operator"
+        )
     # The loops' own subgraphs are emptied, as LiteRT would refuse the operators on lists in them.
     kept = {CallOnceAttributes.of(op).subgraph for op in graph.ops if op.kind == "CALL_ONCE"}
     subgraphs = [each if number in kept else Graph([], [], []) for number, each in enumerate(graph.subgraphs, 1)]

@@ -18,7 +18,7 @@ from nnbake.ir.float_problems import (
     Weights,
 )
 from nnbake.ir.ops.lstm import BIASES, CELL, HIDDEN, LSTM, RECURRENT_WEIGHTS, WEIGHTS, LstmAttributes
-from nnbake.ir.ops.matmul import MatMulAttributes
+from nnbake.ir.ops.matmul import MatMulAttributes, matrix_pairs
 from nnbake.ir.ops.windows import window_axes
 from nnbake.ir.problems import Gather, Lowered, Problem, View
 
@@ -96,9 +96,7 @@ def matrix_product(op: Op) -> Lowered:
         matrix = right.values.reshape(right.shape[-2:])
         matrix = matrix if matmul.transpose_right else matrix.T
         return [*items, _dense(left, output, _weights(matrix, None, _scales(right, len(matrix))), Activation.NONE)]
-    numbers = (np.arange(np.prod(t.shape[:-2], dtype=int)).reshape(t.shape[:-2]) for t in (left, right))
-    pairs = np.stack([matrices.ravel() for matrices in np.broadcast_arrays(*numbers)], 1)
-    return [*items, FloatMatrixProduct(left, output, right, pairs, matmul.transpose_right)]
+    return [*items, FloatMatrixProduct(left, output, right, matrix_pairs(op), matmul.transpose_right)]
 
 
 def _gates(matrices: list[Tensor], biases: list[Tensor] | None) -> Weights:

@@ -6,7 +6,7 @@ from nnbake.compiler.lowering.convolution import dense_problem
 from nnbake.compiler.lowering.registry import lowers
 from nnbake.ir import Activation, Op
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
-from nnbake.ir.ops.matmul import MatMulAttributes, matrix_sizes
+from nnbake.ir.ops.matmul import MatMulAttributes, matrix_pairs, matrix_sizes
 from nnbake.ir.ops.weighted import centred
 from nnbake.ir.problems import Lowered, MatrixProduct
 
@@ -23,8 +23,6 @@ def batch_matmul(op: Op) -> Lowered:
         rescale = Rescale.of(left, right, matrix, None, output, Activation.NONE, rounding)
         return [dense_problem(left, output, matrix, rescale)]
 
-    batches = (np.arange(np.prod(t.shape[:-2], dtype=int)).reshape(t.shape[:-2]) for t in op.inputs)
-    pairs = np.stack(np.broadcast_arrays(*batches), -1).reshape(-1, 2)
     rescale = Rescale.of_products(left, right, depth, output, rounding)
     transposed = matmul.transpose_left, matmul.transpose_right
-    return [MatrixProduct(left, output, right, (rows, depth, columns), transposed, pairs, rescale)]
+    return [MatrixProduct(left, output, right, (rows, depth, columns), transposed, matrix_pairs(op), rescale)]

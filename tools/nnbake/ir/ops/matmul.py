@@ -1,5 +1,6 @@
 """BATCH_MATMUL. The last two axes of each input are matrices, and the axes before them broadcast."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,12 @@ def matrix_sizes(op: Op) -> tuple[int, int, int]:
     right_depth, columns = right[::-1] if matmul.transpose_right else right
     require(depth == right_depth, "its matrices do not match")
     return rows, depth, columns
+
+
+def matrix_pairs(op: Op) -> np.ndarray:
+    """Return a row for each matrix of the output: the numbers of the two matrices that it is the product of."""
+    numbers = (np.arange(math.prod(tensor.shape[:-2])).reshape(tensor.shape[:-2]) for tensor in op.inputs)
+    return np.stack(np.broadcast_arrays(*numbers), -1).reshape(-1, 2)
 
 
 def product_shape(op: Op) -> list[Shape]:
