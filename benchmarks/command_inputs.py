@@ -78,7 +78,7 @@ def write_inputs(folder: Path, size: Size) -> None:
 
 
 def write_keras_model(folder: Path, size: Size) -> None:
-    from nnbake.quantize.framework import keras
+    from nnbake.importers.keras.framework import keras
 
     keras.utils.set_random_seed(0)
     layers = [keras.Input((20, 6)), keras.layers.LSTM(size.lstm_units), keras.layers.Dense(4)]

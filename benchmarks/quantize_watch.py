@@ -6,6 +6,7 @@ Subjects 1 to 7 train, calibrate and fine-tune. Subjects 8 to 10 only test. Trai
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,8 @@ import numpy as np
 from nnbake.compiler import Options, compile_model
 from nnbake.data.scores import predictions
 from nnbake.data.values import to_real, to_stored
+from nnbake.importers.keras.framework import keras
 from nnbake.quantize import Tuning, quantize
-from nnbake.quantize.framework import keras
 from nnbake.reference import run_reference
 from nnbake.tflite import read_model
 
@@ -55,13 +56,13 @@ def load(path: Path) -> tuple[Windows, Windows]:
     return (x[training], y[training]), (x[~training], y[~training])
 
 
-def trained(name: str, training: Windows, seed: int, folder: Path) -> keras.Model:
+def trained(name: str, make_layers: Callable[[], list], training: Windows, seed: int, folder: Path) -> keras.Model:
     path = folder / f"{name}_{seed}.keras"
     if not path.exists():
         x, y = training
         keras.utils.set_random_seed(seed)
         head = [layers.Dropout(0.3), layers.Dense(int(y.max()) + 1, activation="softmax")]
-        model = keras.Sequential([keras.Input(x.shape[1:]), *NETWORKS[name](), *head])
+        model = keras.Sequential([keras.Input(x.shape[1:]), *make_layers(), *head])
         model.compile(keras.optimizers.Adam(2e-3, clipnorm=1.0), "sparse_categorical_crossentropy")
         model.fit(x, y, batch_size=64, epochs=EPOCHS, verbose=0)
         model.save(path)
@@ -86,8 +87,8 @@ def main() -> None:
     print(f"{len(training[0])} training and {len(test[0])} test windows")
     print("network        weights  seed   float    int8  points lost   flash")
     for seed in arguments.seeds:
-        for name in NETWORKS:
-            model = trained(name, training, seed, arguments.output)
+        for name, make_layers in NETWORKS.items():
+            model = trained(name, make_layers, training, seed, arguments.output)
             before = np.mean(predictions(np.asarray(model(test[0]))) == test[1])
             for weights, tuning in ({"int8": None} | (TUNINGS if name == "lstm" else {})).items():
                 tflite = quantize(model, training[0], labels=training[1], tuning=tuning).model

@@ -23,7 +23,7 @@ NEEDS_TENSORFLOW = {"quantize", "train", "evaluate", "export"}
 # A command with one of these words is only parsed, by tests/host/test_docs.py.
 LEFT_OUT = {
     *("python3", ".", "pip", "fetch"),  # these install or download
-    *("wrist", "../shared/data/watch/watch.npz"),  # others' data
+    *("wrist", "../shared", "../shared/data/watch/watch.npz"),  # others' data
     "gui",  # runs until it is stopped
     *("pio", "-n", "--check"),  # test_platformio.py and .ci/run run these
     *("benchmarks/commands.py", "ubottlenet", "ufoodnet", "cage_shared", "cnrpark", "mobilenet_v2"),  # slow
@@ -58,7 +58,7 @@ def lay_out_the_checkout(folder):
 
 
 def write_keras_models(folder, page):
-    from nnbake.quantize.framework import keras
+    from nnbake.importers.keras.framework import keras
 
     keras.utils.set_random_seed(0)
     layers = [keras.layers.Dense(8, name="dense5"), keras.layers.LSTM(8), keras.layers.Dense(3, "softmax")]

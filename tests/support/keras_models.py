@@ -12,7 +12,7 @@ from nnbake.tflite import read_model
 if not find_spec("tensorflow"):
     pytest.skip("needs the train extra", allow_module_level=True)
 
-from nnbake.quantize.framework import keras
+from nnbake.importers.keras.framework import keras
 
 layers = keras.layers
 

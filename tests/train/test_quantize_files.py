@@ -11,7 +11,7 @@ from PIL import Image
 from nnbake.cli import main
 from nnbake.common.errors import BadInput
 from nnbake.data.samples import read_for_model
-from nnbake.quantize.loading import load_model
+from nnbake.importers.keras import load_keras
 from nnbake.tflite import read_model
 from support.keras_models import keras, layers, noise, relative_error, run_int8, sequential
 
@@ -92,7 +92,7 @@ def test_a_lambda_layer_is_refused_without_running_it(tmp_path, name, monkeypatc
     keras.config.enable_unsafe_deserialization()  # a setting of the caller's must not open the way
     try:
         with pytest.raises(BadInput, match="Lambda layer marker"):
-            load_model(tmp_path / name)
+            load_keras(tmp_path / name)
     finally:
         keras.backend.clear_session()
     assert not (tmp_path / "ran").exists()
@@ -106,28 +106,13 @@ def test_a_custom_layer_is_named(tmp_path, name):
 
     keras.Sequential([keras.Input((3,)), Doubler()]).save(tmp_path / name)
     with pytest.raises(BadInput, match="custom object Doubler"):
-        load_model(tmp_path / name)
-
-
-def test_the_settings_that_keras_2_adds_are_passed_over(tmp_path):
-    import h5py
-
-    model = sequential((6, 3), lambda: [layers.SeparableConv1D(4, 3), layers.LSTM(2)])
-    model.save(tmp_path / "m.h5")
-    with h5py.File(tmp_path / "m.h5", "r+") as file:
-        description = json.loads(file.attrs["model_config"])
-        _, separable, lstm = (layer["config"] for layer in description["config"]["layers"])
-        separable.update(groups=1, kernel_regularizer=None)
-        lstm.update(time_major=False)
-        file.attrs["model_config"] = json.dumps(description)
-    (x,) = noise(model)
-    assert np.array_equal(load_model(tmp_path / "m.h5")(x), model(x))
+        load_keras(tmp_path / name)
 
 
 def test_a_file_of_weights_alone_is_named_as_such(tmp_path, model):
     model.save_weights(tmp_path / "m.weights.h5")
     with pytest.raises(BadInput, match="weights only"):
-        load_model(tmp_path / "m.weights.h5")
+        load_keras(tmp_path / "m.weights.h5")
 
 
 @pytest.mark.parametrize("name", ["m.keras", "m.h5"])

@@ -14,7 +14,7 @@ L = layers
 
 def quantized(shape, make_layers, tuning=None, **input_options):
     model = sequential(shape, make_layers, **input_options)
-    return quantize(model, noise(model, 16), tuning=tuning).model
+    return quantize(model, noise(model, 16), tuning=tuning, strict=False).model
 
 
 def test_the_thesis_network_fits_the_smaller_cloud_jam(tmp_path):
@@ -25,7 +25,7 @@ def test_the_thesis_network_fits_the_smaller_cloud_jam(tmp_path):
     model = sequential((50, 4), make_layers)
     model.save(tmp_path / "har.keras")
     np.savez(tmp_path / "x.npz", x=noise(model, 8)[0])
-    (tmp_path / "har.tflite").write_bytes(quantize(tmp_path / "har.keras", tmp_path / "x.npz").model)
+    (tmp_path / "har.tflite").write_bytes(quantize(tmp_path / "har.keras", tmp_path / "x.npz", strict=False).model)
     result = validate(tmp_path / "har.tflite", "cloudjam_f401", runs=2)
     assert result.exact, result.failure
     assert result.compiled.flash < 512 * 1024

@@ -5,7 +5,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from nnbake.cli import _data_options, _extras, _options
+from nnbake.cli import _data_options, _options
 
 
 @click.command()
@@ -20,10 +20,17 @@ from nnbake.cli import _data_options, _extras, _options
 @click.option("-o", "--output", required=True, type=_options.OutputFile(".tflite"), help="The model to write.")
 @click.option(
     "--io",
-    type=click.Choice(["int8", "uint8", "float32"]),
+    type=click.Choice(["int8", "uint8", "int16", "float32"]),
     default="int8",
     show_default=True,
     help="The type of the inputs and outputs.",
+)
+@click.option(
+    "--activations",
+    type=click.Choice(["int8", "int16"]),
+    default="int8",
+    show_default=True,
+    help="The type of the values between layers. Weights are int8 with either.",
 )
 @click.option("--pixels", type=(float, float), metavar="BLACK WHITE", help="What pixels were scaled to, as 0 1.")
 @click.option(
@@ -39,6 +46,7 @@ from nnbake.cli import _data_options, _extras, _options
 @click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="The seed of fine-tuning."
 )
+@_options.channels_last
 @_options.as_json
 def command(
     model: Path,
@@ -46,14 +54,15 @@ def command(
     labels: str | None,
     output: Path,
     io: str,
+    activations: str,
     pixels: tuple[float, float] | None,
     bits: tuple[str, ...],
     clusters: int | None,
+    channels_last: bool,
     as_json: bool,
     **training: Any,
 ) -> None:
-    """Turn a Keras model (.keras or .h5) into a full-integer .tflite."""
-    _extras.need("train")
+    """Turn a float model into an integer .tflite."""
     from nnbake.common.files import write_files
     from nnbake.quantize import Tuning, quantize
     from nnbake.quantize.text import print_report
@@ -64,7 +73,16 @@ def command(
         tuning = Tuning(layer_bits.pop("", None), clusters, layer_bits, **training)
     elif any(click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT for name in training):
         raise click.UsageError("fine-tuning needs --bits or --clusters")
-    result = quantize(model, data, io=io, labels=labels, pixels=pixels, tuning=tuning)
+    result = quantize(
+        model,
+        data,
+        io=io,
+        activations=activations,
+        labels=labels,
+        pixels=pixels,
+        tuning=tuning,
+        channels_last=channels_last,
+    )
     write_files(output.parent, {output.name: result.model})
     if as_json:
         click.echo(json.dumps({"file": str(output), "bytes": len(result.model), **result.report.as_dict()}, indent=2))

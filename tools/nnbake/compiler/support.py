@@ -24,7 +24,7 @@ def check_support(graph: Graph) -> None:
     causes: defaultdict[str, list[Op]] = defaultdict(list)
     doubtful: set[Tensor] = set()  # whatever depends on a refused operator
     for op in graph.ops:
-        found = [export] if (export := _wrong_export(op)) else _broken_rules(op)
+        found = [export] if (export := _wrong_export(op)) else broken_rules(op)
         if not _is_knock_on(op, doubtful.intersection(op.inputs)):
             for cause in found:
                 causes[cause].append(op)
@@ -58,7 +58,7 @@ def _wrong_export(op: Op) -> str | None:
     return None
 
 
-def _broken_rules(op: Op) -> list[str]:
+def broken_rules(op: Op) -> list[str]:
     if op.kind not in OPERATORS:
         return ["not supported; docs/operators.md lists the operators that are"]
     if is_plain_integer(op):

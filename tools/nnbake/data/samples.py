@@ -15,7 +15,7 @@ from nnbake.data.meaning import as_input
 from nnbake.data.names import class_number
 from nnbake.data.pixels import Crop
 from nnbake.data.sample_files import class_numbers, read_arrays, read_rows
-from nnbake.data.shapes import Shape
+from nnbake.data.shapes import Shape, sample_shape
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.ir.ops.reshapes import RESHAPES
@@ -86,7 +86,7 @@ def read_for_model(path: Path, graph: Graph, values: str = "auto", labels: Label
     `values` says whether the file's are "real", "quantized" or "pixels"; "auto" refuses a file that leaves it open.
     `labels` is a labels file or "sorted", for a model that does not name its classes.
     """
-    shapes = [tensor.shape[1:] if tensor.shape[:1] == (1,) else tensor.shape for tensor in graph.inputs]
+    shapes = [sample_shape(tensor) for tensor in graph.inputs]
     names = [tensor.name for tensor in graph.inputs]
     samples = read_samples(path, shapes, graph.outputs[0].size, graph.metadata, labels, input_names=names)
     inputs = [

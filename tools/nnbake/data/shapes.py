@@ -5,8 +5,14 @@ import math
 import numpy as np
 
 from nnbake.common.errors import BadInput
+from nnbake.ir import Tensor
 
 Shape = tuple[int | None, ...]  # of one sample; None is a length that the model leaves open
+
+
+def sample_shape(tensor: Tensor) -> tuple[int, ...]:
+    """Return the tensor's shape without its batch of one, if it has that."""
+    return tensor.shape[1:] if tensor.shape[:1] == (1,) else tensor.shape
 
 
 def fit_shape(array: np.ndarray, shape: Shape, name: str) -> np.ndarray:

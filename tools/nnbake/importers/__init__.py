@@ -14,7 +14,9 @@ from nnbake.ir import Graph
 from nnbake.tflite import Model, read_model, write_model
 from nnbake.tflite.model import reading
 
-__all__ = ["Format", "Imported", "as_model", "import_model", "load_model"]
+__all__ = ["Format", "Imported", "as_model", "format_of_file", "import_model", "load_model"]
+
+_OPENING_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ def as_model(source: Path | str | bytes | Model, channels_last: bool = False) ->
     if isinstance(source, Model):
         return source
     return read_model(source) if isinstance(source, bytes) else load_model(source, channels_last)
+
+
+def format_of_file(path: Path) -> Format:
+    """Raises BadInput, with what to do, for a file that is no model."""
+    with reading(path), path.open("rb") as file:
+        return format_of(path, file.read(_OPENING_BYTES))
 
 
 def import_model(path: Path, channels_last: bool = False, array: str | None = None) -> Imported:

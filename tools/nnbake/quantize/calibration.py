@@ -1,86 +1,124 @@
-"""The samples that a Keras model is calibrated and tuned on."""
+"""Running the float graph on the samples, to learn the range that each tensor needs."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from nnbake.common.errors import BadInput
-from nnbake.data.class_order import Labels
-from nnbake.data.meaning import checked_pixels, pixel_values
-from nnbake.data.samples import Samples, read_samples
-from nnbake.data.shapes import Shape, fit_shape
-from nnbake.ir import Quantization
+from nnbake.ir import Graph, Op, Tensor
+from nnbake.ir.ops.lstm import LSTM
+from nnbake.ir.ops.quantization import EVERYTHING, Range
+from nnbake.ir.ops.softmax import SoftmaxAttributes
+from nnbake.quantize.lstm import largest_cell
+from nnbake.quantize.rules import FLOAT, operands, reals, rule_of
+from nnbake.quantize.running import Feed, observe
+from nnbake.quantize.statistics import Statistics
+from nnbake.quantize.ties import Ties
 
-MAX_SAMPLES = 500
-
-PixelRange = tuple[float, float]  # what the model is given for black and for white
-
-
-def checked(model: Any, samples: np.ndarray | Sequence[np.ndarray], labels: np.ndarray | None) -> Samples:
-    """Return the samples as one array for each input, shaped as the model wants."""
-    shapes = _input_shapes(model)
-    arrays = [samples] if isinstance(samples, np.ndarray) else list(map(np.asarray, samples))
-    if len(arrays) != len(shapes):
-        raise BadInput(f"the data must be an array of samples for each of the model's inputs, and it has {len(shapes)}")
-    inputs = [fit_shape(array, shape, "the data") for array, shape in zip(arrays, shapes, strict=True)]
-    if len({len(array) for array in inputs}) > 1:
-        raise BadInput("the data's arrays differ in their number of samples")
-    if labels is not None and (np.shape(labels) != (len(inputs[0]),) or np.asarray(labels).dtype.kind not in "iu"):
-        raise BadInput("the labels must be one class number for each sample")
-    return Samples(inputs, None if labels is None else np.asarray(labels))
+_SOFTMAX_HEADROOM = 3  # for samples whose greatest logit is lower than any that calibration saw
+_LEAST_LOGITS = 1e-3  # the integer softmax does not work with a much narrower range
 
 
-def from_file(
-    path: Path, model: Any, pixels: PixelRange | None, labels: Labels, whole: bool
-) -> tuple[Samples, PixelRange | None]:
-    """Real samples, all or only those that calibration uses, and how their pixels were scaled if they were pixels."""
-    samples = read_samples(path, _input_shapes(model), model.outputs[0].shape[-1] or 1, None, labels, must_score=False)
-    types = {array.dtype.name for array in samples.inputs}
-    if "int8" in types:
-        raise BadInput(
-            f"{path.name} is int8, so it looks quantized already; the Keras model needs real values as floats"
-        )
-    if pixels is None and "uint8" in types:
-        if not any(type(layer).__name__ == "Rescaling" for layer in model._flatten_layers()):
-            raise BadInput(
-                f"{path.name} holds pixels, and the model does not show how they were scaled in training. "
-                "Give what black and white became, as --pixels 0 1, --pixels -1 1 or --pixels 0 255."
-            )
-        pixels = (0, 255) if types == {"uint8"} else None
-    samples = samples if whole else chosen(samples, bool(stateful_layers(model)))
-    if pixels:
-        if not pixels[0] <= 0 < pixels[1] < np.inf or pixels[0] == -np.inf:
-            raise BadInput("black must become zero or less, and white more than zero")
-        samples = replace(samples, inputs=[pixel_values(*pixels)[checked_pixels(x, path.name)] for x in samples.inputs])
-    return samples, pixels
+@dataclass(frozen=True)
+class Calibration:
+    graph: Graph
+    ties: Ties
+    statistics: dict[Tensor, Statistics]  # for each set of tied tensors
+    outputs: list[np.ndarray]  # the float graph's, for all the samples
+    cells: dict[Op, float]  # the largest magnitude in each LSTM's cell
+    trims: bool = False  # int8 ranges give up their rarest values for finer steps
+
+    def of(self, tensor: Tensor) -> Statistics:
+        return self.statistics[self.ties.tensors[tensor]]
+
+    def range_of(self, tensor: Tensor, dtype: str) -> Range:
+        return (self._int8_ranges if dtype == "int8" else self._int16_ranges)[self.ties.tensors[tensor]]
+
+    def needed_range(self, tensor: Tensor) -> Range:
+        """Return the part of the tensor's range that affects the outputs at all in int8."""
+        return self._untrimmed_ranges[self.ties.tensors[tensor]]
+
+    def trimmed(self) -> "Calibration":
+        return replace(self, trims=True)
+
+    @cached_property
+    def _int8_ranges(self) -> dict[Tensor, Range]:
+        return self._needed_ranges("int8", trims=True) if self.trims else self._untrimmed_ranges
+
+    @cached_property
+    def _untrimmed_ranges(self) -> dict[Tensor, Range]:
+        return self._needed_ranges("int8", trims=False)
+
+    @cached_property
+    def _int16_ranges(self) -> dict[Tensor, Range]:
+        return self._needed_ranges("int16", trims=False)
+
+    def _needed_ranges(self, dtype: str, trims: bool) -> dict[Tensor, Range]:
+        """Going backwards, narrow each tensor's range to the values that some reader can tell apart."""
+        graph, tied = self.graph, self.ties.tensors
+        whole = {tied[tensor] for tensor in graph.outputs}
+        whole |= {tied[op.outputs[0]] for op in graph.ops if op.kind == LSTM}  # it reads its own output
+        wanted = defaultdict(lambda: (0.0, 0.0), dict.fromkeys(whole, EVERYTHING))
+        computed = {tied[tensor] for tensor in (*graph.inputs, *graph.producers())}
+        known: dict[tuple[Tensor, Range], Range] = {}
+
+        def needed(key: Tensor) -> Range:
+            seen = self.statistics[key]
+            within = max(seen.low, wanted[key][0]), min(seen.high, wanted[key][1])
+            if not all(map(math.isfinite, within)):
+                raise BadInput(f"layer {key.name} gives NaN or infinity on the calibration data; did training diverge?")
+            if dtype != "int8" or key not in computed:
+                return within
+            if (key, wanted[key]) not in known:
+                known[key, wanted[key]] = seen.best_int8_range(wanted[key], trims and key not in whole)
+            return known[key, wanted[key]]
+
+        for op in reversed(graph.ops):
+            if rule_of(op).selects:
+                reads = spanning([needed(tied[tensor]) for tensor in reals(op.outputs)])
+            elif op.kind == "SOFTMAX":
+                reads = self._softmax_range(op, dtype)
+            else:
+                reads = rule_of(op).sensitive_range(op, dtype)
+            for tensor in operands(op):
+                wanted[tied[tensor]] = spanning([wanted[tied[tensor]], reads])
+        return {key: needed(key) for key in self.statistics}
+
+    def _softmax_range(self, op: Op, dtype: str) -> Range:
+        """Logits far enough below the greatest of their row all give a probability of zero."""
+        source, beta = op.inputs[0], SoftmaxAttributes.of(op).beta
+        distance = math.log(source.shape[-1] * np.iinfo(dtype).max) + _SOFTMAX_HEADROOM
+        return (self.of(source).lowest_peak - distance / beta, math.inf) if beta > 0 else EVERYTHING
 
 
-def pixel_quantization(pixels: PixelRange, io: str) -> Quantization:
-    """Return the quantization with which a uint8 input is the pixel, and an int8 one the pixel less 128."""
-    scale = (pixels[1] - pixels[0]) / 255
-    return Quantization.of(scale, round(-pixels[0] / scale) - (0 if io == "uint8" else 128))
+def spanning(ranges: list[Range]) -> Range:
+    """Return the least range that holds zero and all of these."""
+    return min([0.0, *(low for low, _ in ranges)]), max([0.0, *(high for _, high in ranges)])
 
 
-def stateful_layers(model: Any) -> list[Any]:
-    return [layer for layer in model._flatten_layers() if hasattr(layer, "cell") and layer.stateful]
-
-
-def chosen(samples: Samples, stateful: bool) -> Samples:
-    """Choose the samples to calibrate on: a stream's start, or else a seeded draw, as files are often sorted."""
-    order = (np.arange(len(samples)) if stateful else np.random.default_rng(0).permutation(len(samples)))[:MAX_SAMPLES]
-    inputs = [x[order].astype(np.float32) for x in samples.inputs]
-    if all((x == x[0]).all() for x in inputs):
-        raise BadInput("calibration needs samples that differ from each other; a few hundred real ones work best")
-    return replace(samples, inputs=inputs, labels=None if samples.labels is None else samples.labels[order])
-
-
-def _input_shapes(model: Any) -> list[Shape]:
-    if not getattr(model, "inputs", None):
-        raise BadInput("the model must be Sequential or functional, and begin with a keras.Input")
-    for tensor in model.inputs:
-        if tensor.dtype != "float32":
-            raise BadInput(f"input {tensor.name} is {tensor.dtype}; it must be float32 in Keras")
-    return [tuple(tensor.shape[1:]) for tensor in model.inputs]
+def calibrate(graph: Graph, ties: Ties, feed: Feed, counted: np.ndarray) -> Calibration:
+    """Only the `counted` samples set the ranges."""
+    tensors = graph.inputs + [tensor for op in graph.ops for tensor in operands(op) + op.outputs] + graph.outputs
+    groups = defaultdict(list)
+    for tensor in dict.fromkeys(tensors):
+        if tensor.dtype == FLOAT and tensor.size:
+            groups[ties.tensors[tensor]].append(tensor)
+    logits = {ties.tensors[op.inputs[0]] for op in graph.ops if op.kind == "SOFTMAX"}
+    lstms = [op for op in graph.ops if op.kind == LSTM]
+    lstm_ends = [tensor for op in lstms for tensor in (op.inputs[0], op.outputs[0])]
+    values, statistics = observe(graph, feed, graph.outputs + lstm_ends, groups, logits, counted)
+    statistics |= {tensor: Statistics() for tensor in reals(tensors) if not tensor.size}
+    for tensor, seen in statistics.items():
+        if tensor in logits:
+            seen.high = max(seen.high, _LEAST_LOGITS)
+        if math.isnan(seen.low) and not tensor.constant:
+            raise BadInput(f"layer {tensor.name} gives NaN on the calibration data; did training diverge?")
+    outputs, ends = values[: len(graph.outputs)], values[len(graph.outputs) :]
+    cells = {
+        op: largest_cell(op, x[counted], hidden[counted], feed.stateful)
+        for op, x, hidden in zip(lstms, ends[::2], ends[1::2], strict=True)
+    }
+    return Calibration(graph, ties, statistics, outputs, cells)

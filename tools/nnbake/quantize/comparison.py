@@ -1,61 +1,99 @@
-"""Measuring the int8 model against the float one, in LiteRT."""
+"""The figures of the report: the quantized model against the float one, layer by layer and at its outputs."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
-from nnbake.common.errors import CheckFailed
 from nnbake.data.scores import predictions
-from nnbake.data.values import real_range, to_real, to_stored
+from nnbake.data.shapes import sample_shape
+from nnbake.data.values import to_real
 from nnbake.ir import Graph, Tensor
-from nnbake.quantize.floats import BATCH, FloatRun
-from nnbake.quantize.replay import visits_named_in
+from nnbake.ir.ops import OPERATORS
+from nnbake.ir.ops.reshapes import RESHAPES
+from nnbake.quantize.error import relative_error
+from nnbake.quantize.mending import Attempt
 from nnbake.quantize.report import LayerError, OutputError, Weights
-from nnbake.reference import Run, run_reference
+from nnbake.quantize.rules import PRECISIONS, has_weights, operands, reals
+from nnbake.quantize.running import values_of
+from nnbake.reference import run_reference
 from nnbake.tflite import Model
 
-WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "UNIDIRECTIONAL_SEQUENCE_LSTM")
-COMPARED_SAMPLES = 200
-_SATURATING_STEP = 4  # one such step of a logit takes a probability from 0.5 to 0.98
+_LAYER_SAMPLES = 32
+_LAYER_ELEMENTS = 1 << 25  # in all the layers of those samples together
 
 
-def compare_layers(model: Model, run: FloatRun, stateful: bool) -> list[LayerError]:
-    """A row for each layer whose result is a tensor of the file; the others were fused into a later one."""
-    candidates = _results_by_layer(model.graph, run)
-    wanted = {tensor.index or 0 for tensors in candidates.values() for tensor in tensors}
-    runs = _run(model, run, BATCH, stateful, wanted)
-    rows = []
-    errors: list[float] = []
-    for number, layer in enumerate(run.layers):
-        inherited = max((errors[source] for source in layer.sources), default=0.0)
-        measured = [
-            _relative_error(_stacked([each.tensors[tensor.index or 0] for each in runs], tensor), layer.values)
-            for tensor in candidates[number]
-        ]
-        errors.append(min(measured, default=inherited))
-        if measured:
-            rows.append(LayerError(layer.name, layer.kind, layer.values.shape[1:], errors[-1], errors[-1] - inherited))
+def layer_name(tensor: Tensor) -> str:
+    """TensorFlow's converter lists in a name all the operations that went into the tensor, the last one first."""
+    return tensor.name.partition(";")[0]
+
+
+def compare_layers(attempt: Attempt, model: Model, kinds: Mapping[str, str]) -> list[LayerError]:
+    """Return a row for each layer that was not folded into another. This runs the file itself, as `validate` does."""
+    graph, result = attempt.calibration.graph, attempt.result
+    shown = _shown_tensors(attempt, kinds)
+    count = np.clip(_LAYER_ELEMENTS // max(sum(tensor.size for tensor in shown), 1), 2, _LAYER_SAMPLES)
+    feed = attempt.judge.feed.only(attempt.judge.subsets[-1]).first(count)
+    numbers = {tensor: number for number, tensor in enumerate(result.graph.tensors())}
+    stored = feed.stored_for(model.graph)
+    wanted = [numbers[result.tensors[tensor]] for tensor in shown]
+    runs = run_reference(model.data, zip(*stored, strict=True), reset=not feed.stateful, tensors=wanted)
+    measured = {}
+    for tensor, number, floats in zip(shown, wanted, values_of(graph, feed, list(shown)), strict=True):
+        actual = to_real(np.array([run.tensors[number] for run in runs]), result.tensors[tensor])
+        needed = attempt.calibration.needed_range(tensor)  # Clipping what no later layer tells apart is no error.
+        measured[tensor] = relative_error(actual.clip(*needed), floats.clip(*needed))
+
+    rows, writers = [], graph.producers()
+    errors: dict[Tensor, float] = {}
+    hidden_types: dict[Tensor, str] = {}  # the widest type among the operators since the last row
+    for tensor in reals([*graph.inputs, *writers]):
+        sources = operands(writers[tensor]) if tensor in writers else []
+        inherited = max((errors.get(source, 0.0) for source in sources), default=0.0)
+        errors[tensor] = measured.get(tensor, inherited)
+        types = [result.tensors[tensor].dtype, *(hidden_types[x] for x in sources if x in hidden_types)]
+        dtype = max(types, key=PRECISIONS.index)
+        if tensor in shown:
+            error = errors[tensor]
+            rows.append(
+                LayerError(layer_name(tensor), shown[tensor], sample_shape(tensor), dtype, error, error - inherited)
+            )
+        else:
+            hidden_types[tensor] = dtype
     return rows
 
 
-def compare_outputs(
-    model: Model, run: FloatRun, labels: np.ndarray | None, stateful: bool, strict: bool
-) -> list[OutputError]:
-    runs = _run(model, run, COMPARED_SAMPLES, stateful, set())
-    rows = []
-    for position, (tensor, floats) in enumerate(zip(model.graph.outputs, run.outputs, strict=True)):
-        expected = floats[: len(runs)].reshape(len(runs), -1)
-        actual = _stacked([each.outputs[position] for each in runs], tensor)
-        if strict:
-            _check_alive(tensor, model.graph, actual, expected)
-        truth = labels[: len(runs)] if labels is not None and position == 0 else None
-        is_scores = floats.ndim == 2 and (floats.shape[1] > 1 or 0 <= floats.min() <= floats.max() <= 1)
+def _shown_tensors(attempt: Attempt, kinds: Mapping[str, str]) -> dict[Tensor, str]:
+    """Return the tensors that end the user's layers, each with its layer's kind. Unrolled steps make one layer."""
+    graph, in_steps = attempt.calibration.graph, attempt.calibration.ties.in_steps
+    stepped = {tensor for op in in_steps for tensor in op.outputs}
+    ends: dict[str, tuple[Tensor, str]] = {}
+    for op in (op for op in graph.ops if op not in in_steps):
+        if op.kind in RESHAPES and op.outputs[0] not in graph.outputs:
+            source = op.inputs[0]
+            if source in graph.inputs or (source.name in ends and source.name != op.outputs[0].name):
+                continue  # Its row would repeat the one before.
+        for tensor in reals(op.outputs):
+            computes = not OPERATORS[op.kind].move or tensor in graph.outputs
+            kind = "unrolled steps" if stepped.intersection(op.inputs) else op.kind if computes else None
+            if kind := kinds.get(tensor.name) if kinds else kind:
+                ends[tensor.name] = tensor, kind
+    return dict.fromkeys(reals(graph.inputs), "Input") | dict(ends.values())
+
+
+def compare_outputs(attempt: Attempt, floats: list[np.ndarray], labels: np.ndarray | None) -> list[OutputError]:
+    """Outliers are left out, as they would swamp the figures."""
+    rows, counted = [], attempt.judge.subsets[-1]
+    for position, tensor in enumerate(attempt.result.graph.outputs):
+        actual, expected = (each[position][counted].reshape(-1, tensor.size) for each in (attempt.outputs, floats))
+        truth = labels[counted] if labels is not None and position == 0 else None
+        is_vector = len(sample_shape(tensor)) == 1
+        is_scores = is_vector and (tensor.size > 1 or 0 <= expected.min() <= expected.max() <= 1)
         difference = np.abs(actual - expected)
         rows.append(
             OutputError(
                 tensor.name,
-                len(runs),
-                _relative_error(actual, expected),
+                len(actual),
+                relative_error(actual, expected),
                 float(difference.mean()),
                 float(difference.max()),
                 agreement=_share_right(actual, predictions(expected) if is_scores else None),
@@ -67,8 +105,9 @@ def compare_outputs(
 
 
 def weights_of(graph: Graph) -> list[Weights]:
-    inputs = (x for op in graph.ops if op.kind in WEIGHTED for x in op.inputs[1:])
-    tensors = dict.fromkeys(x for x in inputs if x.dtype == "int8" and x.data is not None)
+    """A scaling that became a convolution has one weight a channel, and is no layer with weights to the user."""
+    inputs = (x for op in graph.ops if has_weights(op) for x in op.inputs[1:] if x.shape[:3] != (1, 1, 1))
+    tensors = dict.fromkeys(x for x in inputs if x.dtype == "int8" and x.constant)
     return [Weights(tensor.name, tensor.size, len(np.unique(tensor.values))) for tensor in tensors]
 
 
@@ -76,49 +115,3 @@ def _share_right(scores: np.ndarray, labels: np.ndarray | None) -> float | None:
     if labels is None or labels.max() < 0:
         return None
     return float(np.mean((predictions(scores) == labels)[labels >= 0]))
-
-
-def _run(model: Model, run: FloatRun, count: int, stateful: bool, tensors: set[int]) -> list[Run]:
-    stored = [to_stored(x[:count], tensor) for x, tensor in zip(run.inputs, model.graph.inputs, strict=True)]
-    return run_reference(model.data, zip(*stored, strict=True), reset=not stateful, tensors=tensors)
-
-
-def _results_by_layer(graph: Graph, run: FloatRun) -> defaultdict[int, list[Tensor]]:
-    """A tensor is the result of the last layer that it is named after, unless only that layer's operators read it."""
-    readers = graph.consumers()
-    results = defaultdict(list)
-    for tensor in (*graph.inputs, *graph.producers()):
-        layers = [n for n in visits_named_in(tensor.name) if run.layers[n].values[0].size == tensor.size]
-        if layers and tensor.dtype == "int8":
-            onward = [visits_named_in(later.name) for op in readers[tensor] for later in op.outputs]
-            if tensor in graph.outputs or any(max(layers) not in visits for visits in onward):
-                results[max(layers)].append(tensor)
-    return results
-
-
-def _stacked(arrays: list[np.ndarray], tensor: Tensor) -> np.ndarray:
-    return to_real(np.stack(arrays), tensor).reshape(len(arrays), -1)
-
-
-def _relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
-    """The RMS of the difference, as a share of the RMS of the float values."""
-    return float(np.linalg.norm(actual.ravel() - expected.ravel()) / (np.linalg.norm(expected) or 1))
-
-
-def _check_alive(tensor: Tensor, graph: Graph, actual: np.ndarray, expected: np.ndarray) -> None:
-    """Refuse an output that says nothing about the input, or has lost all shades."""
-    advice = "Check that the model is trained, and that the data is scaled as it was in training."
-    if (actual == actual[0]).all():
-        raise CheckFailed(
-            f"output {tensor.name} is constant over {len(actual)} samples "
-            f"(in float it moves by {np.ptp(expected, axis=0).max():.2g}). {advice}"
-        )
-    writers = graph.producers()
-    op = writers.get(tensor)
-    while op and op.kind in ("QUANTIZE", "DEQUANTIZE", "RESHAPE"):
-        op = writers.get(op.inputs[0])
-    if op and op.kind in ("SOFTMAX", "LOGISTIC", "TANH") and op.inputs[0].scale > _SATURATING_STEP:
-        low, high = real_range(op.inputs[0])
-        raise CheckFailed(
-            f"output {tensor.name} is saturated: its {op.kind} is given {low:.0f} to {high:.0f}. {advice}"
-        )

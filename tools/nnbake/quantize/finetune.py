@@ -7,9 +7,8 @@ import numpy as np
 
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import track
-from nnbake.quantize.calibration import stateful_layers
-from nnbake.quantize.floats import copy_of
-from nnbake.quantize.framework import keras, tf
+from nnbake.importers.keras.framework import keras, keras_of, tf
+from nnbake.importers.keras.models import call_model, float32_copy, outline_of
 from nnbake.quantize.grids import Grid, fit_grids
 from nnbake.quantize.tuning import Tuning
 
@@ -20,8 +19,8 @@ _LABEL_SHARE = 0.5  # of a classifier's target; the rest is the float model's an
 
 def fine_tune(model: Any, inputs: list[np.ndarray], labels: np.ndarray | None, tuning: Tuning) -> Any:
     """A copy of the model whose weights take few values. It learns the model's own outputs, and any labels."""
-    keras.utils.set_random_seed(tuning.seed)
-    student = copy_of(model)
+    keras_of(model).utils.set_random_seed(tuning.seed)
+    student = float32_copy(model)
     grids = fit_grids(student, tuning)
     if tuning.epochs:
         _train(student, grids, [x.astype(np.float32, copy=False) for x in inputs], labels, tuning)
@@ -31,7 +30,7 @@ def fine_tune(model: Any, inputs: list[np.ndarray], labels: np.ndarray | None, t
 
 
 def _train(model: Any, grids: list[Grid], inputs: list[np.ndarray], labels: np.ndarray | None, tuning: Tuning) -> None:
-    stateful = bool(stateful_layers(model))
+    stateful = outline_of(model).stateful
     size = model.inputs[0].shape[0] if stateful else min(tuning.batch, len(inputs[0]))
     count = len(inputs[0]) // size
     if not count:
@@ -57,9 +56,9 @@ def _train(model: Any, grids: list[Grid], inputs: list[np.ndarray], labels: np.n
 
 def _answers(model: Any, inputs: list[np.ndarray], size: int) -> list[np.ndarray]:
     """Each output for all the samples. Keras's predict() would make a second copy of the inputs."""
-    run = tf.function(lambda batch: model(_as_argument(model, batch), training=False), autograph=False)
+    run = tf.function(lambda batch: call_model(model, batch), autograph=False)
     starts = track(range(0, len(inputs[0]), size), "Running the float model")
-    batches = [keras.tree.flatten(run([x[start : start + size] for x in inputs])) for start in starts]
+    batches = [run([x[start : start + size] for x in inputs]) for start in starts]
     return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
 
 
@@ -79,26 +78,21 @@ def _goal(answer: np.ndarray, labels: np.ndarray | None) -> tuple[np.ndarray, Lo
 
 
 def _training_step(model: Any, grids: list[Grid], losses: list[Loss], optimizer: Any) -> Any:
-    grid_of = {id(grid.variable): grid for grid in grids}
+    floats = {id(grid.variable): grid.floats for grid in grids}
     trained = model.trainable_variables
-    states = [state for layer in stateful_layers(model) for state in layer.states]
-    optimizer.build(trained)
+    # A variable of Keras 3 holds one of TensorFlow's, and one of Keras 2 is one.
+    seen = [each if isinstance(each, tf.Variable) else each.value for each in trained]
+    updated = [floats.get(id(each), value) for each, value in zip(trained, seen, strict=True)]
+    optimizer.build(updated)
 
     def step(inputs: list[Any], targets: list[Any]) -> Any:
-        seen = [grid_of[id(each)].snapped() if id(each) in grid_of else tf.identity(each.value) for each in trained]
-        with tf.GradientTape() as tape, keras.StatelessScope(list(zip(trained, seen, strict=True))) as scope:
-            tape.watch(seen)
-            outputs = model(_as_argument(model, inputs), training=True)
-            terms = zip(losses, targets, keras.tree.flatten(outputs), strict=True)
+        for grid in grids:
+            grid.variable.assign(grid.snapped())
+        with tf.GradientTape() as tape:
+            terms = zip(losses, targets, call_model(model, inputs, training=True), strict=True)
             total = tf.add_n([tf.reduce_mean(loss(target, y)) for loss, target, y in terms])
-        optimizer.apply(tape.gradient(total, seen, unconnected_gradients="zero"))  # straight through the rounding
-        for variable in model.non_trainable_variables + states:  # batch statistics, dropout's seeds, recurrent state
-            if (value := scope.get_current_value(variable)) is not None:
-                variable.assign(value)
+        gradients = tape.gradient(total, seen, unconnected_gradients="zero")
+        optimizer.apply(gradients, updated)  # straight through the rounding
         return total
 
     return tf.function(step, autograph=False)
-
-
-def _as_argument(model: Any, inputs: list[Any]) -> Any:
-    return inputs[0] if isinstance(model, keras.Sequential) else keras.tree.pack_sequence_as(model.input, inputs)

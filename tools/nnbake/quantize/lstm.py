@@ -1,59 +1,81 @@
-"""A Keras LSTM as TFLite's one fused operator: int8 weights and hidden state, int16 cell."""
+"""The fused LSTM in integers: int8 weights and hidden state, and an int16 cell."""
 
 import math
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from nnbake.ir import ABSENT, Graph, Op, Quantization, Tensor
-from nnbake.ir.ops.lstm import LSTM, LstmAttributes
-from nnbake.quantize.recurrence import Recurrence, sigmoid
-from nnbake.quantize.tensors import Range, weights_and_bias
+from nnbake.ir import Op, Quantization, Tensor
+from nnbake.ir.ops.lstm import (
+    BIASES,
+    CELL,
+    HIDDEN,
+    RECURRENT_WEIGHTS,
+    WEIGHTS,
+    LstmAttributes,
+    plain_gates,
+    tanh_activation,
+)
+from nnbake.quantize.weights import symmetric, weight_scales
 
-_GATES = ("input", "forget", "cell", "output")  # Keras and TFLite agree on this order
 # LiteRT is wrong outside 2^-15..2^-9, and the two finest scales would each need a tanh table of their own.
 _FINEST_CELL, _COARSEST_CELL = -13, -9
 _CELL_HEADROOM = 1.25
 
 
-class Lstm(Recurrence):
-    state_count = 2
+def has_integer_form(op: Op) -> bool:
+    return plain_gates(op) and tanh_activation(op)
 
-    def __init__(self, layer: Any) -> None:
-        super().__init__(layer)
-        self.kernel, self.recurrent_kernel, *bias = layer.cell.get_weights()
-        self.bias = bias[0] if bias else np.zeros(4 * self.units, np.float32)
-        self.cell = Range()
 
-    def _advance(self, x: np.ndarray, *state: np.ndarray) -> list[np.ndarray]:
-        hidden, cell = state
-        sums = x @ self.kernel + hidden @ self.recurrent_kernel + self.bias
-        input_gate, forget_gate, candidate, output_gate = np.hsplit(sums, 4)
-        cell = sigmoid(forget_gate) * cell + sigmoid(input_gate) * np.tanh(candidate)
-        self.cell.include(cell)
-        return [sigmoid(output_gate) * np.tanh(cell), cell]
+def largest_cell(op: Op, inputs: np.ndarray, outputs: np.ndarray, stateful: bool) -> float:
+    """LiteRT shows only the last step's cell, so the others are worked out from each sample's inputs and outputs."""
+    if not has_integer_form(op):
+        return 0.0
+    lstm = LstmAttributes.of(op)
 
-    def operators(self, x: Tensor, y: Tensor, graph: Graph) -> list[Op]:
-        weights, biases = self._gates("kernel", self.kernel, self.bias, x.scale)
-        recurrent, _ = self._gates("recurrent", self.recurrent_kernel, np.zeros_like(self.bias), y.scale)
-        state = [
-            Tensor(f"{self.name}/hidden", (1, self.units), "int8", y.quantization, variable=True),
-            Tensor(f"{self.name}/cell", (1, self.units), "int16", self._cell_quantization(), variable=True),
-        ]
-        peepholes, projection, layer_norms = [ABSENT] * 3, [ABSENT] * 2, [ABSENT] * 4
-        inputs = [x, *weights, *recurrent, *peepholes, *biases, *projection, *state, *layer_norms]
-        intermediates = [Tensor(f"{self.name}/{gate}_gate", (0,), "float32") for gate in _GATES]
-        intermediates.append(Tensor(f"{self.name}/unprojected", (0,), "int8", y.quantization))
-        return [Op(LSTM, inputs, [y], LstmAttributes(), intermediates)]
+    def by_time(values: np.ndarray) -> np.ndarray:
+        """Return (steps, sequences, features). A stateful layer's samples follow each other in time."""
+        values = values if lstm.time_major else values.swapaxes(1, 2)
+        if stateful:
+            return values.reshape(-1, *values.shape[2:])
+        return values.swapaxes(0, 1).reshape(values.shape[1], -1, values.shape[3])
 
-    def _gates(self, part: str, kernel: np.ndarray, bias: np.ndarray, scale: float) -> list[tuple[Tensor, ...]]:
-        pairs = [
-            weights_and_bias(f"{self.name}/{gate}_{part}", matrix, offsets, scale, per_row=False)
-            for gate, matrix, offsets in zip(_GATES, np.split(kernel.T, 4), np.split(bias, 4), strict=True)
-        ]
-        return list(zip(*pairs, strict=True))
+    weights, recurrent, bias = (
+        np.concatenate([gate.values for gate in op.inputs[part][:3]])  # The output gate does not affect the cell.
+        for part in (WEIGHTS, RECURRENT_WEIGHTS, BIASES)
+    )
+    hiddens = by_time(outputs)
+    previous, cell, largest = np.zeros_like(hiddens[0]), np.zeros_like(hiddens[0]), 0.0
+    limit = lstm.cell_clip or np.inf
+    for x, hidden in zip(by_time(inputs), hiddens, strict=True):
+        admit, forget, candidate = np.hsplit(x @ weights.T + previous @ recurrent.T + bias, 3)
+        cell = (_sigmoid(forget) * cell + _sigmoid(admit) * np.tanh(candidate)).clip(-limit, limit)
+        previous, largest = hidden, max(largest, float(np.abs(cell).max()))
+    return largest
 
-    def _cell_quantization(self) -> Quantization:
-        largest = max(-self.cell.low, self.cell.high, 1) * _CELL_HEADROOM
-        exponent = math.ceil(math.log2(largest)) - 15  # an int16 has 15 bits besides its sign
-        return Quantization.of(2.0 ** min(max(exponent, _FINEST_CELL), _COARSEST_CELL))
+
+def integer_lstm(op: Op, source: Tensor, output: Tensor, cell_reach: float) -> Op:
+    """Return the operator between these int8 tensors."""
+    weights, recurrent, biases = [], [], []
+    for matrix, feedback, bias in zip(*(op.inputs[part] for part in (WEIGHTS, RECURRENT_WEIGHTS, BIASES)), strict=True):
+        scales = weight_scales(matrix, None, bias.values, source.scale)
+        weights.append(symmetric(matrix.name, matrix.values, "int8", scales))
+        biases.append(symmetric(bias.name, bias.values, "int32", scales * np.float32(source.scale)))
+        scales = weight_scales(feedback, None, np.zeros(bias.size), output.scale)
+        recurrent.append(symmetric(feedback.name, feedback.values, "int8", scales))
+    inputs = [source, *op.inputs[1:]]
+    inputs[WEIGHTS], inputs[RECURRENT_WEIGHTS], inputs[BIASES] = weights, recurrent, biases
+    inputs[HIDDEN] = replace(inputs[HIDDEN], dtype="int8", quantization=output.quantization)
+    inputs[CELL] = replace(inputs[CELL], dtype="int16", quantization=_cell_quantization(cell_reach))
+    intermediates = [Tensor(f"{output.name}/gate", (0,), "float32") for _ in weights]
+    intermediates.append(Tensor(f"{output.name}/unprojected", (0,), "int8", output.quantization))
+    return replace(op, inputs=inputs, outputs=[output], intermediates=intermediates)
+
+
+def _cell_quantization(reach: float) -> Quantization:
+    exponent = math.ceil(math.log2(max(reach, 1) * _CELL_HEADROOM)) - 15
+    return Quantization.of(2.0 ** min(max(exponent, _FINEST_CELL), _COARSEST_CELL))
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)

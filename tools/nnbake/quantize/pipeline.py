@@ -1,63 +1,98 @@
-"""The steps from a Keras model in memory to a checked .tflite."""
+"""The steps from a float model and its samples to a checked .tflite."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
+from nnbake.compiler.lowering import lower
+from nnbake.compiler.passes import simplified
+from nnbake.compiler.support import check_support
 from nnbake.data.meaning import check_in_range
 from nnbake.data.samples import Samples
 from nnbake.data.scores import class_names
-from nnbake.data.values import real_range
-from nnbake.ir import STATE_KEY, Graph, Quantization, Tensor
-from nnbake.ir.labels import labels_metadata
-from nnbake.quantize import calibration, comparison, converter
-from nnbake.quantize.assemble import assemble, int8_equivalent
-from nnbake.quantize.finetune import fine_tune
-from nnbake.quantize.floats import FloatRun, Trace, in_float32, run_float, trace
-from nnbake.quantize.replay import visits_named_in
+from nnbake.ir import Graph, Tensor
+from nnbake.ir.labels import LABELS_KEY
+from nnbake.ir.ops import OPERATORS
+from nnbake.quantize import comparison, verdict
+from nnbake.quantize.folding import folded
+from nnbake.quantize.mending import POOR, Attempt, first_attempt, widened
+from nnbake.quantize.outliers import find_outliers
+from nnbake.quantize.precision import uniform_plan
 from nnbake.quantize.report import Quantized, Report
-from nnbake.quantize.tensors import Range
+from nnbake.quantize.rewriting import Ends
+from nnbake.quantize.running import Feed, values_of
+from nnbake.quantize.samples import chosen
+from nnbake.quantize.sources import Source
+from nnbake.quantize.ties import tie
 from nnbake.quantize.tuning import Tuning
-from nnbake.tflite import read_model, write_model
+from nnbake.tflite import Model, read_model, write_model
 
 
-def run_pipeline(
-    model: Any,
-    samples: Samples,
-    io: str,
-    fixed_input: Quantization | None,
-    metadata: Mapping[str, bytes],
-    tuning: Tuning | None,
-    strict: bool,
-) -> Quantized:
-    model = in_float32(model)
-    stateful = bool(calibration.stateful_layers(model))
-    chosen = calibration.chosen(samples, stateful)
-    with waiting("Running the float model"):
-        original = run = run_float(model, chosen.inputs)
-    notes = [f"{name} {why}, so it is unrolled: larger, slower and less exact" for name, why in run.unrolled.items()]
+@dataclass(frozen=True)
+class Request:
+    ends: Ends
+    activations: str
+    tuning: Tuning | None
+    metadata: Mapping[str, bytes]
+    strict: bool
+
+
+def run_pipeline(source: Source, samples: Samples, request: Request) -> Quantized:
+    shapes = [array.shape[1:] for array in samples.inputs]
+    graph = original = _prepared(source.graph(shapes))
+    notes = list(source.notes)
     try:
-        _check_labels(samples, run.outputs[0][0].size)
+        _check_labels(samples, graph.outputs[0].size)
     except BadInput as misfit:  # calibration needs no labels, and tuning can do without
         notes.append(f"the labels are not used: {misfit}")
-        samples, chosen = Samples(samples.inputs), Samples(chosen.inputs)
-    if tuning:
-        model = fine_tune(model, samples.inputs, samples.labels, tuning)
+        samples = Samples(samples.inputs)
+    drawn = chosen(samples, source.stateful)
+    feed = Feed(drawn.inputs, source.stateful)
+    if request.ends.inner_input:
+        for array in feed.inputs:
+            check_in_range(array, Tensor("input", (), "int8", request.ends.inner_input), "the data")
+    if request.tuning:
+        from nnbake.quantize.finetune import fine_tune
+
+        tuned = fine_tune(source.model, samples.inputs, samples.labels, request.tuning)
+        graph = _prepared(replace(source, model=tuned).graph(shapes))
+
     with waiting("Quantizing"):
-        run = run_float(model, chosen.inputs) if tuning else run
-        traced = trace(model, run)
-        graph = _convert(run, traced, io, fixed_input)
-        layers = comparison.compare_layers(read_model(write_model(graph)), run, stateful)
-        _name_after_layers(graph, original, traced)
-        if run.recurrences:
-            graph.metadata[STATE_KEY] = b"keep" if stateful else b"reset"
-        if samples.classes != tuple(map(str, range(len(samples.classes)))):  # numbers are no names
-            graph.metadata |= labels_metadata({graph.outputs[0].name: samples.classes})
-        final = read_model(write_model(replace(graph, metadata=graph.metadata | dict(metadata))))
-        outputs = comparison.compare_outputs(final, original, chosen.labels, stateful, strict)
-    return Quantized(final.data, Report(len(chosen), stateful, layers, outputs, comparison.weights_of(graph), notes))
+        attempt = _best_attempt(graph, feed, request, notes)
+        integer = attempt.result.graph
+        model = _checked(replace(integer, metadata=_metadata(integer, samples) | dict(request.metadata)))
+        expected = values_of(original, feed, original.outputs) if request.tuning else attempt.calibration.outputs
+        layers = comparison.compare_layers(attempt, model, source.kinds)
+        outputs = comparison.compare_outputs(attempt, expected, drawn.labels)
+    weights = comparison.weights_of(integer)
+    return Quantized(model.data, Report(len(feed), source.stateful, layers, outputs, weights, notes))
+
+
+def _prepared(graph: Graph) -> Graph:
+    if unknown := [op for op in graph.ops if op.kind not in OPERATORS]:
+        check_support(Graph(unknown, [], []))
+    graph = folded(graph)
+    if any(tensor.quantization and not tensor.constant for tensor in graph.tensors() if tensor.size):
+        raise BadInput("the model is quantized already, wholly or in part; the other commands take it as it is")
+    return graph
+
+
+def _best_attempt(graph: Graph, feed: Feed, request: Request, notes: list[str]) -> Attempt:
+    """Add to the notes whatever was done that the user did not ask for."""
+    outliers = find_outliers(feed.inputs if not request.ends.fixed_input else [], len(feed))
+    attempt, left_out = first_attempt(
+        graph, tie(graph), feed, request.activations, request.ends, outliers, normalises=request.strict
+    )
+    asked = uniform_plan(attempt.calibration, request.activations)
+    plain = attempt if attempt.plan == asked else attempt.with_plan(asked)
+    if request.strict:
+        verdict.check_float_model(plain.calibration, outliers)
+        attempt = widened(attempt) if attempt.error > POOR else attempt
+        verdict.check_result(attempt, outliers)
+    notes += verdict.notes(plain, attempt, outliers, left_out)
+    return attempt
 
 
 def _check_labels(samples: Samples, scores: int) -> None:
@@ -67,25 +102,19 @@ def _check_labels(samples: Samples, scores: int) -> None:
         class_names(samples, scores)
 
 
-def _convert(run: FloatRun, traced: Trace, io: str, fixed_input: Quantization | None) -> Graph:
-    if fixed_input:
-        fixed_input = int8_equivalent(fixed_input, io)
-        fixed = Tensor("input", (), "int8", fixed_input)
-        for position, samples in enumerate(run.inputs):
-            check_in_range(samples, fixed, "the data")
-            traced.job.calibration[position] = Range(*real_range(fixed)).marked_in(samples)
-    return assemble(read_model(converter.convert(traced.job)).graph, run, traced, io, fixed_input)
+def _metadata(graph: Graph, samples: Samples) -> dict[str, bytes]:
+    """Other tools' entries describe the float file, and are dropped."""
+    metadata = {key: value for key, value in graph.metadata.items() if key.startswith("nnbake.")}
+    if samples.classes != tuple(map(str, range(len(samples.classes)))):  # numbers are no names
+        metadata.setdefault(LABELS_KEY, json.dumps({graph.outputs[0].name: samples.classes}).encode())
+    return metadata
 
 
-def _name_after_layers(graph: Graph, run: FloatRun, traced: Trace) -> None:
-    """The converter's names run to hundreds of characters."""
-    for tensor in {tensor for op in graph.ops for tensor in op.inputs + op.outputs}:
-        if visits := visits_named_in(tensor.name):
-            tensor.name = run.layers[max(visits)].name
-    for op in graph.ops:
-        if op.kind in comparison.WEIGHTED and "/" not in op.inputs[1].name:
-            op.inputs[1].name += "/weights"
-    for tensor, source in zip(graph.inputs, run.layers, strict=False):
-        tensor.name = source.name
-    for tensor, layer in zip(graph.outputs, traced.output_layers, strict=False):
-        tensor.name = "output" if layer is None else run.layers[layer].name
+def _checked(graph: Graph) -> Model:
+    """Return the file, once the compiler has taken every operator of it."""
+    model = read_model(write_model(graph))
+    try:
+        lower(simplified(model.graph))
+    except BadInput as refusal:
+        raise BadInput(f"once quantized, {refusal}") from None
+    return model

@@ -1,4 +1,4 @@
-"""What quantizing cost. An error is the RMS of int8 minus float, as a share of the RMS of float."""
+"""What quantizing cost. An error is the RMS of quantized minus float, as a share of how much float varies."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,6 +9,7 @@ class LayerError:
     name: str
     kind: str
     shape: tuple[int, ...]
+    dtype: str  # in which it computes
     error: float
     added: float  # beyond the error of its inputs
 

@@ -10,12 +10,12 @@ from nnbake.quantize.report import OutputError, Report
 
 def print_report(report: Report) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    figures = (Column(title, justify="right") for title in ("shape", "error", "added"))
+    figures = (Column(title, justify="right") for title in ("shape", "type", "error", "added"))
     table = Table("layer", "kind", *figures, box=None, pad_edge=False)
     for layer in report.layers:
         shape = "x".join(map(str, layer.shape))
-        table.add_row(layer.name, layer.kind, shape, f"{layer.error:.1%}", f"{layer.added:+.1%}")
-    console.print(f"Calibrated on {report.samples} samples. Error: the RMS of int8 minus float, over the RMS of float.")
+        table.add_row(layer.name, layer.kind, shape, layer.dtype, f"{layer.error:.1%}", f"{layer.added:+.1%}")
+    console.print(f"Calibrated on {report.samples} samples. Error: the RMS difference from float, over its deviation.")
     console.print(table)
     if report.worst:
         console.print(f"{report.worst.name} loses most: it adds {report.worst.added:.1%}.")

@@ -1,7 +1,8 @@
 """Running a model on LiteRT's reference kernels, in a worker process that serves every call."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import ai_edge_litert
 import numpy as np
@@ -12,6 +13,8 @@ from nnbake.common.workers import Crashed, Worker
 NAME = f"LiteRT {ai_edge_litert.__version__} (BUILTIN_REF)"
 
 _WORKER = Worker(preload="ai_edge_litert.interpreter")
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,13 @@ def run_reference(
     """
     batches = [[np.asarray(value) for value in values] for values in inputs]
     resets = set(range(len(batches)) if reset is True else reset or ())
+    return call_litert(_runs, model, batches, resets, list(tensors))
+
+
+def call_litert(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call a function that runs a model, in the worker. Raises BadInput if LiteRT rejects the model or dies on it."""
     try:
-        return _WORKER.call(_runs, model, batches, resets, list(tensors))
+        return _WORKER.call(function, *arguments)
     except Crashed as crash:
         raise BadInput(f"{NAME} cannot run this model: it crashed ({crash})") from None
     except (RuntimeError, ValueError) as error:

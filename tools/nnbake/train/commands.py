@@ -10,7 +10,7 @@ from nnbake.common.errors import BadInput
 from nnbake.common.files import check_writable
 from nnbake.common.progress import waiting
 from nnbake.data.class_order import Labels
-from nnbake.quantize import converter
+from nnbake.importers import keras as keras_importer
 from nnbake.tflite import read_model
 from nnbake.train import splits
 from nnbake.train.recipe import Recipe
@@ -26,7 +26,7 @@ def train(recipe: Recipe, source: Path | None, out: Path, seeds: Sequence[int] =
     dataset = recipe.data.load(source, recipe.heads)
     split = splits.fixed(dataset, recipe.split)
 
-    converter.start()
+    keras_importer.start()
     from nnbake.train import experiment
     from nnbake.train.card import card
 

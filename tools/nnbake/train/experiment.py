@@ -9,8 +9,8 @@ import numpy as np
 from nnbake.common.errors import BadInput
 from nnbake.data.class_order import Labels, classes_from_data, known_classes
 from nnbake.data.names import folded
+from nnbake.importers.keras.framework import keras
 from nnbake.ir.labels import stored_heads
-from nnbake.quantize.framework import keras
 from nnbake.tflite import read_model
 from nnbake.train import export
 from nnbake.train.dataset import UNLABELLED, Dataset, Feed

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from nnbake.importers.keras.framework import keras
 from nnbake.ir.labels import labels_metadata
 from nnbake.quantize import quantize
-from nnbake.quantize.calibration import MAX_SAMPLES
-from nnbake.quantize.framework import keras
+from nnbake.quantize.samples import MAX_SAMPLES
 from nnbake.train.dataset import Feed
 from nnbake.train.network import build
 from nnbake.train.recipe import Recipe

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import track
-from nnbake.quantize.framework import keras, tf
+from nnbake.importers.keras.framework import keras, tf
 from nnbake.train.dataset import UNLABELLED, Feed
 from nnbake.train.layers import Lstm
 from nnbake.train.network import build, logits_of

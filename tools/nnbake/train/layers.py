@@ -145,7 +145,7 @@ class MobileNetV2(LayerTable):
     alpha: float = Field(1.0, gt=0, le=2)  # scales every layer's width
 
     def apply(self, layers: Any, x: Any) -> Any:
-        from nnbake.quantize.framework import keras
+        from nnbake.importers.keras.framework import keras
 
         if len(x.shape) != 4:
             raise ValueError("it needs an image")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnbake.common.errors import BadInput
-from nnbake.quantize.framework import keras
+from nnbake.importers.keras.framework import keras
 from nnbake.train.layers import LayerTable
 from nnbake.train.recipe import Recipe
 

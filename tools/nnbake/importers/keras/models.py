@@ -53,14 +53,14 @@ def all_layers(model: Any) -> list[Any]:
     return list(found.values())
 
 
-def call_model(model: Any, inputs: Sequence[Any]) -> list[Any]:
-    """Call the model for inference. The lists are in the order of `model.inputs` and `model.outputs`."""
+def call_model(model: Any, inputs: Sequence[Any], training: bool = False) -> list[Any]:
+    """Call the model. The lists are in the order of `model.inputs` and `model.outputs`."""
     from nnbake.importers.keras.framework import keras, keras_of, tf
 
     package = keras_of(model)
     tree = keras.tree if package is keras else tf.nest
     given = inputs[0] if isinstance(model, package.Sequential) else tree.pack_sequence_as(model.input, list(inputs))
-    return list(tree.flatten(model(given, training=False)))
+    return list(tree.flatten(model(given, training=training)))
 
 
 def run_model(model: Any, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -82,9 +82,16 @@ def in_float32(model: Any) -> Any:
 
     if keras_of(model) is not keras or all(layer.compute_dtype == "float32" for layer in all_layers(model)):
         return model
-    copy = keras.models.clone_model(model)
+    return float32_copy(model)
+
+
+def float32_copy(model: Any) -> Any:
+    """Return a model with weights of its own. One of Keras 2 keeps its precision."""
+    from nnbake.importers.keras.framework import keras, keras_of
+
+    copy = keras_of(model).models.clone_model(model)
     copy.set_weights(model.get_weights())
-    for layer in all_layers(copy):
+    for layer in all_layers(copy) if keras_of(model) is keras else ():
         layer.dtype_policy = "float32"
         if isinstance(layer, keras.layers.Normalization):
             layer.finalize_state()  # it computes with tensors that it derives from its weights

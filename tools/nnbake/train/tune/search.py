@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from nnbake.common.errors import CheckFailed, NnbakeError
 from nnbake.common.outputs import OutputFolder
 from nnbake.common.progress import waiting
-from nnbake.quantize import converter
+from nnbake.importers import keras as keras_importer
 from nnbake.train.recipe import Recipe
 from nnbake.train.result_folder import result_folder
 from nnbake.train.tune import space
@@ -54,7 +54,7 @@ def tune(
             validation = Validation(recipe, source, folds, seed)
             name = _study_name(validation, source, budget, seed, out)
         out.mkdir(parents=True, exist_ok=True)
-        converter.start()
+        keras_importer.start()
         with open_study(storage or sqlite_url(out / _DATABASE), name) as study:
             say(f"Study {name}: {len(_in_state(study, TrialState.COMPLETE))} of {trials} trials are done.")
             _Worker(study, validation, budget, seed, say).work(trials)
@@ -108,7 +108,7 @@ class _Worker:
                 time.sleep(1)
 
     def _objective(self, trial: optuna.Trial) -> tuple[float, float, int]:
-        from nnbake.quantize.framework import keras
+        from nnbake.importers.keras.framework import keras
         from nnbake.train.export import untrained
 
         # A seed for each trial: with one for the study, every worker and every restart would draw the same values.
