@@ -11,6 +11,7 @@ from nnbake.ir.ops.logic import COMPARISONS
 from nnbake.reference import run_reference, sample_inputs
 from support import harness
 from support.harness import check
+from support.platforms import HOST
 from support.sweeps import side_by_side
 from synthetic import Builder, pick
 
@@ -138,3 +139,9 @@ def test_an_embedding_as_keras_writes_it_gets_indices_in_range():
     indices = np.concatenate(sample_inputs(graph, 6))
     assert (indices.min(), indices.max()) == (0, 49)
     check(graph)
+
+
+def test_a_computed_step_of_an_lstm():
+    b = Builder(0)
+    step = b.op("ARG_MAX", b.input((5,)), b.constant(0), dtype="int32")
+    check(b.graph(b.op("GATHER", b.lstm(b.input((1, 5, 3)), 4), step, axis=1)), platforms=[HOST])

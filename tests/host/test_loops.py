@@ -9,6 +9,7 @@ import pytest
 from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
 from nnbake.ir import Tensor
+from nnbake.ir.ops.lstm import LSTM
 from nnbake.reference import run_reference, sample_inputs
 from nnbake.tflite import read_model, write_model
 from support.harness import check
@@ -38,8 +39,49 @@ def test_the_turns_share_their_weights_and_the_list_is_joined_once(style):
     assert (kinds["TANH"], kinds["CONCATENATION"], kinds["SLICE"]) == (40, 1, 0)
 
 
-def test_an_unrolled_loop_runs():
-    check(recurrent_loop("Flex"), platforms=[HOST])
+def _leave(graph):
+    pass
+
+
+def _read_the_cell(graph):
+    graph.outputs.append(graph.ops[0].outputs[4])
+
+
+def _start_with_a_cell(graph):
+    graph.ops[0].inputs[4].data += 1
+
+
+def _start_at_step_1(graph):
+    graph.ops[0].inputs[0].data += 1
+
+
+def _swap_two_gates(graph):
+    (gates,) = (op.outputs for op in graph.subgraphs[1].ops if op.kind == "SPLIT")
+    gates[:2] = gates[1::-1]
+
+
+@pytest.mark.parametrize("change", [_leave, _read_the_cell, _start_with_a_cell, _start_at_step_1, _swap_two_gates])
+def test_only_a_plain_lstm_becomes_the_fused_operator(change):
+    graph = recurrent_loop("DYNAMIC_UPDATE_SLICE", lstm=True)
+    change(graph)
+    model = read_model(write_model(graph))
+    assert (LSTM in {op.kind for op in model.graph.ops}) == (change is _leave)
+    inputs = sample_inputs(model.graph, 3)
+    for ours, theirs in zip(
+        *(run_reference(each, inputs, reset=True) for each in (model.data, write_model(graph))), strict=True
+    ):
+        for actual, expected in zip(ours.outputs, theirs.outputs, strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_long_lstm_takes_a_few_operators_and_keeps_no_state(style):
+    model = read_model(write_model(recurrent_loop(style, steps=100, lstm=True)))
+    assert len(model.graph.ops) <= 3 and not compile_model(model).stateful
+
+
+def test_loops_run():
+    check([recurrent_loop("Flex"), recurrent_loop("slices", lstm=True)], platforms=[HOST])
 
 
 def test_a_published_loop_export_compiles(shared):
@@ -68,7 +110,7 @@ def test_a_loop_that_never_ends_is_refused():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("style", STYLES)
 def test_damaged_loops_give_no_traceback(style):
-    rng, data = np.random.default_rng(0), write_model(recurrent_loop(style, steps=2))
+    rng, data = np.random.default_rng(0), write_model(recurrent_loop(style, steps=2, lstm=style != "slices"))
     for mutate in [with_changed_bytes] * 150 + [with_a_changed_field] * 30:
         with suppress(BadInput):
             read_model(mutate(data, rng))

@@ -1,4 +1,4 @@
-"""A plain recurrent layer as a WHILE loop, in each of the ways in which converters collect its results."""
+"""A plain recurrent layer or an LSTM as a WHILE loop, in each of the ways in which converters collect its results."""
 
 import numpy as np
 
@@ -22,13 +22,14 @@ class _Ops(list):
         return output
 
 
-def recurrent_loop(style, steps=5, limit=None):
-    """The loop's values are its counter, the list, the state and the input. `limit` replaces the number of turns."""
+def recurrent_loop(style, steps=5, limit=None, lstm=False):
+    """The loop's values are its counter, the list, the input and the states. `limit` replaces the number of turns."""
     list_shape, list_type = ((), "variant") if style == "Flex" else ((steps, 1, UNITS), "float32")
+    states = [constant([[level] * UNITS], "float32") for level in ((0, 0) if lstm else (0.5,))]
 
     def values():
-        shapes = [((), "int32"), (list_shape, list_type), ((1, UNITS), "float32"), ((steps, 1, FEATURES), "float32")]
-        return [Tensor("value", *each) for each in shapes]
+        shapes = [((), "int32"), (list_shape, list_type), ((steps, 1, FEATURES), "float32")]
+        return [Tensor("value", *each) for each in shapes + [((1, UNITS), "float32")] * len(states)]
 
     ops, taken = _Ops(), values()
     condition = Graph(ops, taken, [ops.add("LESS", [taken[0], constant(limit or steps)], dtype="bool")])
@@ -39,21 +40,36 @@ def recurrent_loop(style, steps=5, limit=None):
     else:
         empty = constant(np.zeros(list_shape), "float32")
     attributes = OPERATORS["WHILE"].attributes(condition=1, body=2)
-    ops.append(Op("WHILE", [constant(0), empty, constant([[0.5] * UNITS], "float32"), x], given, attributes))
+    ops.append(Op("WHILE", [constant(0), empty, x, *states], given, attributes))
     every_step = given[1]
     if style == "Flex":
         every_step = ops.add("FlexTensorListStack", [every_step, constant([-1, UNITS])], (steps, 1, UNITS))
-    return Graph(ops, [x], [every_step, given[2]], subgraphs=[condition, _body(style, values())])
+    return Graph(ops, [x], [every_step, given[3]], subgraphs=[condition, _body(style, values())])
+
+
+def _next_states(ops, step, hidden, cell=None):
+    rng, width = np.random.default_rng(0), 4 * UNITS if cell else UNITS
+
+    def weights(*shape):
+        return constant(rng.normal(size=shape), "float32")
+
+    def apply(kind, *inputs):
+        return ops.add(kind, list(inputs), (1, UNITS))
+
+    terms = [ops.add("FULLY_CONNECTED", [vector, weights(width, vector.size)], (1, width)) for vector in (hidden, step)]
+    total = ops.add("ADD", [ops.add("ADD", terms, (1, width)), weights(width)], (1, width))
+    if not cell:
+        return [apply("TANH", total)]
+    gates = [Tensor("gate", (1, UNITS), "float32") for _ in range(4)]
+    ops.append(Op("SPLIT", [constant(1), total], gates))
+    added = apply("MUL", apply("LOGISTIC", gates[0]), apply("TANH", gates[2]))
+    cell = apply("ADD", added, apply("MUL", cell, apply("LOGISTIC", gates[1])))
+    return [apply("MUL", apply("LOGISTIC", gates[3]), apply("TANH", cell)), cell]
 
 
 def _body(style, taken):
-    (counter, results, state, x), ops, rng = taken, _Ops(), np.random.default_rng(0)
-    step = ops.add("GATHER", [x, counter], (1, FEATURES))
-    terms = [
-        ops.add("FULLY_CONNECTED", [vector, constant(rng.normal(size=(UNITS, vector.size)), "float32")], (1, UNITS))
-        for vector in (step, state)
-    ]
-    state = ops.add("TANH", [ops.add("ADD", terms, (1, UNITS))], (1, UNITS))
+    (counter, results, x, *states), ops = taken, _Ops()
+    state, *cell = _next_states(ops, ops.add("GATHER", [x, counter], (1, FEATURES)), *states)
     following = ops.add("ADD", [counter, constant(1)], dtype="int32")
 
     def corner(first, rest):
@@ -69,4 +85,4 @@ def _body(style, taken):
             updated = ops.add("CONCATENATION", [before, row, after], results.shape)
         else:
             updated = ops.add(style, [results, row, corner(counter, 0)], results.shape)
-    return Graph(ops, taken, [following, updated, state, x])
+    return Graph(ops, taken, [following, updated, x, state, *cell])

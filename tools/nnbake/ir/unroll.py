@@ -1,7 +1,8 @@
 """Unrolling WHILE loops whose number of turns is known, as converters write them for LSTM, GRU and plain RNN layers.
 
 The loop is run on what is known when compiling: its counters and shapes. Every other operator is copied once for each
-turn, and the copies share their weights.
+turn, and the copies share their weights. Where the body is an LSTM's, the fused operator computes all the hidden
+states first, and the turns only look them up.
 
 A loop collects its results by setting one row of a list in each turn. Converters write that with TensorFlow's own
 list operators, or as two slices and a concatenation, or as DYNAMIC_UPDATE_SLICE. Here it only changes which tensor
@@ -9,16 +10,19 @@ stands for the row, so nothing is copied until the list is read.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from nnbake.ir import Graph, Op, Tensor, limits
+from nnbake.ir import STATE_KEY, Graph, Op, Tensor, limits
 from nnbake.ir.checker import check_shape, check_structure, explaining_misfits
+from nnbake.ir.lstm_loops import LOST_CELL, lstm_loop
+from nnbake.ir.ops.gathers import GatherAttributes
 from nnbake.ir.ops.joins import JoinAttributes, one_quantization
 from nnbake.ir.ops.loops import LoopAttributes
 from nnbake.ir.ops.operator import NotConstant, indices, require
-from nnbake.ir.ops.reshapes import reshaping
+from nnbake.ir.ops.reshapes import RESHAPES, reshaping
 from nnbake.ir.ops.windows import Padding, apply_padding
 from nnbake.ir.resolve import resolve_op
 
@@ -31,24 +35,38 @@ Rows = list[Tensor | None]  # each has a first axis of length 1; None is a row o
 
 def unrolled(graph: Graph, paddings: Mapping[Op, Padding]) -> Graph | None:
     """Return the graph without its loops, or None if what some loop does depends on the model's inputs."""
-    unroller = _Unroller(graph.subgraphs, paddings)
-    try:
-        outputs = unroller.run(graph, graph.inputs, depth=0)
-    except NotConstant:
-        return None
+    # A fused LSTM is cleared before each run, and all other state with it.
+    tensors = (tensor for each in (graph, *graph.subgraphs) for tensor in each.tensors())
+    has_state = STATE_KEY in graph.metadata or any(t.variable or t.dtype == "resource" for t in tensors)
+    with suppress(NotConstant):
+        with suppress(_CannotFuse):
+            return _unrolled(graph, _Unroller(graph.subgraphs, paddings, fuses=not has_state))
+        return _unrolled(graph, _Unroller(graph.subgraphs, paddings, fuses=False))
+    return None
+
+
+class _CannotFuse(Exception):
+    """A loop has an LSTM's body, but its steps come in another order, or something else reads its cell."""
+
+
+def _unrolled(graph: Graph, unroller: "_Unroller") -> Graph:
+    outputs = unroller.run(graph, graph.inputs, depth=0)
     for output, original in zip(outputs, graph.outputs, strict=True):
         if output not in graph.inputs:
             output.name = original.name
     result = replace(graph, ops=unroller.ops, outputs=outputs)
     result.drop_dead_ops()
+    if any(op.kind == LOST_CELL for op in result.ops):
+        raise _CannotFuse
     return result
 
 
 class _Unroller:
-    def __init__(self, subgraphs: list[Graph], paddings: Mapping[Op, Padding]) -> None:
-        self.subgraphs, self.paddings = subgraphs, paddings
+    def __init__(self, subgraphs: list[Graph], paddings: Mapping[Op, Padding], fuses: bool) -> None:
+        self.subgraphs, self.paddings, self.fuses = subgraphs, paddings, fuses
         self.ops: list[Op] = []
         self.rows: dict[Tensor, Rows] = {}  # of lists, and of tensors that are joined from rows
+        self.row_of: dict[Tensor, tuple[Tensor, int]] = {}  # for a tensor that holds one row of another
         self.steps = self.elements = 0
         self.checked: set[Graph] = set()
 
@@ -75,14 +93,23 @@ class _Unroller:
         loop, values = LoopAttributes.of(op), op.inputs
         require(all(0 < n <= len(self.subgraphs) for n in (loop.condition, loop.body)), "a subgraph is missing")
         require(depth < _DEEPEST, f"loops may be at most {_DEEPEST} deep")
-        while True:
-            self._spend(1)
-            (goes_on,) = self.run(self.subgraphs[loop.condition - 1], values, depth + 1)
-            if not goes_on.constant:
-                raise NotConstant
-            if not goes_on.values.item():
-                return values
-            values = self.run(self.subgraphs[loop.body - 1], values, depth + 1)
+        condition, body = self.subgraphs[loop.condition - 1], self.subgraphs[loop.body - 1]
+        check_structure(body)
+        fused = lstm_loop(body, values) if self.fuses and not depth else None
+        hidden_states = self._resolved(replace(fused.lstm, layers=op.layers)) if fused else []
+        turn = 0
+        while self._goes_on(condition, values, depth):
+            if fused and not (values[fused.time].constant and values[fused.time].values.tolist() == turn):
+                raise _CannotFuse
+            values, turn = self.run(fused.body if fused else body, values + hidden_states, depth + 1), turn + 1
+        return values
+
+    def _goes_on(self, condition: Graph, values: list[Tensor], depth: int) -> bool:
+        self._spend(1)
+        (verdict,) = self.run(condition, values, depth + 1)
+        if not verdict.constant:
+            raise NotConstant
+        return bool(verdict.values.item())
 
     def _add(self, op: Op) -> list[Tensor]:
         if op.kind in ("FlexTensorListReserve", "FlexTensorListSetItem"):
@@ -99,6 +126,15 @@ class _Unroller:
     def _resolved(self, op: Op) -> list[Tensor]:
         """An operator that has no shape rule keeps the file's shapes, and is refused later by its own name."""
         resolve_op(op)
+        if (
+            op.kind == "GATHER"
+            and op.attributes == GatherAttributes()
+            and op.inputs[1].constant
+            and op.inputs[1].size == 1
+        ):
+            self.row_of[op.outputs[0]] = op.inputs[0], op.inputs[1].values.item()
+        elif op.kind in RESHAPES and op.inputs[0] in self.row_of:
+            self.row_of[op.outputs[0]] = self.row_of[op.inputs[0]]
         self.elements += sum(tensor.size for tensor in op.outputs)
         limits.within(self.elements, limits.COMPUTED_ELEMENTS, "elements to compute or move")
         if not (op.outputs and op.outputs[0].constant):
@@ -163,5 +199,9 @@ class _Unroller:
             zeros = replace(like, data=np.full(like.shape, like.zero_point, like.dtype))
             rows = [row or zeros for row in rows]
         output.shape, self.rows[output] = (len(rows), *like.shape[1:]), rows
-        self.ops.append(Op("CONCATENATION", [*filter(None, rows)], [output], JoinAttributes(), layers=op.layers))
+        parts, (whole, _) = [*filter(None, rows)], self.row_of.get(like, (output, 0))
+        if whole.size == output.size and all(self.row_of.get(part) == (whole, n) for n, part in enumerate(parts)):
+            self.ops.append(reshaping(whole, output, op.layers))
+        else:
+            self.ops.append(Op("CONCATENATION", parts, [output], JoinAttributes(), layers=op.layers))
         return output

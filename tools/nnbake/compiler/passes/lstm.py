@@ -6,6 +6,7 @@ import numpy as np
 
 from nnbake.ir import Graph, Op
 from nnbake.ir.ops.lstm import LSTM, LstmAttributes, lstm_shape
+from nnbake.ir.ops.movement import constant_settings
 from nnbake.ir.ops.reshapes import reshaping
 from nnbake.ir.origins import origins
 
@@ -20,7 +21,7 @@ def fuse_last_steps(graph: Graph) -> None:
 
 
 def _takes_last_step(reader: Op, lstm: Op) -> bool:
-    if reader.kind not in ("STRIDED_SLICE", "SLICE", "GATHER"):
+    if reader.kind not in ("STRIDED_SLICE", "SLICE", "GATHER") or not constant_settings(reader):
         return False
     sequence = lstm.outputs[0]
     last = np.arange(sequence.size).reshape(sequence.shape).take(-1, LstmAttributes.of(lstm).time_axis)
