@@ -4,6 +4,7 @@ Without MODELS or --synthetic, it measures the cases of the budget, which cover 
 """
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -55,19 +56,27 @@ def per_mac(cycles: int, macs: int) -> str:
 @click.argument("models", nargs=-1, type=_options.FILE)
 @click.option("--synthetic", default=0, metavar="N", help="Measure the first N seeded synthetic networks.")
 @click.option("--core", type=click.Choice(CORES), default=CORES[0], help="The core for MODELS and --synthetic.")
+@click.option("--float", "as_float", is_flag=True, help="Measure quantized MODELS and --synthetic in float32 instead.")
 @click.option("--steps", is_flag=True, help="Also list each step, beside the cost model's estimate.")
 @click.option("--check", is_flag=True, help="Fail if a figure grew by over 2%, or if no case runs some template.")
 @click.option("--record", is_flag=True, help="Write the figures to baseline.json.")
 @_options.optimize
 def main(
-    models: tuple[Path, ...], synthetic: int, core: str, steps: bool, check: bool, record: bool, optimize: str
+    models: tuple[Path, ...],
+    synthetic: int,
+    core: str,
+    as_float: bool,
+    steps: bool,
+    check: bool,
+    record: bool,
+    optimize: str,
 ) -> None:
     cases = [Case(path.stem, path, core, optimize) for path in models] + network_cases(synthetic, core, optimize)
     if cases and (check or record):
         raise click.UsageError("--check and --record measure the budget's own cases; leave out MODELS and --synthetic")
-    if not cases and (core, optimize) != (CORES[0], "speed"):
-        raise click.UsageError("--core and --optimize apply to MODELS and --synthetic")
-    cases = cases or budget_cases()
+    if not cases and (core, optimize, as_float) != (CORES[0], "speed", False):
+        raise click.UsageError("--core, --optimize and --float apply to MODELS and --synthetic")
+    cases = [replace(case, as_float=as_float) for case in cases] or budget_cases()
 
     measured, executed = {}, set()
     for case, result in zip(cases, get_reusable_executor().map(partial(measure, steps=steps), cases), strict=True):

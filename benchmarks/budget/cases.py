@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nnbake.compiler import Compiled, Options, Target, compile_model
 from nnbake.ir import Graph
-from nnbake.tflite import write_model
-from synthetic import FAMILIES, kernels, random_network
+from nnbake.tflite import read_model, write_model
+from synthetic import FAMILIES, in_float, kernels, random_network
 
 CORES = ("cortex-m4", "cortex-m3")  # one for each back end
 
@@ -48,6 +48,7 @@ class Case:
     core: str
     optimize: str = "speed"
     ram: int | None = None
+    as_float: bool = False
 
     @property
     def name(self) -> str:
@@ -55,6 +56,8 @@ class Case:
 
     def compile(self, flash: int | None = None) -> Compiled:
         model = self.source if isinstance(self.source, Path) else write_model(self.source())
+        if self.as_float:
+            model = write_model(in_float(read_model(model).graph))
         return compile_model(
             model, Options(optimize=self.optimize, target=Target(self.core), ram=self.ram, flash=flash)
         )

@@ -5,12 +5,14 @@ from itertools import product
 import numpy as np
 import pytest
 
+from nnbake.common import paths
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.ir import Activation
 from nnbake.ir.ops import activations
 from nnbake.ir.ops.windows import Padding
 from nnbake.reference import sample_inputs
-from nnbake.tflite import write_model
+from nnbake.report.analysis import analyze
+from nnbake.tflite import read_model, write_model
 from support.any_plan import choose_at_random
 from support.branching import random_graph
 from support.harness import check, outputs_on
@@ -77,6 +79,12 @@ def test_narrow_weights_stay_narrow_in_flash(weights, bytes_each):
     b.dense(b.lstm(b.reshape(x, (1, 36, 64)), 64), 20)
     count = sum(tensor.size for tensor in b.graph().tensors() if tensor.constant and tensor.shape[1:])
     assert compile_model(write_model(in_float(b.graph(), weights))).flash < bytes_each * count + 12_000
+
+
+@pytest.mark.parametrize(("name", "fits"), [("har_tiny", True), ("har_rnn", False)])
+def test_only_the_tiny_lstm_fits_the_f401_in_float(name, fits):
+    graph = in_float(read_model(paths.MODELS / f"{name}.tflite").graph)
+    assert analyze(write_model(graph), "cloudjam_f401").as_dict()["fits"] == fits
 
 
 def test_functions_over_their_whole_range():
