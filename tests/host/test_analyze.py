@@ -17,7 +17,7 @@ from nnbake.report import analysis
 from nnbake.report.kernels import spans
 from nnbake.tflite import read_model, write_model
 from support.pages import Page
-from synthetic import Builder
+from synthetic import Builder, in_float
 
 CLASSES = ["<script>cat</script>", "[bold]dog", "gnu"]
 
@@ -68,6 +68,16 @@ def test_the_table_has_a_row_a_kernel_and_one_figure_of_ram_a_group(cnn):
         assert {spans(step.layers), f"{step.macs:,}", f"{step.cycles:,}"} <= set(row) and row[-1] == f"{step.flash:,}"
         first = number == 0 or steps[number - 1].group != step.group
         assert (row[-2] == f"{step.ram:,}") == first
+
+
+def test_a_float_model_says_what_quantizing_would_save(cnn, tmp_path):
+    path = tmp_path / "float.tflite"
+    path.write_bytes(write_model(in_float(read_model(cnn).graph)))
+    as_int8, as_float = (json.loads(analyze(model, "--json").stdout) for model in (cnn, path))
+    assert as_int8["quantized"] is None and "In int8" not in analyze(cnn).stdout
+    for key in ("cycles", "ram", "flash"):
+        assert as_float["quantized"][key] == pytest.approx(as_int8[key], rel=0.1)
+    assert f"{as_float['quantized']['cycles']:,} cycles (-" in analyze(path).stdout
 
 
 def test_layer_numbers_are_shortened_to_spans():

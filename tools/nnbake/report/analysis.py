@@ -1,20 +1,26 @@
 """What a model will cost, by the compiler's own figures, and whether it fits a board. Nothing is built or run."""
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
 from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import Board, load_board
-from nnbake.common.errors import CheckFailed
+from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.targets import Core, Size, parse_size
 from nnbake.compiler import Compiled, Options, Target, compile_model
 from nnbake.generation import target_for
 from nnbake.importers import as_model
+from nnbake.quantize import quantize
+from nnbake.reference import sample_inputs
 from nnbake.tflite import Model
 
 _NOTHING = Cost(cycles=0, ram=0, flash=0)
+_CALIBRATION_RUNS = 5  # one of each kind of generated input
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,22 @@ class Analysis:
         """The layers that need no kernel."""
         return sorted(set(range(self.layer_count)).difference(*(step.layers for step in self.compiled.steps)))
 
+    @cached_property
+    def quantized(self) -> "Analysis | None":
+        """For a float model, this is its plain int8 form. Generated inputs do for calibration, as only costs count."""
+        if self.compiled.exact or any(op.kind == "QUANTIZE" for op in self.model.graph.ops):
+            return None
+        graph, options = self.model.graph, self.options
+        samples = [np.stack(runs) for runs in zip(*sample_inputs(graph, _CALIBRATION_RUNS), strict=True)]
+        try:
+            model = quantize(graph, samples, strict=False).model
+        except (BadInput, CheckFailed):  # Part of it is quantized already, or these inputs are no use to it.
+            return None
+        core, ram, flash = options.target.core, options.ram, options.flash
+        return analyze(
+            model, self.board, core=core, ram=ram, flash=flash, optimize=options.optimize, state=options.state
+        )
+
     def on(self, board: Board) -> "Analysis":
         """Return the figures for a board's own room, without the user's limits."""
         if board == self.board and not self.limited:
@@ -107,6 +129,8 @@ class Analysis:
             "limits": {"ram": self.options.ram, "flash": self.options.flash},
             "fits": not self.misfit if self.board or self.limited else None,
             "misfit": self.misfit,
+            "quantized": self.quantized
+            and {key: self.quantized.as_dict()[key] for key in ("cycles", "ram", "flash", "fits")},
             "notes": compiled.notes,
             "free_layers": self.free_layers,
             "kernels": [{name: getattr(step, name) for name in fields} for step in compiled.steps],

@@ -79,7 +79,20 @@ def cost_facts(analysis: Analysis) -> dict[str, str]:
         bounds.append(f"the limits given: {given}")
     if bounds:
         facts["Too large" if analysis.misfit else "Fits"] = "; ".join(bounds)
+    if analysis.quantized:
+        facts["In int8"] = _savings(analysis, analysis.quantized)
     return facts
+
+
+def _savings(analysis: Analysis, quantized: Analysis) -> str:
+    figures = (
+        (quantized.cycles, analysis.cycles, "cycles"),
+        (quantized.ram, analysis.ram, "bytes of RAM"),
+        (quantized.flash, analysis.flash, "of flash"),
+    )
+    cycles, ram, flash = (f"{after:,} {unit} ({after / before - 1:+.0%})" for after, before, unit in figures)
+    fit = ", and fit" if analysis.misfit and not quantized.misfit else ""
+    return f"after `nnbake quantize` it would take about {cycles}, {ram} and {flash}{fit}"
 
 
 def core_caveat(analysis: Analysis) -> str:
