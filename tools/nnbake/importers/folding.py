@@ -1,5 +1,6 @@
 """Folding the scalings, shifts and rectifiers of a float graph into the layers before them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +9,22 @@ from nnbake.importers.builder import floats
 from nnbake.ir import Activation, Fused, Graph, Op, Tensor
 from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.reshapes import RESHAPES
-from nnbake.ir.ops.weighted import bias_of
+from nnbake.ir.ops.weighted import bias_of, with_bias
 
 _FUSABLE = {"RELU": Activation.RELU, "RELU6": Activation.RELU6, "RELU_N1_TO_1": Activation.RELU_N1_TO_1}
 _ARITHMETIC = ("ADD", "SUB", "MUL")
 _PASSED = (*RESHAPES, "SLICE")
 
 
-def fold_into_earlier_layers(graph: Graph) -> None:
-    """Fold each scaling, shift and rectifier into the layer before it. That takes care of batch normalisations."""
+def fold_into_earlier_layers(graph: Graph, otherwise: Callable[[Op], list[Op]] = lambda op: [op]) -> None:
+    """Fold each scaling, shift and rectifier into the layer before it, which takes care of batch normalisations.
+
+    `otherwise` gives what takes the place of an operator that is not folded. Later operators may fold into that.
+    """
     readers, writers, kept = graph.consumers(), graph.producers(), []
 
     def sole_writer(tensor: Tensor) -> Op | None:
-        return writers.get(tensor) if len(readers[tensor]) == 1 and tensor not in graph.outputs else None
+        return writers.get(tensor) if len(readers[tensor]) <= 1 and tensor not in graph.outputs else None
 
     for op in graph.ops:
         computed = [tensor for tensor in op.inputs if not tensor.constant]
@@ -31,7 +35,9 @@ def fold_into_earlier_layers(graph: Graph) -> None:
         if writer and layer and _absorb(layer, op):
             writer.outputs, writers[op.outputs[0]] = op.outputs, writer
         else:
-            kept.append(op)
+            for new in otherwise(op):
+                kept.append(new)
+                writers |= dict.fromkeys(new.outputs, new)
     graph.ops = kept
 
 
@@ -53,10 +59,7 @@ def _absorb(layer: Op, op: Op) -> bool:
     if (gains != 1).any():
         layer.inputs[1] = floats(weights.name, weights.values * gains.reshape(along_channels))
     shifted = offsets + (bias.values.ravel() * gains if bias else 0)
-    layer.inputs = [
-        *layer.inputs[: 3 if layer.kind == "TRANSPOSE_CONV" else 2],
-        floats(f"{weights.name}/bias", shifted),
-    ]
+    layer.inputs = with_bias(layer, layer.inputs, floats(f"{weights.name}/bias", shifted))
     layer.attributes = replace(Fused.of(layer), activation=Fused.of(op).activation)
     return True
 

@@ -12,12 +12,12 @@ from nnbake.ir.ops.checks import data_input
 from nnbake.ir.ops.convolution import ConvolutionAttributes
 from nnbake.ir.ops.dense import DenseAttributes
 from nnbake.ir.ops.lstm import LSTM
-from nnbake.ir.ops.weighted import bias_of
+from nnbake.ir.ops.weighted import bias_of, with_bias
 from nnbake.quantize.calibration import Calibration
 from nnbake.quantize.lstm import integer_lstm
 from nnbake.quantize.rules import FLOAT, operands, reals, rule_of
 from nnbake.quantize.scales import Scales
-from nnbake.quantize.weights import channel_scales, integer_bias, symmetric, with_bias
+from nnbake.quantize.weights import channel_scales, integer_bias, symmetric
 
 _UINT8_OFFSET = 128
 # With a finer scale, an activation's bounds lie far outside the tensor's range, and overflow int32 in LiteRT.

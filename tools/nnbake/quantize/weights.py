@@ -9,11 +9,6 @@ _SMALLEST_SCALE = 1e-9  # for weights that are all zero
 _LARGEST_BIAS = 2**30  # leaves room in an int32 sum
 
 
-def with_bias(op: Op, inputs: list[Tensor], bias: Tensor) -> list[Tensor]:
-    """Return the inputs for a convolution or dense layer, with this bias in place of any other."""
-    return [*inputs[: 3 if op.kind == "TRANSPOSE_CONV" else 2], bias]
-
-
 def weight_scales(weights: Tensor, axis: int | None, bias: np.ndarray, input_scale: float) -> np.ndarray:
     """Return a scale for each index along the axis, or one for all, that holds both the weights and the bias."""
     rows = np.moveaxis(weights.values, axis or 0, 0).reshape(len(bias), -1)

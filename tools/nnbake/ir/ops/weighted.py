@@ -19,6 +19,11 @@ def bias_of(op: Op) -> Tensor | None:
     return op.optional(3 if op.kind == "TRANSPOSE_CONV" else 2)
 
 
+def with_bias(op: Op, inputs: list[Tensor], bias: Tensor) -> list[Tensor]:
+    """Return the inputs for a convolution or dense layer, with this bias in place of any other."""
+    return [*inputs[: 3 if op.kind == "TRANSPOSE_CONV" else 2], bias]
+
+
 def weighted_macs(op: Op) -> int:
     """Each weight is used once for each output pixel or, in a transposed convolution, for each input pixel."""
     image = data_input(op) if op.kind == "TRANSPOSE_CONV" else op.outputs[0]
