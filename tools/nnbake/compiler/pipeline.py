@@ -44,10 +44,10 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     classes = list(stored_heads(graph.metadata).values())
 
     graph = passes.simplified(graph)
-    exact = not any(map(is_float, graph.ops))
     ram_unasked = usual_ram(graph)
     if options.fuse:
         passes.fuse(graph)
+    exact = not any(map(is_float, graph.ops))  # A float function of bytes is a table by now.
 
     storage = kernels_of(graph, backend, options.fuse)
     liveness = Liveness(storage)
