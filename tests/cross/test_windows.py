@@ -50,7 +50,8 @@ def test_idle_channels_are_not_computed():
         b = Builder(seed)
         x = b.conv(b.input((1, 8, 8, 3)), 24, 1, activation="relu", dead=0.7)
         x = b.conv(b.pool(b.depthwise(x, padding=padding, activation="relu")), 24, 1, activation="relu", dead=0.7)
-        graphs.append(b.graph(b.dense(b.reshape(x, (1, x.size)), 5)))
+        averaged = b.mean(x, keep_dims=seed < 2)
+        graphs += [b.graph(b.dense(b.reshape(each, (1, each.size)), 5)) for each in (x, averaged)]
     for compiled in check(graphs, runs=3):
         assert compiled.steps[-2].shape[-1] < 24
         assert compiled.macs == compile_model(compiled.model, Options(fuse=False)).macs

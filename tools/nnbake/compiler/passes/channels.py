@@ -14,6 +14,7 @@ from nnbake.ir import Activation, Fused, Graph, Op, Tensor
 from nnbake.ir.arithmetic import round_up
 from nnbake.ir.ops.floats import is_float
 from nnbake.ir.ops.pooling import POOLS
+from nnbake.ir.ops.reductions import reduced_axes
 from nnbake.ir.ops.reshapes import RESHAPES, shape_vector
 from nnbake.ir.ops.windows import window_axes
 
@@ -72,6 +73,9 @@ def _is_channel_wise(op: Op, depth: int) -> bool:
     """Say whether element i of its output depends on channel i % depth alone."""
     if op.kind in RESHAPES:
         return _depth(op.outputs[0]) % depth == 0
+    if op.kind == "MEAN":
+        keeps_channels = len(op.inputs[0].shape) - 1 not in reduced_axes(op)
+        return keeps_channels and op.inputs[0].dtype == "int8" and _depth(op.inputs[0]) == depth
     channel_wise = op.kind in ("DEPTHWISE_CONV_2D", *POOLS)
     return channel_wise and _depth(op.inputs[0]) == _depth(op.outputs[0]) == depth
 
@@ -98,6 +102,8 @@ def _fold_constants(flow: _Flow) -> None:
             sums = rescale.bias + inputs * filters_of(op).sum((1, 2, 3), dtype=np.int64)
             least, most = rescale.output_range.T
             values = np.where(known | (least == most), rescale.apply(sums[:, None])[:, 0], np.nan)
+        elif op.kind == "MEAN":  # It changes the scale, so only zero is sure to stay the same.
+            values = np.where(values == op.inputs[0].zero_point, op.outputs[0].zero_point, np.nan)
         elif op.kind in POOLS and Fused.of(op).activation is not Activation.NONE:
             values = np.full_like(values, np.nan)
         constants[op.outputs[0]] = values
