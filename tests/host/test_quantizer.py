@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from nnbake.cli import main
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.compiler import compile_model
+from nnbake.importers.builder import integers
 from nnbake.ir.ops.pooling import PoolAttributes
 from nnbake.ir.ops.quantization import EVERYTHING
 from nnbake.quantize import Tuning, quantize
@@ -124,6 +125,18 @@ def test_values_may_be_tiny():
     graph = net.graph(net.dense(net.input, 4, "relu6", weights=1e-12 * net.weights(4, 8), bias=np.zeros(4)))
     samples = net.samples()
     assert error_of(quantize(graph, samples), graph, samples) < 0.03
+
+
+def test_indices_and_class_numbers_stay_integers():
+    net = Net(6)
+    net.input.dtype = "int32"
+    scores = net.dense(net.reshape(net.op("GATHER", net.weights(300, 4), net.input), 24), 3)
+    best = net.op("ARG_MAX", scores, integers("axis", 1))
+    best.dtype = "int64"
+    graph, samples = net.graph(best), net.rng.integers(0, 300, (100, 6))
+    result = quantize(graph, samples)
+    assert {tensor.dtype for op in ops_of(result) for tensor in op.inputs} == {"int8", "int32"}
+    assert np.mean(outputs_of(result.model, samples)[0] == outputs_of(graph, samples)[0]) > 0.95
 
 
 def test_int16_activations_are_more_exact():

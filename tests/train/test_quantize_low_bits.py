@@ -32,6 +32,8 @@ def test_every_kind_of_layer_takes_few_values(bits, most):
     counts = distinct_weights(result)
     assert len(counts) == 3 + 16 + 4 + 2
     assert max(counts) == most
+    if most < 5:
+        assert "off the original model's" in result.report.notes[-1]
     assert [weights.distinct for weights in result.report.weights] == counts
     assert all(np.array_equal(old, new) for old, new in zip(before, model.get_weights(), strict=True))
 
@@ -85,6 +87,16 @@ def test_clusters_fit_dense_weights_better_than_even_steps():
     assert dense == 15
     assert convolution > 16
     assert clustered.report.outputs[0].error < even.report.outputs[0].error
+
+
+def test_a_model_of_keras_2_is_tuned_too():
+    old = pytest.importorskip("tf_keras")
+    old.utils.set_random_seed(0)
+    stack = [old.layers.SeparableConv1D(8, 3), old.layers.BatchNormalization(), old.layers.LSTM(16, name="memory")]
+    model = old.Sequential([old.Input((6, 3)), *stack, old.layers.Dense(2)])
+    widths = {"memory/recurrent_kernel": "ternary"}
+    result = quantize(model, noise(model), tuning=Tuning(bits=2, layer_bits=widths, epochs=1))
+    assert distinct_weights(result) == [4] * 6 + [3] * 4 + [4]
 
 
 def test_a_pattern_that_matches_nothing_lists_the_weights():

@@ -16,11 +16,12 @@ from nnbake.quantize.rules import FLOAT, PRECISIONS, operands, rule_of
 from nnbake.quantize.running import Feed, values_of
 from nnbake.quantize.ties import Ties
 
-GOOD = 0.05  # mending stops at this error
+GOOD = 0.05  # mending a ruined model stops at this error
+_FAIR = 0.08  # mending any other stops at this one
 POOR = 0.10  # it starts above this one
 RUINED = 0.20  # and above this one no model is written
 WORTHWHILE = 0.75  # a remedy must leave no more than this share of the error
-_PROBING_SAMPLES = 64
+_PROBING_SAMPLES = 32
 _MOST_PARTS = 48  # a longer model is probed and widened a few neighbouring layers at a time
 
 
@@ -97,9 +98,11 @@ def _scales_or_shifts(op: Op) -> bool:
 def widened(start: Attempt) -> Attempt:
     """Widen the layer that loses most by one type, again and again, until the error is good or as good as it gets."""
     best_possible = start.in_float().error
-    if best_possible > min(RUINED, WORTHWHILE * start.error) and not best_possible <= RUINED < start.error:
+    can_save = best_possible <= RUINED < start.error
+    if not (can_save or best_possible <= min(RUINED, WORTHWHILE * start.error)):
         return start
-    goal = min(max(GOOD, best_possible / WORTHWHILE), RUINED)
+    # Wide layers are slow, so a model that is only just poor gets few of them.
+    goal = min(max(GOOD if start.error > RUINED else _FAIR, best_possible / WORTHWHILE), RUINED)
     layers = [op for op in start.plan if start.result.types[op] != FLOAT]
     size = ceil_div(len(layers), _MOST_PARTS) or 1
     parts = [tuple(layers[first : first + size]) for first in range(0, len(layers), size)]
@@ -111,12 +114,18 @@ def widened(start: Attempt) -> Attempt:
         plan = dict.fromkeys(start.plan, FLOAT) | dict.fromkeys(part, dtype)
         return Attempt.of(start.calibration, plan, Ends(FLOAT), probe).error
 
-    current = start
-    while current.error > goal and (narrow := [part for part in parts if current.plan[part[0]] != FLOAT]):
-        part = max(narrow, key=lambda part: loss(part, current.plan[part[0]]))
-        wider = PRECISIONS[PRECISIONS.index(current.plan[part[0]]) + 1]
-        following = current.with_plan({**current.plan, **dict.fromkeys(part, wider)})
-        if current.error <= POOR and any(following.result.types[op] == FLOAT for op in part):
-            break  # Float is slow on many chips and is no longer exact, so it is only for an error that is still poor.
-        current = following
-    return current
+    def widen_until(enough: float, poor: float, current: Attempt) -> Attempt:
+        while current.error > enough and (narrow := [part for part in parts if current.plan[part[0]] != FLOAT]):
+            part = max(narrow, key=lambda part: loss(part, current.plan[part[0]]))
+            wider = PRECISIONS[PRECISIONS.index(current.plan[part[0]]) + 1]
+            following = current.with_plan({**current.plan, **dict.fromkeys(part, wider)})
+            if current.error <= poor and any(following.result.types[op] == FLOAT for op in part):
+                break  # Float is slow on many chips and is not exact, so it is only for an error that is still poor.
+            current = following
+        return current
+
+    # Most of the way is found on a few samples, whose error may be higher or lower than that of all.
+    on_few = Attempt.of(start.calibration, start.plan, start.ends, probe)
+    floor_on_few = on_few.in_float().error / WORTHWHILE
+    plan = widen_until(max(goal, floor_on_few), max(POOR, floor_on_few), on_few).plan
+    return widen_until(goal, POOR, start.with_plan(plan))

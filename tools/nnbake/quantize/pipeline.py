@@ -17,7 +17,7 @@ from nnbake.ir.labels import LABELS_KEY
 from nnbake.ir.ops import OPERATORS
 from nnbake.quantize import comparison, verdict
 from nnbake.quantize.folding import folded
-from nnbake.quantize.mending import POOR, Attempt, first_attempt, widened
+from nnbake.quantize.mending import POOR, RUINED, Attempt, first_attempt, widened
 from nnbake.quantize.outliers import find_outliers
 from nnbake.quantize.precision import uniform_plan
 from nnbake.quantize.report import Quantized, Report
@@ -66,6 +66,9 @@ def run_pipeline(source: Source, samples: Samples, request: Request) -> Quantize
         expected = values_of(original, feed, original.outputs) if request.tuning else attempt.calibration.outputs
         layers = comparison.compare_layers(attempt, model, source.kinds)
         outputs = comparison.compare_outputs(attempt, expected, drawn.labels)
+    if request.tuning and (change := max(output.error for output in outputs)) > RUINED:
+        advice = "check it on held-out data, and try more bits or epochs"
+        notes.append(f"with these weights the outputs are {change:.0%} off the original model's; {advice}")
     weights = comparison.weights_of(integer)
     return Quantized(model.data, Report(len(feed), source.stateful, layers, outputs, weights, notes))
 
