@@ -18,8 +18,8 @@ from nnbake.quantize.running import values_of
 from nnbake.reference import run_reference
 from nnbake.tflite import Model
 
-_LAYER_SAMPLES = 32
-_LAYER_ELEMENTS = 1 << 25  # in all the layers of those samples together
+_FEWEST_SAMPLES, _MOST_SAMPLES = 8, 32
+_AFFORDABLE_MACS = 100_000_000  # in all those samples together, as the reference kernels are slow
 
 
 def layer_name(tensor: Tensor) -> str:
@@ -31,7 +31,8 @@ def compare_layers(attempt: Attempt, model: Model, kinds: Mapping[str, str]) -> 
     """Return a row for each layer that was not folded into another. This runs the file itself, as `validate` does."""
     graph, result = attempt.calibration.graph, attempt.result
     shown = _shown_tensors(attempt, kinds)
-    count = np.clip(_LAYER_ELEMENTS // max(sum(tensor.size for tensor in shown), 1), 2, _LAYER_SAMPLES)
+    macs = sum(OPERATORS[op.kind].macs(op) for op in graph.ops)
+    count = np.clip(_AFFORDABLE_MACS // max(macs, 1), _FEWEST_SAMPLES, _MOST_SAMPLES)
     feed = attempt.judge.feed.only(attempt.judge.subsets[-1]).first(count)
     numbers = {tensor: number for number, tensor in enumerate(result.graph.tensors())}
     stored = feed.stored_for(model.graph)
