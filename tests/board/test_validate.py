@@ -184,6 +184,21 @@ def test_one_float_weight_that_is_off_by_a_twentieth_is_caught(on_board, float_c
     assert f"layer {layer} " in validate(float_cnn, on_board.board, on_board.port).failure.mismatch.where
 
 
+def test_the_mean_of_centred_values_is_only_rounding_and_no_mismatch(on_board, tmp_path):
+    b = Builder(0)
+    x, axis = b.op("SIN", b.input((1, 4, 50), "float32")), b.constant([2])
+    centred = b.op("SUB", x, b.op("MEAN", x, axis, keep_dims=True))
+    b.op("SUB", centred, b.op("SQUARE", b.op("MEAN", centred, axis, keep_dims=True)))
+    assert on_board.validate(saved(tmp_path, "centred", b)).largest_error > 0
+
+
+def test_amplified_rounding_is_named_and_no_mismatch(nnbake, tmp_path):
+    b = Builder(0)
+    b.op("SIN", b.op("MUL", b.op("TANH", b.input((1, 200), "float32")), b.constant(30_000, "float32")))
+    result = nnbake("validate", saved(tmp_path, "steep", b))
+    assert result.exit_code == 0 and "The model amplifies rounding errors on" in result.stdout
+
+
 def test_a_float_that_rounds_the_other_way_is_no_mismatch(on_board, tmp_path):
     """With a fine scale, some of the many sines fall beside a tie. The steep layer after them then differs widely."""
     b = Builder(0)

@@ -8,6 +8,8 @@ import pytest
 
 from nnbake.ir import STATE_KEY, Activation, Fused
 from nnbake.ir.ops.lstm import LSTM
+from nnbake.reference import run_reference
+from nnbake.tflite import write_model
 from support.onnx_models import Net, attention, imported, kinds, recurrent, small_cnn
 
 
@@ -197,7 +199,14 @@ def test_an_embedding_takes_its_indices_when_the_model_runs():
     net = Net()
     rows = net.Gather(net.weights(5, 4), net.input("batch", 6, dtype=onnx.TensorProto.INT64))
     graph = imported(net.model(net.GlobalMaxPool(net.conv(net.Transpose(rows, perm=[0, 2, 1]), 4, 3, 2))))
-    assert kinds(graph) == ["GATHER", "CONV_2D", "REDUCE_MAX"]
+    assert kinds(graph) == ["CAST", "FLOOR_MOD", "GATHER", "CONV_2D", "REDUCE_MAX"]
+
+
+def test_a_negative_index_counts_from_the_end_when_the_model_runs():
+    net = Net()
+    graph = imported(net.model(net.Gather(net.weights(5, 4), net.input(1, 2, dtype=onnx.TensorProto.INT64))))
+    ((rows,),) = (run.outputs for run in run_reference(write_model(graph), [[np.array([[-1, -5]])]]))
+    np.testing.assert_array_equal(rows[0], graph.ops[-1].inputs[0].values[[4, 0]])
 
 
 def test_the_embedding_that_tf2onnx_writes_for_keras_3():
@@ -206,7 +215,10 @@ def test_the_embedding_that_tf2onnx_writes_for_keras_3():
     negative = net.Less(net.Cast(ids, to=onnx.TensorProto.FLOAT), 0.0)
     wrapped = net.Mul(net.Cast(negative, to=onnx.TensorProto.INT64), net.Add(ids, 5))
     plain = net.Mul(ids, net.Cast(net.Not(negative), to=onnx.TensorProto.INT64))
-    assert kinds(imported(net.model(net.Gather(net.weights(5, 4), net.Add(wrapped, plain))))) == ["GATHER"]
+    assert kinds(imported(net.model(net.Gather(net.weights(5, 4), net.Add(wrapped, plain)))))[-2:] == [
+        "FLOOR_MOD",
+        "GATHER",
+    ]
 
 
 def test_the_reversal_and_the_upsampling_that_tf2onnx_writes():

@@ -176,7 +176,7 @@ def _compare(case, records, where):
     compiled, comparison, expected = case.compiled, reference.Comparison(case.compiled.exact), case.expected
     for action, _ in PASSES:
         reports, outputs = _read_pass(case, records)
-        if action == RUN_OBSERVED and reference.rounds_floats(compiled.steps):
+        if action == RUN_OBSERVED and not compiled.exact:
             expected = _expected(compiled, case.inputs, reports)
         for number, run in enumerate(expected):
             mismatch = action == RUN_OBSERVED and comparison.layers(compiled.steps, reports[number], run)

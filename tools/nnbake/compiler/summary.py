@@ -52,7 +52,7 @@ def _probe(tensor: Tensor, rounded: bool) -> Probe | None:
     if tensor.index is None:
         return None
     elements = np.arange(tensor.size, dtype=np.int32) if tensor.elements is None else tensor.elements
-    return Probe(tensor.index, tensor.dtype, elements, rounded)
+    return Probe(tensor.index, tensor.dtype, elements, rounded, whole=tensor.elements is None)
 
 
 def blocks(plan: Plan, timeline: Timeline) -> list[Block]:

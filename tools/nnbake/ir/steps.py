@@ -13,6 +13,7 @@ class Probe:
     dtype: str  # of the reported elements
     elements: np.ndarray = field(repr=False)  # for each reported element, its flat index in the tensor
     rounded: bool = False  # they are computed floats made integers, so they may be a step off
+    whole: bool = True  # it has all the tensor's elements, in their order
 
 
 @dataclass(frozen=True)

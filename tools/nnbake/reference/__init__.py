@@ -2,7 +2,7 @@
 
 from nnbake.reference.compare import TOLERANCE, Comparison, Mismatch, probed_tensors
 from nnbake.reference.interpreter import NAME, Run, run_reference, start_reference
-from nnbake.reference.rounding import rounds_floats, run_from_reports
+from nnbake.reference.rounding import run_from_reports
 from nnbake.reference.samples import sample_inputs
 
 __all__ = [
@@ -12,7 +12,6 @@ __all__ = [
     "Mismatch",
     "Run",
     "probed_tensors",
-    "rounds_floats",
     "run_from_reports",
     "run_reference",
     "sample_inputs",

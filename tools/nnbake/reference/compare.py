@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnbake.ir import Graph
 from nnbake.ir.steps import Probe, Step
+from nnbake.reference.cancellation import cancelled_tensors
 from nnbake.reference.interpreter import NAME, Run
 
 TOLERANCE = 1e-4  # of a tensor's largest magnitude, for a model that computes in float
@@ -46,8 +48,9 @@ class Comparison:
         self.largest_error = 0.0  # as a share of its tensor's largest magnitude
         self._tensor_peaks: defaultdict[int, float] = defaultdict(float)
         self._output_peaks: defaultdict[int, float] = defaultdict(float)
+        self._cancelled: dict[int, float] = {}
 
-    def anticipate(self, runs: Iterable[Run]) -> None:
+    def anticipate(self, runs: Iterable[Run], graph: Graph | None = None) -> None:
         """Learn how large each tensor gets. A sum that cancels to near zero keeps the rounding errors of its terms."""
         for run in [] if self.exact else runs:
             for peaks, tensors in (
@@ -56,6 +59,8 @@ class Comparison:
             ):
                 for key, values in tensors:
                     peaks[key] = max(peaks[key], _magnitude(values))
+        if graph and not self.exact:
+            self._cancelled = cancelled_tensors(graph, self._tensor_peaks)
 
     def layers(self, steps: Sequence[Step], reports: Sequence[Report], run: Run) -> Mismatch | None:
         """Compare all the reports of one observed run; the earliest wrong step is the one to blame."""
@@ -84,9 +89,8 @@ class Comparison:
     def _layer(self, number: int, step: Step, probe: Probe, reports: Sequence[Report], run: Run) -> Mismatch | None:
         tensor, elements = run.tensors[probe.tensor], probe.elements.ravel()
         expected, (actual, reported) = tensor.ravel()[elements], reported_values(number, probe, reports)
-        wrong = np.flatnonzero(
-            ~reported | self._differ(actual, expected, probe.rounded, self._tensor_peaks[probe.tensor])
-        )
+        peak = self._cancelled.get(probe.tensor, self._tensor_peaks[probe.tensor])
+        wrong = np.flatnonzero(~reported | self._differ(actual, expected, probe.rounded, peak))
         if not wrong.size:
             return None
         first, where = wrong[np.argmin(elements[wrong])], f"layer {'+'.join(map(str, step.layers))} ({step.label})"

@@ -1,7 +1,7 @@
-"""Comparing models that round computed floats to integers.
+"""Letting the interpreter go on from the values that the generated code really got.
 
-A float that is close can still round to the neighbouring integer, and the layers after it then differ by more than
-any tolerance. So the interpreter goes on from the integers that the generated code really got.
+A float that is close can still round to the neighbouring integer, and the layers after it then differ by more than any
+tolerance. So can those after a layer that amplifies rounding errors, as a normalisation of equal values does.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,10 +14,6 @@ from nnbake.reference.interpreter import Run, run_reference
 from nnbake.tflite.editor import Editor
 
 
-def rounds_floats(steps: Iterable[Step]) -> bool:
-    return any(step.probe and step.probe.rounded for step in steps)
-
-
 def run_from_reports(
     model: bytes,
     steps: Sequence[Step],
@@ -26,16 +22,18 @@ def run_from_reports(
     *,
     reset: bool | Iterable[int],
     tensors: Iterable[int],
+    every_layer: bool = False,
 ) -> list[Run]:
-    """This is `run_reference` for runs that have been observed, each with its reports."""
-    rounded = {number: step.probe for number, step in enumerate(steps) if step.probe and step.probe.rounded}
-    if rounded:
+    """This is `run_reference` for observed runs. It takes over the rounded floats, or the results of `every_layer`."""
+    probes = {step.probe.tensor: (number, step.probe) for number, step in enumerate(steps) if step.probe}
+    taken = [(number, probe) for number, probe in probes.values() if probe.whole and (every_layer or probe.rounded)]
+    if taken:
         file = Editor(model)
-        for probe in rounded.values():
+        for _, probe in taken:
             file.read_from_new_input(probe.tensor)
         model = file.result()
     extended = [
-        [*values, *(reported_values(number, probe, observed)[0] for number, probe in rounded.items())]
+        [*values, *(reported_values(number, probe, observed)[0] for number, probe in taken)]
         for values, observed in zip(inputs, reports, strict=True)
     ]
     return run_reference(model, extended, reset=reset, tensors=tensors)

@@ -14,7 +14,7 @@ from nnbake.ir.ops.gathers import GATHERS, indexed_axes, table_and_indices
 from nnbake.ir.ops.logic import SELECTS
 
 _FLOAT_REACH = 4  # A plain float input states no range. This covers standardised values.
-_KEEP_INDICES = {*MOVEMENTS, *SELECTS, "CAST", "QUANTIZE", "DEQUANTIZE"}
+_KEEP_INDICES = {*MOVEMENTS, *SELECTS, "CAST", "FLOOR_MOD", "QUANTIZE", "DEQUANTIZE"}
 
 
 def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

@@ -34,6 +34,11 @@ def what_was_compared(result: Validation) -> list[str]:
     lines = [f"Compared the results of {kernels} kernels, and the outputs, on {result.runs} generated inputs."]
     if result.compiled.stateful:
         lines.append("State was carried from run to run, and cleared by a reset.")
+    if result.amplified:
+        lines.append(
+            f"The model amplifies rounding errors on {result.amplified:,} of the inputs. There each layer was compared "
+            "by itself, from the board's own values, and the outputs may differ by more."
+        )
     if result.samples:
         lines.append(f"Compared the outputs on {result.samples:,} samples of data.")
     return lines

@@ -17,8 +17,6 @@ from nnbake.ir.ops.reshapes import reshaping
 from nnbake.ir.ops.weighted import WEIGHTED, bias_of
 
 _UNSIGNED_OFFSET = 128
-# The checks of these operators allow the type, but LiteRT has no kernel for it.
-_NOT_IN_LITERT = {"int16": ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"), "uint8": ("ABS", "ELU")}
 _COARSEST = 4  # An operator stays float if the step that it prescribes is more than this many of the file's.
 _OFF_THE_GRID = 1e-3  # in steps; float32 rounding alone stays far below it
 
@@ -163,8 +161,7 @@ class _Rewriter:
 
 
 def _runs(op: Op) -> bool:
-    in_litert = op.kind not in _NOT_IN_LITERT.get(op.outputs[0].dtype, ())
-    return in_litert and all(check(op) for check in OPERATORS[op.kind].checks)
+    return all(check(op) for check in OPERATORS[op.kind].checks)
 
 
 def _for_type(dtype: str, signed: Quantization) -> Quantization:

@@ -17,7 +17,7 @@ from nnbake.ir.ops.movement import check_size, moved
 from nnbake.ir.ops.operator import require
 
 _GIVE_BOOL = (*COMPARISONS, "LOGICAL_AND", "LOGICAL_OR", "LOGICAL_NOT")
-_TAKE_OTHER_TYPES = ("QUANTIZE", "DEQUANTIZE", "CAST", "ARG_MAX", "ARG_MIN", "SELECT_V2")
+_TAKE_OTHER_TYPES = ("QUANTIZE", "DEQUANTIZE", "CAST", "ARG_MAX", "ARG_MIN", "SELECT_V2", "FLOOR_MOD")
 
 
 @dataclass

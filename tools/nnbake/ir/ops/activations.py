@@ -52,8 +52,8 @@ _RECTIFIER = Operator(same_shape, checks=(all_bytes_or_int16, moderate_gain))
 _SIGMOID = Operator(same_shape, checks=(all_bytes_or_int16, unit_range_output))
 
 OPERATORS = {
-    "ABS": _RECTIFIER,
-    "ELU": _ON_BYTES,
+    "ABS": replace(_RECTIFIER, checks=(int8_or_int16, moderate_gain)),
+    "ELU": Operator(same_shape, checks=(all_int8,)),
     "HARD_SWISH": replace(_ON_BYTES, quantization=flat_outside(-3, math.inf)),
     "RELU_0_TO_1": replace(_ON_BYTES, quantization=flat_outside(0, 1)),
     "RELU_N1_TO_1": replace(_ON_BYTES, quantization=flat_outside(-1, 1)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnbake.ir import Attributes, Op
-from nnbake.ir.ops.movement import check_size, movement, per_axis
+from nnbake.ir.ops.movement import check_size, movement, one_type, per_axis
 from nnbake.ir.ops.padding import padded
 from nnbake.ir.ops.slices import sliced
 
@@ -53,6 +53,11 @@ def _batch_to_space(op: Op, x: np.ndarray, blocks: np.ndarray, crops: np.ndarray
     return sliced(op, x, crops[:, 0], x.shape - crops.sum(1))
 
 
+def not_int16(op: Op) -> bool:
+    """it must not work on int16, for which LiteRT has no kernel"""
+    return op.outputs[0].dtype != "int16"
+
+
 def _space_to_depth(op: Op, x: np.ndarray) -> np.ndarray:
     (batch, height, width, channels), block = x.shape, BlockAttributes.of(op).block_size
     cells = x.reshape(batch, height // block, block, width // block, block, channels).swapaxes(2, 3)
@@ -73,6 +78,6 @@ OPERATORS = {
     "FILL": movement(_broadcast),
     "SPACE_TO_BATCH_ND": movement(_space_to_batch, inputs=(3,)),
     "BATCH_TO_SPACE_ND": movement(_batch_to_space, inputs=(3,)),
-    "SPACE_TO_DEPTH": movement(_space_to_depth, BlockAttributes, inputs=(1,)),
-    "DEPTH_TO_SPACE": movement(_depth_to_space, BlockAttributes, inputs=(1,)),
+    "SPACE_TO_DEPTH": movement(_space_to_depth, BlockAttributes, inputs=(1,), checks=(one_type, not_int16)),
+    "DEPTH_TO_SPACE": movement(_depth_to_space, BlockAttributes, inputs=(1,), checks=(one_type, not_int16)),
 }

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from nnbake.importers.onnx.node import Importer, Node
 from nnbake.importers.onnx.values import Constant, Value, View
+from nnbake.ir import Tensor
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.ops.operator import INDEX_TYPES, require
 
@@ -93,8 +94,19 @@ def gathered(node: Node) -> Value:
     if isinstance(indices, Constant):
         result = taken(node, x, indices.array.ravel(), axis)
     else:
-        result = View.of(node.emit("GATHER", node.stored(x), node.stored(indices, indices.shape or (1,)), axis=axis))
+        positions = _from_the_start(node, node.stored(indices, indices.shape or (1,)), x.shape[axis])
+        result = View.of(node.emit("GATHER", node.stored(x), positions, axis=axis))
     return result.reshaped((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+def _from_the_start(node: Node, indices: Tensor, length: int) -> Tensor:
+    """ONNX counts a negative index from the end, and LiteRT has none."""
+    if indices.dtype != "int32":
+        indices = node.emit("CAST", indices)
+        indices.dtype = "int32"
+    wrapped = node.emit("FLOOR_MOD", indices, length)
+    wrapped.dtype = "int32"
+    return wrapped
 
 
 def flat_positions(node: Node, x: Value) -> tuple[np.ndarray, int]:
