@@ -71,7 +71,7 @@ def test_pins_agree_with_modm(board):
 
 def test_uart_interrupts_agree_with_modm(board):
     vectors = {v["name"]: v["position"] for v in modm_device(board.chip).get_driver("core")["vector"]}
-    registers = (paths.FIRMWARE / "chips" / board.family / "registers.h").read_text()
+    registers = (paths.FIRMWARE / "ports/stm32/chips" / board.family / "registers.h").read_text()
     assert dict(re.findall(r"(USART\d)_IRQ (\d+)", registers)) == {u: vectors[u] for u in FAMILIES[board.family].uarts}
 
 

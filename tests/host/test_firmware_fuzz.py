@@ -33,7 +33,8 @@ def exchange(tmp_path_factory, request):
     sources = [request.path.parent / "programs/runner_on_host.c", *folder.glob("*.c")]
     sources += [paths.FIRMWARE / source for source in SOURCES]
     flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-DARENA_BYTES={app.arena}"]
-    subprocess.run(["cc", *flags, f"-I{paths.FIRMWARE}", *sources, "-o", folder / "runner"], check=True)
+    includes = [f"-I{paths.FIRMWARE}", f"-I{paths.FIRMWARE}/ports/stm32"]
+    subprocess.run(["cc", *flags, *includes, *sources, "-o", folder / "runner"], check=True)
 
     def run(stream):
         done = subprocess.run([folder / "runner"], input=stream, capture_output=True, timeout=60, check=False)

@@ -58,7 +58,7 @@ def test_generate_replaces_its_own_files_and_those_of_0_1_0(tmp_path):
         (["generate", "--package", "arduino"], "src/net.c"),
         (["generate", "--package", "platformio"], "library.json"),
         (["generate", "--package", "zephyr"], "samples/run/prj.conf"),
-        (["sources", "--board", "cloudjam"], "hal/uart.c"),
+        (["sources", "--board", "cloudjam"], "ports/stm32/hal/uart.c"),
     ],
 )
 def test_packages_refuse_a_users_file(tmp_path, words, name):

@@ -30,7 +30,7 @@ RUNNER_FLASH = 10 * 1024
 
 @dataclass(frozen=True)
 class Family:
-    """What the drivers in firmware/chips/NAME can do."""
+    """What the drivers in firmware/ports/stm32/chips/NAME can do."""
 
     core: str
     clocks_mhz: range

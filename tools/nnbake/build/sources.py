@@ -15,11 +15,12 @@ from nnbake.common import paths
 from nnbake.common.templating import render
 
 LINKER_SCRIPT = "link.ld"
-INCLUDE_DIRS = (paths.FIRMWARE, paths.FIRMWARE / "libc")
+PORT = paths.FIRMWARE / "ports" / "stm32"
+INCLUDE_DIRS = (paths.FIRMWARE, PORT, paths.FIRMWARE / "libc")
 CFLAGS = ("-std=gnu99", "-O2", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-Wall", "-Wextra")
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_COMMON_FOLDERS = ("hal", "libc", "link")
+_COMMON_FOLDERS = (PORT / "hal", paths.FIRMWARE / "libc", paths.FIRMWARE / "link")
 _HEADER_NAME = re.compile(r'^#.*["<]([\w/]+\.h)[">]', re.MULTILINE)
 
 
@@ -43,8 +44,8 @@ def project(board: Board, app: App, compiler: str = "") -> Project:
     files = {"board.h": render(_TEMPLATES / "board.h.j2", board=board), **app.generated}
     for model in app.models:
         files |= model.files
-    folders = (*_COMMON_FOLDERS, f"chips/{board.family}")
-    sources = [source for folder in folders for source in sorted((paths.FIRMWARE / folder).glob("*.c"))]
+    folders = (*_COMMON_FOLDERS, PORT / "chips" / board.family)
+    sources = [source for folder in folders for source in sorted(folder.glob("*.c"))]
     sources += [paths.FIRMWARE / source for source in app.sources]
     cflags = (*CFLAGS, *(f"-D{name}={value}" for name, value in app.defines.items()))
 
