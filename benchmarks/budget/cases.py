@@ -1,6 +1,6 @@
 """What is measured: a model, and the options that it is compiled with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,8 @@ from nnbake.ir import Graph
 from nnbake.tflite import read_model, write_model
 from synthetic import FAMILIES, in_float, kernels, random_network
 
-CORES = ("cortex-m4", "cortex-m3")  # one for each back end
+CORES = ("cortex-m4", "cortex-m7", "cortex-m3")  # The last stands for every core that gets plain C.
+ESTIMATED_CORES = ("cortex-m4", "cortex-m3")  # The tests hold the compiler's estimates for these within bounds.
 
 _MODELS = Path(__file__).resolve().parents[2] / "models"
 _AMPLE_RAM = 1 << 20  # asks for the fastest plan, so that the kernels reached do not depend on the default rule
@@ -73,7 +74,7 @@ def network_cases(count: int, core: str, optimize: str = "speed") -> list[Case]:
     return [Case(name, partial(random_network, seed), core, optimize) for seed, name in enumerate(names)]
 
 
-def budget_cases() -> list[Case]:
+def budget_cases(cores: Sequence[str] = CORES) -> list[Case]:
     """The shipped models come first, as they take longest."""
-    shipped = [Case(path.stem, path, core) for path in sorted(_MODELS.glob("*.tflite")) for core in CORES]
-    return shipped + [case for core in CORES for case in kernel_cases(core)]
+    shipped = [Case(path.stem, path, core) for path in sorted(_MODELS.glob("*.tflite")) for core in cores]
+    return shipped + [case for core in cores for case in kernel_cases(core)]

@@ -1,6 +1,6 @@
-"""A model's C, linked with a small harness and run on the virtual Cortex-M4.
+"""A model's C, linked with a small harness and run on the virtual Cortex-M4 or Cortex-M7.
 
-Code for the Cortex-M3 is compiled without the DSP extension or an FPU, and is timed by the same rules.
+Code for the Cortex-M3 is compiled without the DSP extension or an FPU, and is timed by the Cortex-M4's rules.
 """
 
 import sys
@@ -25,11 +25,14 @@ _CLOCK = 0x6000_0000  # where the harness reads the cycle count
 _GCC_FLAGS = {
     "cortex-m3": ("-mcpu=cortex-m3",),
     "cortex-m4": ("-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"),
+    "cortex-m7": ("-mcpu=cortex-m7", "-mfpu=fpv5-d16", "-mfloat-abi=hard"),
 }
+_TIMED_AS = {"cortex-m3": "cortex-m4"}
 _ZIG = (sys.executable, "-m", "ziglang", "cc", "-fomit-frame-pointer", "-fno-unwind-tables", "-fshort-enums")
 _ZIG_FLAGS = {
     "cortex-m3": ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m3"),
     "cortex-m4": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp"),
+    "cortex-m7": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m7+fp_armv8d16"),
 }
 
 
@@ -69,7 +72,7 @@ class Program:
 
 
 @contextmanager
-def built(compiled: Compiled, core: str, *flags: str, zig: bool = False) -> Iterator[Program]:
+def built(compiled: Compiled, core: str, *flags: str, zig: bool = False, preloads: bool = True) -> Iterator[Program]:
     """The flags follow -O2. GCC links what Zig's Clang compiles too, so that both call newlib's memmove and memset."""
     gcc = Toolchain("gcc", ("arm-none-eabi-gcc", *_GCC_FLAGS[core]), ("-nostartfiles", "-Wl,--gc-sections"))
     compiler = Toolchain("zig", (*_ZIG, *_ZIG_FLAGS[core]), ()) if zig else gcc
@@ -79,17 +82,18 @@ def built(compiled: Compiled, core: str, *flags: str, zig: bool = False) -> Iter
         objects = {source: folder / f"{source.stem}.o" for source in (folder / "net.c", _HERE / "harness.c")}
         for source, output in objects.items():
             compiler.compile(
-                source, output, ["-O2", "-g", "-ffunction-sections", "-fdata-sections", f"-I{folder}", *flags]
+                source, output, ["-O2", "-g1", "-ffunction-sections", "-fdata-sections", f"-I{folder}", *flags]
             )
         gcc.link(list(objects.values()), folder / "net.elf", _HERE / "harness.ld")
-        machine = BareMachine(folder / "net.elf")
+        machine = BareMachine(folder / "net.elf", _TIMED_AS.get(core, core), preloads=preloads)
         machine.call("start")
         yield Program(compiled, folder / "net.elf", machine)
 
 
-def step_cycles(compiled: Compiled, core: str) -> list[int]:
+def step_cycles(compiled: Compiled, core: str, preloads: bool = True) -> list[int]:
     """Each step's count takes in a few cycles of the observer for each call, and any move that comes before it."""
-    with built(compiled, core, "-DNNBAKE_OBSERVE", f"-DSTEPS={len(compiled.steps)}", f"-DCLOCK={_CLOCK}") as program:
+    flags = ("-DNNBAKE_OBSERVE", f"-DSTEPS={len(compiled.steps)}", f"-DCLOCK={_CLOCK}")
+    with built(compiled, core, *flags, preloads=preloads) as program:
         machine = program.machine
         machine.core.cpu.mmio_map(_CLOCK, 0x1000, lambda *_: machine.core.state.cycles, None, None, None)
         program.write_inputs()

@@ -276,18 +276,12 @@ def test_bench_adds_up(nnbake, on_board, cnn):
         assert figures["energy_estimate"]["microjoules"] == pytest.approx(milliwatts * figures["milliseconds"])
 
 
-@pytest.mark.parametrize(
-    ("board", "said", "unsaid"),
-    [
-        ("cloudjam", ["modelled cycles", "ms, modelled", "an estimate"], "instructions"),
-        ("nucleo_h743", ["instructions"], " ms"),
-    ],
-)
-def test_a_virtual_boards_figures_are_labelled(cnn, board, said, unsaid):
+@pytest.mark.parametrize("board", ["cloudjam", "nucleo_h743"])
+def test_a_virtual_boards_figures_are_labelled(cnn, board):
     text = CliRunner().invoke(main, ["bench", str(cnn), "--board", board], catch_exceptions=False).stdout
     assert text.startswith("Using a virtual")
-    assert all(words in text for words in said)
-    assert unsaid not in text
+    assert all(words in text for words in ("modelled cycles", "ms, modelled", "an estimate"))
+    assert "instructions" not in text
 
 
 def test_a_request_for_a_real_board_never_falls_back_to_a_virtual_one(cnn, monkeypatch):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from budget import baseline
 from budget.baseline import breaches
 from budget.cases import CORES, kernel_cases
 from budget.program import Figures, built
@@ -40,6 +41,22 @@ def test_cases_and_baseline_have_to_match():
 def test_a_template_that_no_case_runs_is_named(template):
     (breach,) = breaches(RECORDED, RECORDED, EVERY_TEMPLATE - {template})
     assert template in breach
+
+
+def test_one_core_alone_answers_only_for_the_templates_that_no_other_runs():
+    executed = EVERY_TEMPLATE - {"dsp/move.s.j2", "portable/move.c.j2"}
+    (breach,) = breaches(RECORDED, RECORDED, executed, ["cortex-m3"])
+    assert "portable/move.c.j2" in breach
+
+
+def test_recording_one_core_keeps_the_figures_of_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(baseline, "PATH", tmp_path / "baseline.json")
+    old, new = Figures(1, 1, 1), Figures(2, 2, 2)
+    baseline.PATH.write_text("{}")
+    baseline.record({"kept on cortex-m4": old, "gone on cortex-m7": old})
+    baseline.record({"added on cortex-m7": new}, ["cortex-m7"])
+    assert baseline.read() == {"kept on cortex-m4": old, "added on cortex-m7": new}
+    assert baseline.read(["cortex-m7"]) == {"added on cortex-m7": new}
 
 
 @needs_gcc

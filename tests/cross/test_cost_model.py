@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from budget.cases import CORES, kernel_cases, network_cases
+from budget.cases import ESTIMATED_CORES, kernel_cases, network_cases
 from budget.program import built, step_cycles
 
 pytestmark = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
@@ -62,12 +62,14 @@ def assert_estimated(case, total_bounds):
 
 
 @pytest.mark.parametrize(
-    "case", [case for core in CORES for case in network_cases(14, core)], ids=lambda case: case.name
+    "case", [case for core in ESTIMATED_CORES for case in network_cases(14, core)], ids=lambda case: case.name
 )
 def test_synthetic_networks_take_the_estimated_cycles(case):
     assert_estimated(case, BOUNDS[case.core]["network"])
 
 
-@pytest.mark.parametrize("case", [case for core in CORES for case in kernel_cases(core)], ids=lambda case: case.name)
+@pytest.mark.parametrize(
+    "case", [case for core in ESTIMATED_CORES for case in kernel_cases(core)], ids=lambda case: case.name
+)
 def test_each_kind_of_kernel_takes_the_estimated_cycles(case):
     assert_estimated(case, KERNEL_CASE_TOTAL)

@@ -163,14 +163,34 @@ def test_polling_a_flag_takes_the_right_time_in_few_instructions(boot):
     assert twin.core.state.instructions < 500
 
 
-def test_without_a_timing_model_the_counter_counts_instructions(boot):
+def test_the_counter_follows_each_cores_timing_model(boot):
     main = """
         REG(0xE000EDFC) = 1 << 24; REG(0xE0001FB0) = 0xC5ACCE55; START_CYCCNT(); CYCCNT = -500;
         ASM("movw r2, #1000; 1: udiv r3, r2, r2; subs r2, #1; bne 1b" ::: "r2", "r3", "cc"); note(CYCCNT + 500)
     """
     m7, m4 = boot(main, board="nucleo_h743"), boot(main)
-    assert (m7.counts, notes(m7)) == ("instructions", [pytest.approx(3000, abs=5)])
+    assert (m7.counts, notes(m7)) == ("cycles", [pytest.approx(8_000, rel=0.02)])
     assert (m4.counts, notes(m4)) == ("cycles", [pytest.approx(10_000, rel=0.11)])
+
+
+def test_the_h743s_reads_follow_its_caches_and_wait_states(boot):
+    """Each figure is for 64 loads, from as many lines."""
+    main = """
+        REG(0xE000EDFC) = 1 << 24; REG(0xE0001FB0) = 0xC5ACCE55; START_CYCCNT(); REG(0xE000ED14) = 1 << 17;
+        static const uint32_t from[] = {0x20000000, 0x20000000, 0x24000000, 0x24000000, 0x24000000, 0x24000000,
+                                        0x08010000, 0x08020000};
+        for (volatile int turn = 0; turn < 8; turn++) {
+            if (turn == 4) REG(0xE000ED14) = 3 << 16;
+            if (turn == 7) REG(0x52002000) = 2;
+            uint32_t address = from[turn], start = CYCCNT;
+            ASM(".rept 64; ldr r2, [%0], #32; .endr" : "+r"(address) : : "r2");
+            note(CYCCNT - start);
+        }
+    """
+    _, dtcm, _, uncached, cold, warm, slow_flash, fast_flash = notes(boot(main, board="nucleo_h743"))
+    assert dtcm == pytest.approx(64, abs=8) and warm == pytest.approx(dtcm, abs=2)
+    assert uncached == pytest.approx(cold, abs=2) and cold == pytest.approx(dtcm + 64 * 5, rel=0.05)
+    assert slow_flash - fast_flash == pytest.approx(64 * (7 - 2), abs=8)
 
 
 def test_a_reset_keeps_ram_and_clears_the_core(boot):

@@ -146,7 +146,7 @@ def test_the_chosen_board_and_baud_rate_are_used(client, station):
     post(client, "connect", board="nucleo_h743", port="virtual", baud=460_800, models=cage)
     assert station.device.connection.link.port.baudrate == 460_800
     tiles = post(client, "send", {"a.png": png(np.zeros((48, 64), np.uint8))}, kind="pictures")["parts"]["tiles"]
-    assert "instructions" in tiles and " ms" not in tiles and "✓ 1 exact" in tiles
+    assert "modelled cycles" in tiles and " ms" in tiles and "✓ 1 exact" in tiles
 
 
 def test_a_stateful_network_takes_each_upload_as_one_sequence(client, station):

@@ -1,4 +1,4 @@
-"""llvm-mca's static estimate for the Cortex-M7, of which there is no timing model here."""
+"""llvm-mca's static estimate for the Cortex-M7, which is independent of nnbake's timing model."""
 
 import re
 import shutil

@@ -64,6 +64,11 @@ class Analysis:
         return f"{said}; the front end's are for a Cortex-M4" if apart else said
 
     @property
+    def has_own_costs(self) -> bool:
+        """The estimates are for the target's own core."""
+        return _names(self.compiled.cycles_of, self.options.target.core)
+
+    @property
     def limited(self) -> bool:
         """The user gave a limit on RAM or on flash."""
         return self.options.ram is not None or self.options.flash is not None

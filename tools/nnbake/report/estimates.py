@@ -96,7 +96,7 @@ def _savings(analysis: Analysis, quantized: Analysis) -> str:
 
 
 def core_caveat(analysis: Analysis) -> str:
-    return "" if analysis.options.target.core == "cortex-m4" else ", if it took a Cortex-M4's cycles"
+    return "" if analysis.has_own_costs else ", if it took a Cortex-M4's cycles"
 
 
 def _described(tensor: Tensor) -> str:

@@ -11,39 +11,49 @@ from elftools.elf.sections import SymbolTableSection
 from unicorn import arm_const as reg
 
 from nnbake.common.errors import BadInput
+from nnbake.virtual.axi import configure_axi
 from nnbake.virtual.core import Core
 from nnbake.virtual.families.stm32l4 import ACCELERATOR
 from nnbake.virtual.faults import Rejected, describe_fault
 
 FLASH, RAM, SPAN = 0x0800_0000, 0x2000_0000, 1 << 24
 STACK_TOP, RETURN = RAM + SPAN, FLASH + SPAN - 8
+STACK_BYTES = 1 << 20
+DTCM_FOR_DATA = 124 << 10  # of the STM32H743's 128 KiB; the rest is the stack's
 BKPT = b"\x00\xbe"
 ACR_AT_80_MHZ = 0x704  # four wait states, prefetch and both caches
 
 
 @dataclass(frozen=True)
 class Call:
-    cycles: int  # modelled for an STM32L4 at 80 MHz, with cold caches
-    cycles_0ws: int  # the same without flash stalls
+    cycles: int  # modelled for an STM32L4 at 80 MHz or an STM32H743 at 480 MHz, with cold caches
+    cycles_0ws: int  # the same without flash stalls and cache misses
     instructions: int
     stack: int  # bytes
     profile: dict[str, int]  # cycles by function, costliest first
 
 
 class BareMachine:
-    """A Cortex-M4 with 16 MiB of flash at 0x08000000, 16 MiB of RAM at 0x20000000, and the ELF's data in place."""
+    """A Cortex-M4 or M7 with 16 MiB of flash at 0x08000000, 16 MiB of RAM at 0x20000000, and the ELF's data in place.
 
-    def __init__(self, elf: Path) -> None:
-        self.core = Core("cortex-m4", FLASH, SPAN)
+    On the M7 the stack is timed as DTCM. So is static data if it would fit there, and otherwise as AXI SRAM.
+    Without `preloads`, `pld` takes its issue slot and does nothing.
+    """
+
+    def __init__(self, elf: Path, core: str = "cortex-m4", *, preloads: bool = True) -> None:
+        self.core = Core(core, FLASH, SPAN)
+        self._is_m7, self._preloads = core == "cortex-m7", preloads
         self.core.cpu.mem_map(RAM, SPAN)
         self.core.cpu.mem_write(RETURN, BKPT)
-        self.flash = 0  # bytes
+        self.flash = self.static_ram = 0  # bytes
         with elf.open("rb") as stream:
             file = ELFFile(stream)
             for section in file.iter_sections():
                 if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_type"] != "SHT_NOBITS":
                     self.core.cpu.mem_write(section["sh_addr"], section.data())
                     self.flash += section["sh_size"]
+                if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_addr"] >= RAM:
+                    self.static_ram += section["sh_size"]
             tables = (section for section in file.iter_sections() if isinstance(section, SymbolTableSection))
             symbols = [symbol for table in tables for symbol in table.iter_symbols()]
         self._symbols = {symbol.name: (symbol["st_value"], symbol["st_size"]) for symbol in symbols}
@@ -65,7 +75,7 @@ class BareMachine:
         """Run a function of at most four integer arguments; a fault raises Rejected."""
         core, state = self.core, self.core.state
         core.reset()
-        ACCELERATOR.configure(state.flash, ACR_AT_80_MHZ)
+        self._configure_memories()
         state.debugged = state.nvic.fpu_enabled = True
         state.lowest_sp = STACK_TOP
         for instruction in core.executed.values():
@@ -83,7 +93,18 @@ class BareMachine:
             cause = "a store to flash" if state.halt == core.hooks.WROTE_FLASH else describe_fault(state.nvic.cfsr)
             raise Rejected(f"{name} stopped at {state.fault_pc or core.pc:#010x} on {cause}")
         stack = STACK_TOP - state.lowest_sp
-        return Call(state.cycles, state.cycles - state.flash.stalls, state.instructions, stack, self._profile())
+        return Call(state.cycles, state.cycles - state.stalls, state.instructions, stack, self._profile())
+
+    def _configure_memories(self) -> None:
+        state = self.core.state
+        if not self._is_m7:
+            ACCELERATOR.configure(state.flash, ACR_AT_80_MHZ)
+            return
+        configure_axi(state.m7, bus_divider=2, wait_states=4)
+        state.m7.code.on = state.m7.data.on = True
+        state.m7.sram_origin = RAM
+        state.m7.sram_size = 0 if self.static_ram <= DTCM_FOR_DATA else SPAN - STACK_BYTES
+        state.m7.ignores_preloads = not self._preloads
 
     def _profile(self) -> dict[str, int]:
         spent: Counter[str] = Counter()

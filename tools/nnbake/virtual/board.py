@@ -31,6 +31,8 @@ class VirtualBoard:
     `image` is an ELF file (None: erased flash). `revision` is the silicon's REV_ID, by default a current one.
     """
 
+    counts = "cycles"  # Every board's core has a timing model.
+
     def __init__(self, board: Board | Path | str, image: Path | None, revision: int | None = None) -> None:
         self.board = load_board(board)
         self.family = FAMILIES[self.board.family]
@@ -64,11 +66,6 @@ class VirtualBoard:
             else:
                 self.attach(UnwiredUart(self, site))
         self.reset()
-
-    @property
-    def counts(self) -> str:
-        """What the cycle counter counts: modelled "cycles", or "instructions" where there is no timing model."""
-        return "cycles" if self.core.timed else "instructions"
 
     @property
     def now(self) -> float:

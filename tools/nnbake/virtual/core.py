@@ -10,6 +10,7 @@ from unicorn import arm_const as reg
 from unicorn.unicorn_py3.unicorn import Uc, uclib
 
 from nnbake.virtual.decode import describe, it_length, size_of
+from nnbake.virtual.decode_m7 import describe_issue
 from nnbake.virtual.hooks import ffi, load_hooks
 
 NEVER = (1 << 64) - 1
@@ -18,11 +19,9 @@ _MODELS = {"cortex-m4": reg.UC_CPU_ARM_CORTEX_M4, "cortex-m7": reg.UC_CPU_ARM_CO
 
 
 class Core:
-    """Only the Cortex-M4 has a timing model. On the M7, each instruction counts as one cycle."""
-
     def __init__(self, model: str, flash_origin: int, flash_size: int) -> None:
         self.hooks = load_hooks()
-        self.timed = model == "cortex-m4"
+        self._timing = self.hooks.CORTEX_M7 if model == "cortex-m7" else self.hooks.CORTEX_M4
         self.cpu = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)  # UC_MODE_MCLASS would force a Cortex-M33
         self.cpu.ctl_set_cpu_model(_MODELS[model])
         self.cpu.ctl_set_tcg_buffer_size(64 << 20)
@@ -60,7 +59,7 @@ class Core:
         self.cpu.context_restore(self._at_reset)
         self.cpu.reg_write(reg.UC_ARM_REG_APSR_NZCV, 0)  # makes Unicorn notice the change of mode
         ffi.memmove(ffi.addressof(state), bytes(ffi.sizeof(state)), ffi.sizeof(state))
-        state.timed = self.timed
+        state.timing = self._timing
         state.flash = self._flash
         state.tick.fires_at = state.uart.arrives_at = state.uart.sent_at = NEVER
         always_enabled = (hooks.NMI, hooks.HARD_FAULT, hooks.SV_CALL, hooks.PEND_SV, hooks.SYS_TICK)
@@ -125,7 +124,9 @@ class Core:
     def _decode(self, address: int, slot: Any) -> None:
         slot.size = 2  # the hooks go on to the end of an IT block even if the rest is interrupted
         code = self._code_at(address)
-        fields = describe(code) | {"address": address | 1}
+        fields: dict[str, Any] = describe(code) | {"address": address | 1}
+        if self._timing == self.hooks.CORTEX_M7:
+            fields["issue"] = describe_issue(code)
         if fields["base"] == reg.UC_ARM_REG_PC:
             pc = address + 4 if fields["index"] else (address + 4) & ~3  # only a table branch leaves it unaligned
             fields |= {"base": 0, "offset": pc + fields["offset"]}

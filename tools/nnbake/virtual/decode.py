@@ -1,7 +1,8 @@
-"""What the hooks need to know of a Thumb instruction: its cost, its registers and its memory access."""
+"""What the hooks need to know of a Thumb instruction: its registers, its memory access and its cost on a Cortex-M4."""
 
 import functools
 import re
+from collections.abc import Iterable
 
 import capstone
 from capstone import arm as cs
@@ -13,6 +14,12 @@ Fields = dict[str, int]  # of an Instruction in native/machine.h
 
 _NAMES = [*(f"R{number}" for number in range(13)), "SP", "LR", "PC"]
 _BITS = {getattr(cs, f"ARM_REG_{name}"): 1 << number for number, name in enumerate(_NAMES)}
+_FIRST_FLOAT = len(_NAMES)
+_NUMBERS = {  # Capstone also decodes d16 to d31, which no Cortex-M has.
+    **{getattr(cs, f"ARM_REG_{name}"): [number] for number, name in enumerate(_NAMES)},
+    **{getattr(cs, f"ARM_REG_S{n}"): [_FIRST_FLOAT + n] for n in range(32)},
+    **{getattr(cs, f"ARM_REG_D{n}"): [_FIRST_FLOAT + 2 * n, _FIRST_FLOAT + 2 * n + 1] for n in range(16)},
+}
 _IN_UNICORN = {getattr(cs, f"ARM_REG_{name}"): getattr(uc, f"UC_ARM_REG_{name}") for name in _NAMES}
 _FUSED = ("vmla", "vmls", "vnmla", "vnmls", "vfma", "vfms", "vfnma", "vfnms")
 
@@ -45,24 +52,47 @@ def it_length(code: bytes) -> int:
     return len(f"{mask:04b}".rstrip("0"))  # The mask's lowest set bit marks the block's last instruction.
 
 
+@functools.lru_cache(maxsize=1)  # The Cortex-M7 asks twice in a row.
+def disassemble(code: bytes) -> capstone.CsInsn | None:
+    """Return None for an undefined instruction, and for `it`: Capstone would remember that, and misread the next."""
+    return None if it_length(code) else next(_disassembler.disasm(code, 0, 1), None)
+
+
+def name_of(decoded: capstone.CsInsn) -> str:
+    name: str = decoded.mnemonic.removesuffix(".w") if decoded.id == cs.ARM_INS_HINT else decoded.insn_name()
+    return name
+
+
+def memory_operand(decoded: capstone.CsInsn) -> cs.ArmOp | None:
+    return next((operand for operand in decoded.operands if operand.type == cs.ARM_OP_MEM), None)
+
+
+def register_numbers(registers: Iterable[int]) -> list[int]:
+    """Number Capstone's registers as r0 to r15 and then s0 to s31, of which a double is two. Others are left out."""
+    return [number for register in registers for number in _NUMBERS.get(register, ())]
+
+
 @functools.cache
 def describe(code: bytes) -> Fields:
     """The fields that follow from the encoding alone; `base` may still be the PC."""
     hooks = load_hooks()
     fields = {"size": len(code), "kind": hooks.PLAIN, "cycles": 1, "base": 0, "offset": 0}
-    if it_length(code):  # Capstone would remember it, and misread whatever it is given next
+    if it_length(code):
         return fields | {"kind": hooks.IF_THEN}
-    decoded = next(_disassembler.disasm(code, 0, 1), None)
+    decoded = disassemble(code)
     if decoded is None:  # Unicorn will raise the fault
         return fields
-    name = decoded.mnemonic.removesuffix(".w") if decoded.id == cs.ARM_INS_HINT else decoded.insn_name()
-    memory = next((operand for operand in decoded.operands if operand.type == cs.ARM_OP_MEM), None)
+    name, memory = name_of(decoded), memory_operand(decoded)
     written = _mask(*decoded.regs_access()[1])
     moves_a_pair = name == "vmov" and len(decoded.operands) > 2
     fields["cycles"] = _PAIR_MOVE_CYCLES if moves_a_pair else _SLOW_CYCLES.get(name, 1)
     if re.match(r"v?(ldm|stm|push|pop)", name):
         fields |= _multiple_transfer(decoded, name)
-    elif memory and name not in ("pld", "pli"):
+        if name in ("vpush", "vpop"):  # Capstone does not list SP for these.
+            written |= _mask(cs.ARM_REG_SP)
+    elif memory and name in ("pld", "pli"):
+        fields |= {"base": _IN_UNICORN[memory.mem.base], "offset": memory.mem.disp}
+    elif memory:
         fields |= _single_transfer(decoded, name, memory)
         if re.search(r"\][!,]", decoded.op_str):
             written |= _mask(memory.mem.base)
@@ -88,17 +118,13 @@ def _float_registers(decoded: capstone.CsInsn, name: str) -> Fields:
     else:
         sources = operands[1:]
     results = operands[:1] if name.startswith(_FLOAT_ARITHMETIC) else []
-    return {"float_reads": _float_mask(decoded, sources), "float_result": _float_mask(decoded, results)}
+    return {"float_reads": _float_mask(sources), "float_result": _float_mask(results)}
 
 
-def _float_mask(decoded: capstone.CsInsn, operands: list[cs.ArmOp]) -> int:
-    """The mask has a bit for each of s0 to s31. Each of d0 to d15 is two of them."""
-    mask = 0
-    for operand in operands:
-        if operand.type == cs.ARM_OP_REG and (found := re.fullmatch(r"([sd])(\d+)", decoded.reg_name(operand.reg))):
-            number = int(found[2])
-            mask |= 1 << number if found[1] == "s" else 0b11 << (2 * number)
-    return mask & 0xFFFF_FFFF  # Capstone also decodes d16 to d31, which no Cortex-M has
+def _float_mask(operands: list[cs.ArmOp]) -> int:
+    """The mask has a bit for each of s0 to s31."""
+    numbers = register_numbers(operand.reg for operand in operands if operand.type == cs.ARM_OP_REG)
+    return sum({1 << number for number in numbers}) >> _FIRST_FLOAT
 
 
 def _multiple_transfer(decoded: capstone.CsInsn, name: str) -> Fields:

@@ -21,7 +21,7 @@ from nnbake.common.files import replacing
 SOURCES = Path(__file__).with_name("native")
 
 ffi = cffi.FFI()
-ffi.cdef((SOURCES / "machine.h").read_text(encoding="utf-8"))
+ffi.cdef("".join((SOURCES / name).read_text(encoding="utf-8") for name in ("m7_state.h", "machine.h")))
 
 
 def compile_hooks(library: Path) -> None:

@@ -134,6 +134,8 @@ class SystemControl(Peripheral):
             nvic.fpu_enabled = field(value, 20) and field(value, 22)
         elif offset == CCR:
             self.data_cache.on = bool(field(value, 16))
+            m7 = self.board.core.state.m7
+            m7.data.on, m7.code.on = field(value, 16), field(value, 17)
         elif offset == AIRCR:
             if value >> 16 != 0x05FA:
                 return

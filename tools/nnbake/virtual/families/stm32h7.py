@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
+from nnbake.virtual.axi import configure_axi
 from nnbake.virtual.families.family import (
     CR,
     PLLON,
@@ -87,6 +88,11 @@ class H7Clocks(Clocks):
         super().write(offset, value)
         if offset == AHB2ENR:
             self._gate_d2_ram()
+
+    def update(self) -> None:
+        super().update()
+        wait_states = field(self.flash.registers[0], 0, 4)
+        configure_axi(self.board.core.state.m7, round(self.tree.core / self.tree.ahb), wait_states)
 
     def _gate_d2_ram(self) -> None:
         for bit, (origin, size) in D2_RAM.items():

@@ -74,7 +74,8 @@ static void jump(Machine *m, uint32_t pc, uint32_t xpsr, uint32_t cycles) {
     s->next_pc = pc & ~1u;
     s->cycles += cycles;
     s->poll.address = s->unaligned_run = 0;
-    flush_pipeline(s);
+    m4_flush(s);
+    m7_flush(&s->m7);
 }
 
 static void enter(Machine *m, uint32_t number, uint32_t return_address) {

@@ -4,10 +4,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "m7_state.h"
 #include "machine.h"
 
 #include "access.h"
-#include "timing.h"
+#include "timing_m4.h"
+#include "timing_m7.h"
 #include "exceptions.h"
 #include "devices.h"
 
@@ -62,25 +64,30 @@ static int follow_traits(Machine *m, const Instruction *insn, uint32_t pc) {
     return 0;
 }
 
-static inline __attribute__((always_inline)) void on_instruction(Machine *m, uint32_t pc, int timed) {
+static inline __attribute__((always_inline)) void on_instruction(Machine *m, uint32_t pc, int timing) {
     State *s = &m->state;
-    if (timed && pc != s->next_pc) charge_jump(m, pc);
+    if (timing == CORTEX_M4 && pc != s->next_pc) m4_arrive(m, pc);
+    if (timing == CORTEX_M7 && (pc != s->next_pc || s->m7.branch)) m7_arrive(m, pc);
     if (s->cycles >= s->attention_at && must_stop(m) && stop_before(m, pc)) return;
     Instruction *insn = lookup(m, pc);
     if (insn->traits && follow_traits(m, insn, pc)) return;
-    uint32_t address = (timed ? insn->width : insn->kind == MULTI) ? first_access(m, insn) : 0;
+    int accesses = timing == CORTEX_M7 ? insn->issue.accesses : timing == CORTEX_M4 ? insn->width : insn->kind == MULTI;
+    uint32_t address = accesses ? first_access(m, insn) : 0;
     if (address % 4 && insn->kind == MULTI && fault_before(m, pc, UNALIGNED)) return;
     if (insn->kind == IF_THEN) s->it_start = pc + 2, s->it_length = insn->offset;
-    if (timed) charge_instruction(s, insn, pc, address);
+    if (timing == CORTEX_M4) m4_charge(s, insn, pc, address);
+    else if (timing == CORTEX_M7) m7_charge(s, insn, pc, accesses, address);
     else s->cycles++;
     s->instructions++;
     s->current = insn;
     s->next_pc = pc + insn->size;
 }
 
-static void on_timed_instruction(void *uc, uint64_t pc, uint32_t size, void *m) { on_instruction(m, pc, 1); }
+static void on_m4_instruction(void *uc, uint64_t pc, uint32_t size, void *m) { on_instruction(m, pc, CORTEX_M4); }
 
-static void on_counted_instruction(void *uc, uint64_t pc, uint32_t size, void *m) { on_instruction(m, pc, 0); }
+static void on_m7_instruction(void *uc, uint64_t pc, uint32_t size, void *m) { on_instruction(m, pc, CORTEX_M7); }
+
+static void on_counted_instruction(void *uc, uint64_t pc, uint32_t size, void *m) { on_instruction(m, pc, COUNTED); }
 
 static void on_trap(void *uc, uint32_t number, void *machine) {
     Machine *m = machine;
@@ -100,8 +107,11 @@ static bool on_tlb_fill(void *uc, uint64_t address, int type, TlbEntry *entry, v
 }
 
 void add_hooks(Machine *m) {
+    void *by_timing[] = {
+        [COUNTED] = on_counted_instruction, [CORTEX_M4] = on_m4_instruction, [CORTEX_M7] = on_m7_instruction,
+    };
     size_t handle;
-    m->uc_hook_add(m->uc, &handle, UC_HOOK_CODE, m->state.timed ? on_timed_instruction : on_counted_instruction, m, 1, 0);
+    m->uc_hook_add(m->uc, &handle, UC_HOOK_CODE, by_timing[m->state.timing], m, 1, 0);
     m->uc_hook_add(m->uc, &handle, UC_HOOK_INTR, on_trap, m, 1, 0);
     m->uc_hook_add(m->uc, &handle, UC_HOOK_TLB_FILL, on_tlb_fill, m, 1, 0);
 }

@@ -4,9 +4,10 @@ enum { PLAIN, LOAD, STORE, MULTI, IF_THEN };                           /* Instru
 enum { USES_FPU = 1, WAITS = 2, YIELDS = 4, BREAKS = 8, RECHECK = 16 }; /* Instruction.traits */
 enum { RUNNING, AT_BREAKPOINT, AT_FAULT, LOCKED_UP, WROTE_FLASH };     /* Machine.halt */
 enum { NMI = 2, HARD_FAULT, MEM_MANAGE, BUS_FAULT, USAGE_FAULT, SV_CALL = 11, PEND_SV = 14, SYS_TICK, FIRST_IRQ };
+enum { COUNTED, CORTEX_M4, CORTEX_M7 };                                /* State.timing */
 enum { DECODED_SLOTS = 0x40000, UART_OUTPUT_SIZE = 0x10000 };
 
-typedef struct {
+typedef struct Instruction {
     uint32_t address;
     int32_t offset;                   /* of the memory operand; for `it`, the bytes that it covers */
     uint8_t size, kind, cycles, refill; /* refill: extra cycles if it branches */
@@ -17,6 +18,7 @@ typedef struct {
     uint32_t float_reads;             /* a bit for each of s0 to s31; an addend in the destination does not count */
     uint32_t float_result;            /* likewise; 0 unless it is float arithmetic */
     uint64_t spent;                   /* cycles so far, for profiles */
+    Issue issue;                      /* on the Cortex-M7 only */
 } Instruction;
 
 typedef struct { uint32_t tag, valid; uint64_t used; } Line; /* `valid` has a bit for each flash word */
@@ -32,7 +34,7 @@ typedef struct {
     uint32_t word_shift, line_shift; /* log2 of the bytes in a word, and of the words in a cache line */
     uint32_t wait_states, prefetches;
     uint32_t fetched, prefetched;
-    uint64_t port_free_at, prefetch_ready_at, lru_clock, stalls;
+    uint64_t port_free_at, prefetch_ready_at, lru_clock;
     Cache code, data;
 } Flash;
 
@@ -65,10 +67,11 @@ typedef struct { uint32_t pc, address, value, streak; uint64_t instructions; } P
 
 typedef struct {
     uint64_t cycles, instructions, slept;
+    uint64_t stalls;       /* the cycles spent waiting for flash, or for a cache line */
     uint64_t deadline;     /* when run() returns */
     uint64_t next_event;   /* of the deadline, SysTick and the UART; Python sets it to 0 after changing any */
     uint64_t attention_at; /* when the instruction hook next looks up from its work */
-    uint32_t timed;        /* 0: each instruction is one cycle */
+    uint32_t timing;       /* With COUNTED, each instruction is one cycle. */
     uint32_t debugged;     /* breakpoints and faults halt the core */
     uint32_t halt, sleeping, lowest_sp;
     uint32_t next_pc, it_start, it_length;
@@ -78,6 +81,7 @@ typedef struct {
     uint32_t float_result; /* of the last FPU instruction */
     uint64_t fpu_free_at;  /* in cycles without flash stalls */
     Flash flash;
+    M7 m7;
     Nvic nvic;
     SysTick tick;
     CycleCounter counter;

@@ -48,8 +48,7 @@ def print_replay(figures: dict[str, Any]) -> None:
     parts["whole firmware"] = figures["firmware"] | {"cycles": cycles}
     costs = [[name, *(f"{part[key]:,}" for key in ("cycles", "ram", "flash"))] for name, part in parts.items()]
     print_rows([["A window", setting["counts"], "RAM", "flash"], *costs])
-    if setting["counts"] != "instructions":
-        seconds = cycles / setting["clock_hz"]
-        time = f"{1000 * seconds:.1f} ms" + (", modelled" if setting["virtual"] else "")
-        console().print(f"\nA window takes {time}: {seconds / figures['hop_seconds']:.1%} of its hop.")
+    seconds = cycles / setting["clock_hz"]
+    time = f"{1000 * seconds:.1f} ms" + (", modelled" if setting["virtual"] else "")
+    console().print(f"\nA window takes {time}: {seconds / figures['hop_seconds']:.1%} of its hop.")
     console().print(f"{figures['matching']} of {len(figures['windows'])} windows equal the host's, with {NAME}.")

@@ -20,8 +20,8 @@ def print_summary(result: CageRun) -> None:
     out.print()
     print_setting(out, setting)
     most = max(verdict.cycles for verdict in result.verdicts)
-    time = "" if setting.counts == "instructions" else f", {1000 * most / setting.clock_hz:.1f} ms"
-    out.print(f"One arena of {result.arena:,} bytes. The slowest frame took {most:,} {setting.counts}{time}.")
+    time = f"{1000 * most / setting.clock_hz:.1f} ms"
+    out.print(f"One arena of {result.arena:,} bytes. The slowest frame took {most:,} {setting.counts}, {time}.")
     if all(verdict.exact for verdict in result.verdicts):
         claim = f": on {len(result.verdicts):,} frames, every score equals the host's crop run by {reference.NAME}."
         out.print(Text.assemble(("Exact", "bold green"), claim))

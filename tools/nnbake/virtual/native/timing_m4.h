@@ -1,4 +1,4 @@
-/* Cycles of the Cortex-M4 pipeline and of STM32 flash. docs/virtual-board.md lists the rules. */
+/* Cycles of the Cortex-M4 pipeline and of STM32 flash. docs/timing-models.md lists the rules. */
 
 static Line *find_line(Cache *cache, uint32_t tag) {
     Line *oldest = cache->line;
@@ -32,7 +32,7 @@ static inline int cached(Flash *flash, Cache *cache, uint32_t word, int fill) {
 
 static inline void stall_until(State *s, uint64_t cycle) {
     if (cycle <= s->cycles) return;
-    s->flash.stalls += cycle - s->cycles;
+    s->stalls += cycle - s->cycles;
     s->cycles = cycle;
 }
 
@@ -79,7 +79,7 @@ static inline uint32_t access_cycles(State *s, const Instruction *insn, uint32_t
 /* Float arithmetic takes the pipeline for one cycle and finishes in the FPU, while integer instructions go on.
  * The next FPU instruction waits for it, and one cycle longer if it needs the result. */
 static uint32_t float_cycles(State *s, const Instruction *insn, uint32_t cycles) {
-    uint64_t now = s->cycles - s->flash.stalls;
+    uint64_t now = s->cycles - s->stalls;
     uint64_t ready = s->fpu_free_at + ((insn->float_reads & s->float_result) != 0);
     uint32_t wait = ready > now ? ready - now : 0;
     s->float_result = insn->float_result;
@@ -88,7 +88,7 @@ static uint32_t float_cycles(State *s, const Instruction *insn, uint32_t cycles)
     return wait + 1;
 }
 
-static inline void charge_instruction(State *s, Instruction *insn, uint32_t pc, uint32_t address) {
+static inline void m4_charge(State *s, Instruction *insn, uint32_t pc, uint32_t address) {
     uint64_t started = s->cycles;
     uint32_t cycles = insn->cycles;
     fetch(s, pc);
@@ -105,10 +105,10 @@ static inline void charge_instruction(State *s, Instruction *insn, uint32_t pc, 
     insn->spent += s->cycles - started;
 }
 
-static inline void flush_pipeline(State *s) { s->previous_kind = s->previous_size = s->previous_written = 0; }
+static inline void m4_flush(State *s) { s->previous_kind = s->previous_size = s->previous_written = 0; }
 
 /* Execution did not go on at `next_pc`: a branch was taken, or instructions failed their IT condition. */
-static void charge_jump(Machine *m, uint32_t pc) {
+static void m4_arrive(Machine *m, uint32_t pc) {
     State *s = &m->state;
     uint64_t started = s->cycles;
     if (s->current->refill) {
@@ -121,6 +121,6 @@ static void charge_jump(Machine *m, uint32_t pc) {
             s->instructions++;
         }
     }
-    flush_pipeline(s);
+    m4_flush(s);
     s->current->spent += s->cycles - started;
 }
