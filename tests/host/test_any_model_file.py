@@ -1,11 +1,13 @@
 """The front door for model files, and `nnbake convert`."""
 
 import gzip
+import hashlib
 import io
 import json
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -39,6 +41,19 @@ def test_a_c_source_compiles_as_its_tflite_does(name, tflite, tmp_path):
     for source, folder in ((tmp_path / "m.tflite", "a"), (save_as_c_array(tmp_path / name, tflite), "b")):
         assert nnbake("generate", source, "-o", tmp_path / folder).exit_code == 0
     assert (tmp_path / "a/net.c").read_text() == (tmp_path / "b/net.c").read_text()
+
+
+@pytest.mark.parametrize("source", ["m.tflite", "m.h", "m.onnx"])
+def test_the_header_has_the_hash_of_what_convert_writes_and_the_version(source, tflite, tmp_path):
+    save_as_c_array(tmp_path / "m.h", tflite)
+    if source == "m.onnx":
+        save_small_onnx(tmp_path / source)
+    assert nnbake("convert", tmp_path / source, "-o", tmp_path / "converted.tflite").exit_code == 0
+    assert nnbake("generate", tmp_path / source, "-o", tmp_path / "c").exit_code == 0
+    converted, header = (tmp_path / "converted.tflite").read_bytes(), (tmp_path / "c/net.h").read_text()
+    assert source == "m.onnx" or converted == tflite
+    assert f'#define NET_MODEL_SHA256 "{hashlib.sha256(converted).hexdigest()}"' in header
+    assert f'#define NET_NNBAKE_VERSION "{version("nnbake")}"' in header
 
 
 def test_a_tflite_is_known_under_any_name_and_loads_no_framework(tflite, tmp_path):

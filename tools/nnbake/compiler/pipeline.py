@@ -57,7 +57,17 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     @cache
     def written(plan: Plan) -> tuple[Timeline, Sources]:
         timeline = unroll(plan, storage, liveness)
-        interface = Interface(options.name, graph.inputs, graph.outputs, plan.ram, stateful, clears, classes, exact)
+        interface = Interface(
+            name=options.name,
+            inputs=graph.inputs,
+            outputs=graph.outputs,
+            arena_size=plan.ram,
+            stateful=stateful,
+            clears_state=clears,
+            classes=classes,
+            exact=exact,
+            model_sha256=model.sha256,
+        )
         return timeline, c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
 
     chooser = Chooser(storage, liveness, options.optimize, ram_unasked)
@@ -87,6 +97,7 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
         cycles_of=backend.machine.name,
         trade=trade(chooser.offered),
         templates=sources.templates,
+        model_sha256=model.sha256,
     )
 
 

@@ -67,6 +67,7 @@ class Compiled:
     cycles_of: str = ""  # the machine whose cycles the estimates are
     trade: list[Offer] = field(default_factory=list)  # by rising RAM, each faster than the last
     templates: frozenset[str] = frozenset()  # that went into the C
+    model_sha256: str = ""  # of the .tflite before any repairs, as NAME_MODEL_SHA256 gives it
 
     @property
     def macs(self) -> int:

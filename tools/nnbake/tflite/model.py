@@ -1,5 +1,6 @@
 """A model file, read, repaired and checked."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -33,6 +34,7 @@ class Model:
     data: bytes = field(repr=False)  # for the interpreter: the repaired file, with `graph` as subgraph 0
     repairs: list[str]
     notes: list[str]  # lines for the user: which signature was taken, and the repairs
+    sha256: str  # of the .tflite as it came, before any repairs
 
 
 def read_model(source: Path | bytes, origin: Path | None = None) -> Model:
@@ -73,7 +75,7 @@ def wrong_download(data: bytes) -> str | None:
 
 def _decode(data: bytes) -> Model:
     _check_identity(data)
-    parsed = _parsed(data)
+    parsed, sha256 = _parsed(data), hashlib.sha256(data).hexdigest()
     if (signature := chosen_signature(parsed.signatures)) and signature.subgraph:
         file = Editor(data)
         make_main(signature.subgraph, file)
@@ -93,7 +95,7 @@ def _decode(data: bytes) -> Model:
     if not graph.inputs or not graph.outputs:
         raise BadInput(f"its graph has no {'outputs' if graph.inputs else 'inputs'}")
     repair_note = f"repaired the model: {'; '.join(repairs)}" if repairs else None
-    return Model(graph, data, repairs, [note for note in (signature_note, repair_note) if note])
+    return Model(graph, data, repairs, [note for note in (signature_note, repair_note) if note], sha256)
 
 
 def _parsed(data: bytes) -> Parsed:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from importlib.metadata import version
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Interface:
     clears_state: bool
     classes: list[tuple[str, ...]]  # of each output, if the model names them
     exact: bool
+    model_sha256: str
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ def c_files(interface: Interface, backend: Backend, members: list[Member], timel
     program = roll(calls)
     values = {
         "net": interface,
+        "version": version("nnbake"),
         "unit": unit,
         "alignment": ARENA_ALIGNMENT,
         "timeline": timeline,
