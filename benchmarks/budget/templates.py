@@ -15,7 +15,7 @@ from budget.program import Program
 from nnbake.backends import BACKENDS, portable
 
 _WITHOUT_KERNELS = {"prelude.c.j2", "routine.c.j2", "strict_floats.c.j2"}  # these hold only directives and macros
-_DEFINITION = re.compile(r"^(?:INLINE |KERNEL |(?:const )?void )[\w *]*?(\w+)\(", re.MULTILINE)
+_DEFINITION = re.compile(r"^(?:INLINE |KERNEL |\w+_TWIN |(?:const )?void )[\w *]*?(\w+)\(", re.MULTILINE)
 
 
 def owned_templates(core: str) -> dict[str, Path]:

@@ -7,12 +7,15 @@ from functools import cache
 
 import pytest
 
+from budget.call_graph import CallGraph
 from budget.cases import ESTIMATED_CORES, Case, budget_cases, kernel_cases
 from budget.program import built
 from nnbake.common.errors import CheckFailed
 from nnbake.compiler.pipeline import CODE_MARGIN
 
-pytestmark = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which(tool), reason=f"needs {tool}") for tool in ("arm-none-eabi-gcc", "llvm-objdump")
+]
 
 OVERESTIMATE = 0.35  # the share of the estimated code that may turn out not to be needed
 COPYING_BYTES = 500  # for a caller that copies its inputs and outputs with newlib's memcpy and memset
@@ -23,21 +26,27 @@ def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
+def measured_within_the_stack_bound(program):
+    """A run takes no more than the deepest path of the call graph, and that no more than NET_STACK_SIZE."""
+    figures, deepest = program.measure(), CallGraph(program.elf).deepest("run")
+    assert 0 < figures.ram - program.compiled.arena_size <= deepest.size <= program.compiled.stack_size, str(deepest)
+    return figures
+
+
 def assert_sizes_hold(compiled, core):
     with built(compiled, core) as program:
-        figures = program.measure()
-    assert 0 < figures.ram - compiled.arena_size <= compiled.stack_size
+        figures = measured_within_the_stack_bound(program)
     code = compiled.flash - 4 * compiled.files["net_weights.h"].count("0x")
     assert -OVERESTIMATE * code <= figures.flash - compiled.flash <= CODE_MARGIN * code
 
 
 @each(budget_cases(ESTIMATED_CORES))
-def test_flash_is_as_estimated_and_the_stack_allowance_holds_for_each_compiler(case):
+def test_flash_is_as_estimated_and_the_stack_bound_holds_for_each_compiler(case):
     compiled = case.compile()
     assert_sizes_hold(compiled, case.core)
     for level, zig in (("-Os", False), ("-O2", True), ("-Os", True)):
         with built(compiled, case.core, level, zig=zig) as program:
-            assert program.measure().ram <= compiled.arena_size + compiled.stack_size, (level, zig)
+            measured_within_the_stack_bound(program)
 
 
 @pytest.mark.parametrize("core", ESTIMATED_CORES)

@@ -33,11 +33,12 @@ def generate(
     optimize: str = "speed",
     state: str = "auto",
     channels_last: bool = False,
+    self_test: bool = False,
 ) -> Generated:
     loaded, folder = load_model(model, channels_last), Path(folder)
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     target = target_for(load_board(board, core) if board else None, core, front_end)
-    options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash))
+    options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash), self_test=self_test)
     with waiting("Compiling"):
         compiled = compile_beside_front_end(loaded, options)
     if front_end:

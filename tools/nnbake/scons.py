@@ -49,12 +49,14 @@ def NnbakeC(
     ram: Size = None,
     flash: Size = None,
     channels_last: bool = False,
+    self_test: bool = False,
 ) -> Nodes:
     """The targets are NAME.c, NAME.h and NAME_weights.h, then with `front_end` NAME_frontend.c and .h."""
     chosen, place = _board(env, board), env.Dir(folder)
     options = _checked(
         {"core": core, "ram": ram, "flash": flash, "optimize": optimize, "state": state, "channels_last": channels_last}
     )
+    options["self_test"] = self_test
 
     def write(models: tuple[Path, ...]) -> None:
         from nnbake import generation

@@ -16,6 +16,7 @@ class Backend:
     kernels: Mapping[type[Problem], Callable[[Any, Machine], Kernel]]  # for each kind of problem
     templates: tuple[Path, ...]  # folders, which are searched in order
     filters: Mapping[str, Callable[..., str]] = field(default_factory=dict)  # for those templates
+    feature_macro: str = ""  # C compilers define it for the cores that it is meant for; empty if that is any core
 
     def kernel(self, problem: Problem) -> Kernel:
         return self.kernels[type(problem)](problem, self.machine)

@@ -15,7 +15,7 @@ class Machine:
     flash_cycles_per_byte: float  # the stalls for constants that are not in the cache
     copy_cycles_per_byte: float  # from RAM to RAM
     float_cycles: float  # for one addition or multiplication
-    stack_bytes: int  # what a plan sets aside for the stack of one run, when compiled with optimisation
+    stack_bytes: int  # a bound on the stack of one run, when compiled with optimisation
     float_library_bytes: int = 0  # the routines that a core without an FPU links for arithmetic on floats
     dual_issue: bool = False  # the core can start a load beside a multiply
 

@@ -15,6 +15,7 @@ from nnbake.cli import _board_options, _options, _target_options
     type=click.Choice(["platformio", "cmake", "arduino", "zephyr"], case_sensitive=False),
     help="Lay the files out as a library for that build system, with an example.",
 )
+@click.option("--self-test", is_flag=True, help="Add NAME_self_test, which checks the weights and some known answers.")
 @_board_options.optional_board
 @_target_options.target
 @_options.optimize

@@ -8,6 +8,7 @@ from nnbake.backends import BACKENDS, Backend
 from nnbake.common.errors import BadInput
 from nnbake.compiler import passes
 from nnbake.compiler.codegen.files import Interface, Sources, c_files, check_name
+from nnbake.compiler.codegen.self_test import SELF_TEST_STACK, SelfTest
 from nnbake.compiler.lowering import lower
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage
@@ -25,6 +26,7 @@ from nnbake.importers import as_model
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.ir.ops.floats import is_float
+from nnbake.reference.known_answers import known_answers
 from nnbake.tflite import Model
 
 # The size of the constants is exact, but that of the code is an estimate, so the user's limit on flash keeps a margin.
@@ -53,6 +55,8 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     liveness = Liveness(storage)
     has_state = bool(storage.state())
     stateful, clears = has_state and not clears, has_state and clears
+    self_test = SelfTest(known_answers(model, exact, reset=clears), exact) if options.self_test else None
+    stack = backend.machine.stack_bytes + (SELF_TEST_STACK if self_test else 0)
 
     @cache
     def written(plan: Plan) -> tuple[Timeline, Sources]:
@@ -62,17 +66,19 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
             inputs=graph.inputs,
             outputs=graph.outputs,
             arena_size=plan.ram,
+            stack_size=stack,
             stateful=stateful,
             clears_state=clears,
             classes=classes,
             exact=exact,
             model_sha256=model.sha256,
+            self_test=self_test,
         )
         return timeline, c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
 
     chooser = Chooser(storage, liveness, options.optimize, ram_unasked)
     plan, notes = chooser.choose(
-        _room(options, backend),
+        _room(options, stack),
         lambda plan: _excess_flash(written(plan)[1], options),
         use_all_ram=options.ram is not None and options.optimize == "speed",
     )
@@ -91,9 +97,9 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
         clears_state=clears,
         steps=steps(plan, storage, sources.step_flash, exact),
         blocks=blocks(plan, timeline),
-        notes=model.notes + notes,
+        notes=model.notes + notes + (self_test.notes if self_test else []),
         exact=exact,
-        stack_size=backend.machine.stack_bytes,
+        stack_size=stack,
         cycles_of=backend.machine.name,
         trade=trade(chooser.offered),
         templates=sources.templates,
@@ -118,9 +124,9 @@ def _excess_flash(sources: Sources, options: Options) -> int:
     return max((needed - limit for needed, limit in needs if limit is not None), default=0)
 
 
-def _room(options: Options, backend: Backend) -> Room:
+def _room(options: Options, stack: int) -> Room:
     """The tighter of the target's limits and the user's applies. Only the user's limit on RAM counts the stack."""
-    target, stack = options.target, backend.machine.stack_bytes
+    target = options.target
     own_ram, own_flash, asked_ram, asked_flash = (
         math.inf if size is None else size for size in (target.ram, target.flash, options.ram, options.flash)
     )

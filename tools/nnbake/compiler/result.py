@@ -27,6 +27,7 @@ class Options:
     ram: int | None = None  # asks for the fastest plan within so many bytes, stack included
     flash: int | None = None
     channels_last: bool = False  # how a model is loaded, where it is given as a file: see `importers.load_model`
+    self_test: bool = False  # adds NAME_self_test
 
 
 class Offer(NamedTuple):
@@ -63,7 +64,7 @@ class Compiled:
     blocks: list[Block]
     notes: list[str]  # one line each, for the user: repairs, and plans changed to fit
     exact: bool = True  # False: it computes in float, so its results are close to the interpreter's
-    stack_size: int = 0  # what `Options.ram` sets aside beside the arena
+    stack_size: int = 0  # NAME_STACK_SIZE when optimised, which `Options.ram` sets aside beside the arena
     cycles_of: str = ""  # the machine whose cycles the estimates are
     trade: list[Offer] = field(default_factory=list)  # by rising RAM, each faster than the last
     templates: frozenset[str] = frozenset()  # that went into the C

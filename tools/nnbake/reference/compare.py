@@ -76,8 +76,7 @@ class Comparison:
         """Compare a run's outputs, given as raw bytes or as arrays. The message uses any `names` of the outputs."""
         for number, (output, expected) in enumerate(zip(outputs, run.outputs, strict=True)):
             actual = np.frombuffer(output, expected.dtype) if isinstance(output, bytes) else output.ravel()
-            is_scaled = expected.dtype.kind in "iu" and expected.itemsize <= 2
-            rounded, peak = is_scaled and not self.exact, self._output_peaks[number]
+            rounded, peak = _is_scaled(expected) and not self.exact, self._output_peaks[number]
             wrong = np.flatnonzero(self._differ(actual, expected.ravel(), rounded, peak))
             if wrong.size:
                 first = wrong[0]
@@ -99,14 +98,13 @@ class Comparison:
 
     def _differ(self, actual: np.ndarray, expected: np.ndarray, rounded: bool, peak: float) -> np.ndarray:
         if rounded:
-            allowed = 1 + TOLERANCE * np.iinfo(expected.dtype).max
-            return np.abs(actual.astype(np.int64) - expected) > allowed
+            return np.abs(actual.astype(np.int64) - expected) > _allowed_steps(expected)
         if expected.dtype != np.float32:
             return actual != expected
         if self.exact:  # exact means the same bits, so -0.0 is not 0.0
             return actual.view(np.uint32) != expected.view(np.uint32)
         finite = np.isfinite(expected)  # nothing is promised of the others
-        largest = max(_magnitude(expected), _LEAST_SHARE * peak, float(np.finfo(np.float32).tiny))
+        largest = _yardstick(expected, peak)
         with np.errstate(invalid="ignore"):
             errors = np.where(finite, np.abs(actual.astype(float) - expected) / largest, 0)
         wrong = ~(errors <= TOLERANCE)
@@ -123,6 +121,25 @@ def reported_values(step: int, probe: Probe, reports: Iterable[Report]) -> tuple
         actual.view(np.uint8)[offset : offset + piece.size] = piece
         reported[offset : offset + piece.size] = True
     return actual, np.asarray(reported.reshape(-1, actual.itemsize).all(1))
+
+
+def allowed_error(output: np.ndarray, in_other_runs: Iterable[np.ndarray]) -> float:
+    """Return how far an output of a model that computes in float may be from these values, and still be close."""
+    if output.dtype == np.float32:
+        return TOLERANCE * _yardstick(output, max(map(_magnitude, in_other_runs)))
+    return _allowed_steps(output) if _is_scaled(output) else 0
+
+
+def _is_scaled(values: np.ndarray) -> bool:
+    return values.dtype.kind in "iu" and values.itemsize <= 2
+
+
+def _allowed_steps(values: np.ndarray) -> float:
+    return 1 + TOLERANCE * np.iinfo(values.dtype).max
+
+
+def _yardstick(values: np.ndarray, peak: float) -> float:
+    return max(_magnitude(values), _LEAST_SHARE * peak, float(np.finfo(np.float32).tiny))
 
 
 def _magnitude(values: np.ndarray) -> float:

@@ -34,7 +34,7 @@ CORTEX_M3 = Machine(
     flash_cycles_per_byte=0.5,
     copy_cycles_per_byte=1.75,  # newlib's memmove takes 1.4 between aligned addresses, and 6 between others
     float_cycles=40,  # a call of the compiler's own routine
-    stack_bytes=512,  # the most measured is 292 with GCC, and 436 with Clang at -O2
+    stack_bytes=640,  # benchmarks/stack.py proves it; a Cortex-M0 at -O3 needs most
     float_library_bytes=1450,
 )
 

@@ -10,11 +10,14 @@ from nnbake.backends import Backend
 from nnbake.common.errors import BadInput
 from nnbake.compiler.codegen.calls import Step, function_calls
 from nnbake.compiler.codegen.program import roll
+from nnbake.compiler.codegen.self_test import SelfTest
 from nnbake.compiler.codegen.unit import Unit
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT
 from nnbake.compiler.schedule.groups import Member
 from nnbake.compiler.schedule.timeline import Timeline
 from nnbake.ir import Tensor
+
+LOOSE_STACK_SIZE = 2048  # for builds without optimisation, or for a core that the back end is not meant for
 
 _WORDS_PER_LINE = 10
 _STANDARD_HEADERS = {"stdint", "stddef", "string", "features"}
@@ -28,11 +31,13 @@ class Interface:
     inputs: list[Tensor]
     outputs: list[Tensor]
     arena_size: int
+    stack_size: int
     stateful: bool
     clears_state: bool
     classes: list[tuple[str, ...]]  # of each output, if the model names them
     exact: bool
     model_sha256: str
+    self_test: SelfTest | None
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ def c_files(interface: Interface, backend: Backend, members: list[Member], timel
         "version": version("nnbake"),
         "unit": unit,
         "alignment": ARENA_ALIGNMENT,
+        "loose_stack_size": LOOSE_STACK_SIZE,
+        "feature": backend.feature_macro,
         "timeline": timeline,
         "program": program,
         "reports": [call.report for call in calls],
@@ -74,7 +81,9 @@ def c_files(interface: Interface, backend: Backend, members: list[Member], timel
     templates = {".h": "net.h.j2", ".c": "net.c.j2", "_weights.h": "net_weights.h.j2"}
     files = {interface.name + end: unit.render(template, **values) + "\n" for end, template in templates.items()}
     flash, step_flash = unit.flash + program.flash, [step.flash for step in steps]
-    return Sources(files, flash, flash - unit.constant_bytes, step_flash, frozenset(unit.templates_used))
+    code_bytes = flash - unit.constant_bytes
+    flash += interface.self_test.flash if interface.self_test else 0
+    return Sources(files, flash, code_bytes, step_flash, frozenset(unit.templates_used))
 
 
 def _reset(unit: Unit, buffer: Tensor, offset: int) -> str:

@@ -1,6 +1,7 @@
 """The functions and constants of one C file, each distinct one kept once."""
 
 import re
+import zlib
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from nnbake.compiler.codegen.code_size import CodeSizes
 from nnbake.ir.arithmetic import round_up
 
 _NAME = "PLACEHOLDER_NAME"  # stands for a function's name until its text is known to be new
-_KERNEL_HEAD = re.compile(r"^KERNEL void [^;{]*\{", re.MULTILINE)
+_KERNEL_HEAD = re.compile(r"^(KERNEL|\w+_TWIN) void [^;{]*\{", re.MULTILINE)
 _CONSTANT_ALIGNMENT = 8  # the width of the flash port
 
 # Wider types alias the arena's bytes, so they go by the names that net.c gives them.
@@ -63,6 +64,11 @@ class Unit:
     @property
     def flash(self) -> int:
         return self.constant_bytes + round(sum(self._code_bytes.values()))
+
+    @property
+    def checksum(self) -> int:
+        """This is the CRC-32 of the constants."""
+        return zlib.crc32(b"".join(data for _, data in self.constants))
 
     def render(self, template: str, /, **values: Any) -> str:
         return str(self._module(template, values)).strip()
