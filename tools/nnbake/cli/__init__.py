@@ -3,6 +3,7 @@
 They import the rest of nnbake inside the command's function, which keeps `--help` quick.
 """
 
+import gc
 import importlib
 import sys
 from difflib import get_close_matches
@@ -20,6 +21,9 @@ SECTIONS = {
     "Sensor recordings": ("fetch", "compare", "replay"),
     "Camera pictures": ("scenes", "export", "cage"),
 }
+
+# At the usual 700, a large model spends a fifth of its time in the collector.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _Commands(click.Group):
@@ -66,3 +70,4 @@ def _load(name: str) -> click.Command:
 @click.version_option(package_name="nnbake")
 def main() -> None:
     """Bake int8 neural networks into fast, bit-exact C for Cortex-M."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

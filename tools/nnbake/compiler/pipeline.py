@@ -3,6 +3,7 @@
 import math
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from nnbake.backends import BACKENDS, Backend
 from nnbake.common.errors import BadInput
@@ -37,74 +38,99 @@ _CALLER_BYTES = 640  # for the caller, and for the memcpy and memset that it or 
 def compile_model(source: Path | bytes | Model, options: Options | None = None) -> Compiled:
     """Raises BadInput for a model that cannot be compiled, and CheckFailed for one that does not fit the target."""
     options = options or Options()
-    check_name(options.name)
-    if options.target.core not in BACKENDS:
-        raise BadInput(f"there is no core {options.target.core!r}; choose one of {', '.join(BACKENDS)}")
-    model = as_model(source, options.channels_last)
-    graph, backend = model.graph, BACKENDS[options.target.core]
-    clears = clears_state(graph, options.state)
-    classes = list(stored_heads(graph.metadata).values())
+    return Compiler(as_model(source, options.channels_last)).compile(options)
 
-    graph = passes.simplified(graph)
-    ram_unasked = usual_ram(graph)
-    if options.fuse:
-        passes.fuse(graph)
-    exact = not any(map(is_float, graph.ops))  # A float function of bytes is a table by now.
 
-    storage = kernels_of(graph, backend, options.fuse)
-    liveness = Liveness(storage)
-    has_state = bool(storage.state())
-    stateful, clears = has_state and not clears, has_state and clears
-    self_test = SelfTest(known_answers(model, exact, reset=clears), exact) if options.self_test else None
-    stack = backend.machine.stack_bytes + (SELF_TEST_STACK if self_test else 0)
+class _Searched(NamedTuple):
+    graph: Graph  # after the passes
+    storage: Storage
+    liveness: Liveness
+    chooser: Chooser
 
-    @cache
-    def written(plan: Plan) -> tuple[Timeline, Sources]:
-        timeline = unroll(plan, storage, liveness)
-        interface = Interface(
+
+class Compiler:
+    """Use one of these to compile a model under several limits, as the search for plans is then done only once."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._searches: dict[tuple[str, bool, str], _Searched] = {}
+
+    def compile(self, options: Options) -> Compiled:
+        check_name(options.name)
+        if options.target.core not in BACKENDS:
+            raise BadInput(f"there is no core {options.target.core!r}; choose one of {', '.join(BACKENDS)}")
+        model, backend = self.model, BACKENDS[options.target.core]
+        clears = clears_state(model.graph, options.state)
+        classes = list(stored_heads(model.graph.metadata).values())
+
+        key = options.target.core, options.fuse, options.optimize
+        if key not in self._searches:
+            self._searches[key] = _search(model.graph, backend, options.fuse, options.optimize)
+        graph, storage, liveness, chooser = self._searches[key]
+
+        exact = not any(map(is_float, graph.ops))  # A float function of bytes is a table by now.
+        has_state = bool(storage.state())
+        stateful, clears = has_state and not clears, has_state and clears
+        self_test = SelfTest(known_answers(model, exact, reset=clears), exact) if options.self_test else None
+        stack = backend.machine.stack_bytes + (SELF_TEST_STACK if self_test else 0)
+
+        @cache
+        def written(plan: Plan) -> tuple[Timeline, Sources]:
+            timeline = unroll(plan, storage, liveness)
+            interface = Interface(
+                name=options.name,
+                inputs=graph.inputs,
+                outputs=graph.outputs,
+                arena_size=plan.ram,
+                stack_size=stack,
+                stateful=stateful,
+                clears_state=clears,
+                classes=classes,
+                exact=exact,
+                model_sha256=model.sha256,
+                self_test=self_test,
+            )
+            members = [member for group in plan.groups for member in group.members]
+            return timeline, c_files(interface, backend, members, timeline)
+
+        plan, notes = chooser.choose(
+            _room(options, stack),
+            lambda plan: _excess_flash(written(plan)[1], options),
+            use_all_ram=options.ram is not None and options.optimize == "speed",
+        )
+        timeline, sources = written(plan)
+
+        return Compiled(
             name=options.name,
+            files=sources.files,
+            model=model.data,
             inputs=graph.inputs,
             outputs=graph.outputs,
             arena_size=plan.ram,
-            stack_size=stack,
+            arena_alignment=ARENA_ALIGNMENT,
+            flash=sources.flash,
             stateful=stateful,
             clears_state=clears,
-            classes=classes,
+            steps=steps(plan, storage, sources.step_flash, exact),
+            blocks=blocks(plan, timeline),
+            notes=model.notes + notes + (self_test.notes if self_test else []),
             exact=exact,
+            stack_size=stack,
+            cycles_of=backend.machine.name,
+            trade=trade(chooser.offered),
+            templates=sources.templates,
             model_sha256=model.sha256,
-            self_test=self_test,
         )
-        return timeline, c_files(interface, backend, [m for group in plan.groups for m in group.members], timeline)
 
-    chooser = Chooser(storage, liveness, options.optimize, ram_unasked)
-    plan, notes = chooser.choose(
-        _room(options, stack),
-        lambda plan: _excess_flash(written(plan)[1], options),
-        use_all_ram=options.ram is not None and options.optimize == "speed",
-    )
-    timeline, sources = written(plan)
 
-    return Compiled(
-        name=options.name,
-        files=sources.files,
-        model=model.data,
-        inputs=graph.inputs,
-        outputs=graph.outputs,
-        arena_size=plan.ram,
-        arena_alignment=ARENA_ALIGNMENT,
-        flash=sources.flash,
-        stateful=stateful,
-        clears_state=clears,
-        steps=steps(plan, storage, sources.step_flash, exact),
-        blocks=blocks(plan, timeline),
-        notes=model.notes + notes + (self_test.notes if self_test else []),
-        exact=exact,
-        stack_size=stack,
-        cycles_of=backend.machine.name,
-        trade=trade(chooser.offered),
-        templates=sources.templates,
-        model_sha256=model.sha256,
-    )
+def _search(original: Graph, backend: Backend, fuse: bool, optimize: str) -> _Searched:
+    graph = passes.simplified(original)
+    ram_unasked = usual_ram(graph)
+    if fuse:
+        passes.fuse(graph)
+    storage = kernels_of(graph, backend, fuse)
+    liveness = Liveness(storage)
+    return _Searched(graph, storage, liveness, Chooser(storage, liveness, optimize, ram_unasked))
 
 
 def kernels_of(graph: Graph, backend: Backend, fuse: bool) -> Storage:

@@ -58,10 +58,25 @@ def _probe(tensor: Tensor, rounded: bool) -> Probe | None:
 def blocks(plan: Plan, timeline: Timeline) -> list[Block]:
     end = plan.groups[-1].last
     found = [Block("state", offset, buffer.nbytes, 0, end) for buffer, offset in timeline.state.items()]
-    spans: dict[tuple[Tensor, int], tuple[int, int]] = {}
-    for group, grant in zip(plan.groups, timeline.placement.grants[1:], strict=False):
+    unread, *grants, _ = timeline.placement.grants
+    in_use = {buffer: (offset, 0) for buffer, offset in timeline.placement.inputs.items()}  # with its first step there
+    for buffer in unread.freed:
+        del in_use[buffer]
+
+    def leave(buffer: Tensor, last: int) -> None:
+        offset, first = in_use.pop(buffer)
+        if first <= last:
+            found.append(Block(buffer.name, offset, buffer.nbytes, first, last))
+
+    for group, grant in zip(plan.groups, grants, strict=True):
         if group.work:
             found.append(Block("scratch", grant.work, group.work, group.first, group.last))
-        for place in grant.offsets.items():
-            spans[place] = (spans.get(place, (group.first, 0))[0], group.last)
-    return found + [Block(buffer.name, offset, buffer.nbytes, *span) for (buffer, offset), span in spans.items()]
+        for buffer, offset in grant.placed.items():
+            if buffer in in_use:
+                leave(buffer, group.first - 1)
+            in_use[buffer] = offset, group.first
+        for buffer in grant.freed:
+            leave(buffer, group.last)
+    for buffer in list(in_use):
+        leave(buffer, end)
+    return found

@@ -16,13 +16,13 @@ def usual_ram(graph: Graph) -> int:
 
 def layer_by_layer(graph: Graph) -> int:
     """This is the peak if the layers run one at a time, and each tensor is whole from its writer to its last reader."""
-    end = len(graph.ops)
+    end, outputs = len(graph.ops), set(graph.outputs)
     first, last = dict.fromkeys(graph.inputs, 0), dict.fromkeys(graph.inputs, 0)
     for position, op in enumerate(graph.ops):
         for tensor in op.inputs + op.outputs:
             if not tensor.constant and tensor.size:
                 first.setdefault(tensor, 0 if tensor.variable else position)
-                last[tensor] = end if tensor.variable or tensor in graph.outputs else position
+                last[tensor] = end if tensor.variable or tensor in outputs else position
     changes = [0] * (end + 2)
     for tensor, position in first.items():
         changes[position] += tensor.nbytes

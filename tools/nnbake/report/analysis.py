@@ -12,7 +12,7 @@ from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import Board, load_board
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.targets import Core, Size, parse_size
-from nnbake.compiler import Compiled, Options, Target, compile_model
+from nnbake.compiler import Compiled, Compiler, Options, Target
 from nnbake.generation import target_for
 from nnbake.importers import as_model
 from nnbake.quantize import quantize
@@ -27,13 +27,17 @@ _CALIBRATION_RUNS = 5  # one of each kind of generated input
 class Analysis:
     """The totals count the front end, if the model carries one."""
 
-    model: Model = field(repr=False)
+    compiler: Compiler = field(repr=False, compare=False)
     compiled: Compiled  # if it does not fit: as planned with no limit
     options: Options  # the target is the room that the board's firmware leaves for the network
     layer_count: int
     front_end: Cost | None
     board: Board | None
     misfit: str | None  # why it does not fit the board or the user's limits
+
+    @property
+    def model(self) -> Model:
+        return self.compiler.model
 
     @property
     def cycles(self) -> int:
@@ -102,11 +106,11 @@ class Analysis:
         unconstrained = not compiled.notes and not self.limited and room.core == self.options.target.core
         if unconstrained and compiled.arena_size <= (room.ram or 0) and compiled.flash <= (room.flash or 0):
             return replace(self, options=replace(self.options, target=room), board=board, misfit=None)  # the same plan
-        return analyze(self.model, board, optimize=self.options.optimize, state=self.options.state)
+        return analyze(self.compiler, board, optimize=self.options.optimize, state=self.options.state)
 
     def replanned(self, options: Options) -> "Analysis":
         """Unlike `analyze`, this raises CheckFailed if no plan fits."""
-        return replace(self, compiled=compile_beside_front_end(self.model, options), options=options, misfit=None)
+        return replace(self, compiled=compile_beside_front_end(self.compiler, options), options=options, misfit=None)
 
     def check(self) -> None:
         if self.misfit:
@@ -143,7 +147,7 @@ class Analysis:
 
 
 def analyze(
-    model: Path | bytes | Model,
+    model: Path | bytes | Model | Compiler,
     board: Board | Path | str | None = None,
     *,
     core: str | None = None,
@@ -159,17 +163,18 @@ def analyze(
     `planned` is the model as the runner was built with these settings, which saves planning it again. A model with a
     front end is planned anew all the same, because its own firmware leaves it less room than the runner.
     """
-    loaded = as_model(model, channels_last)
+    compiler = model if isinstance(model, Compiler) else Compiler(as_model(model, channels_last))
+    loaded = compiler.model
     chosen = load_board(board, core) if board else None
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     room, misfit = target_for(chosen, core, front_end), None
     options = Options(optimize=optimize, state=state, target=room, ram=parse_size(ram), flash=parse_size(flash))
     try:
-        compiled = planned if planned and not front_end else compile_beside_front_end(loaded, options)
+        compiled = planned if planned and not front_end else compile_beside_front_end(compiler, options)
     except CheckFailed as failure:
-        compiled, misfit = compile_model(loaded, unlimited(options)), str(failure)
+        compiled, misfit = compiler.compile(unlimited(options)), str(failure)
     layer_count = 1 + max((layer for op in loaded.graph.ops for layer in op.layers), default=-1)
-    return Analysis(loaded, compiled, options, layer_count, cost(front_end) if front_end else None, chosen, misfit)
+    return Analysis(compiler, compiled, options, layer_count, cost(front_end) if front_end else None, chosen, misfit)
 
 
 def unlimited(options: Options) -> Options:

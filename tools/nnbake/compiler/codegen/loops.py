@@ -1,6 +1,7 @@
 """Finding the loops in a list of calls: unrolled time steps, and the rounds of a group."""
 
 from collections.abc import Iterator
+from operator import sub
 from typing import NamedTuple
 
 from nnbake.compiler.codegen.calls import FunctionCall
@@ -19,12 +20,12 @@ class Loop(NamedTuple):
 def find_loops(calls: list[FunctionCall]) -> Iterator[Loop]:
     """The calls keep their order. Those between loops come as loops of one turn."""
     forms = [call.form for call in calls]
+    values = [[argument.value for argument in call.arguments] for call in calls]
 
     def strides(position: int, length: int) -> Strides | None:
         if position + length >= len(calls) or forms[position] != forms[position + length]:
             return None
-        pairs = zip(calls[position].arguments, calls[position + length].arguments, strict=True)
-        return tuple(later.value - earlier.value for earlier, later in pairs)
+        return tuple(map(sub, values[position + length], values[position]))
 
     def turns(start: int, length: int) -> int:
         position = start
@@ -34,7 +35,8 @@ def find_loops(calls: list[FunctionCall]) -> Iterator[Loop]:
 
     def shortest_loop(start: int) -> tuple[int, int]:
         """Return the length of its body and its turns, or else one call for one turn."""
-        for length in range(1, _LONGEST_BODY + 1):
+        lengths = (n for n, form in enumerate(forms[start + 1 : start + _LONGEST_BODY + 1], 1) if form == forms[start])
+        for length in lengths:
             count = turns(start, length)
             if length * (count - 1) >= _FEWEST_SAVED:
                 return length, count

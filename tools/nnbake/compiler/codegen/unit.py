@@ -54,7 +54,8 @@ class Unit:
         self.templates_used: set[str] = set()
         self._templates, self._available = _templates(backend)
         self._sizes = CodeSizes(backend.machine)
-        self._code_bytes: dict[str, float] = {}  # an estimate, for each function that the usual build keeps
+        self._linked: set[str] = set()  # the functions that the usual build keeps
+        self._code_bytes = 0.0  # an estimate for those
         self._depth = 0  # functions under way
         self._needed: set[str] = set()
         self._names: dict[str, str] = {}
@@ -63,7 +64,7 @@ class Unit:
 
     @property
     def flash(self) -> int:
-        return self.constant_bytes + round(sum(self._code_bytes.values()))
+        return self.constant_bytes + round(self._code_bytes)
 
     @property
     def checksum(self) -> int:
@@ -130,4 +131,6 @@ class Unit:
     def _count(self, name: str) -> None:
         """What another function asks for counts through that function's calls, as it may be a twin that is dropped."""
         if not self._depth:
-            self._code_bytes |= self._sizes.linked_by(name)
+            sizes = self._sizes.linked_by(name)
+            self._code_bytes += sum(size for function, size in sizes.items() if function not in self._linked)
+            self._linked.update(sizes)

@@ -49,11 +49,15 @@ class Storage:
         return storage
 
     def home(self, tensor: Tensor) -> Home:
-        offset = 0
+        """Joins can nest thousands deep, so each tensor on the way is then entered as lying in the buffer itself."""
+        path = []
         while tensor in self._inside:
-            tensor, within = self._inside[tensor]
-            offset += within
-        return Home(tensor, offset)
+            path.append(tensor)
+            tensor = self._inside[tensor].buffer
+        home = Home(tensor, 0)
+        for inner in reversed(path):
+            home = self._inside[inner] = Home(tensor, home.offset + self._inside[inner].offset)
+        return home
 
     def buffer(self, tensor: Tensor) -> Tensor:
         return self.home(tensor).buffer

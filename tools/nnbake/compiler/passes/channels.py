@@ -37,10 +37,10 @@ def remove_idle_channels(graph: Graph) -> None:
         """Weights that unrolled steps share must stay shared."""
         return _mixes_all_channels(op) and not is_float(op) and uses[op.inputs[1]] <= 1
 
-    flows = []
+    flows, outputs = [], set(graph.outputs)
     for producer in filter(can_change, graph.ops):
         flow, depth = _follow(producer, consumers), _depth(producer.outputs[0])
-        is_internal = all(op.outputs[0] not in graph.outputs for op in (producer, *flow.channel_wise))
+        is_internal = all(op.outputs[0] not in outputs for op in (producer, *flow.channel_wise))
         if is_internal and all(can_change(op) and _depth(op.inputs[1]) % depth == 0 for op in flow.readers):
             _fold_constants(flow)
             flows.append(flow)

@@ -71,9 +71,10 @@ def _read_in_place(graph: Graph) -> None:
             next_assignment[op.outputs[0]] = position
         elif op.kind == "copy" and last_use[op.outputs[0]] <= next_assignment.get(op.inputs[0], len(graph.ops)):
             op.kind, op.attributes = "view", Attributes()
+        uses = [] if _reads_at_once(op) else [last_use[output] for output in op.outputs]
+        latest = max([position, *uses])
         for tensor in op.inputs:
-            uses = [] if _reads_at_once(op) else [last_use[output] for output in op.outputs]
-            last_use[tensor] = max(last_use[tensor], position, *uses)
+            last_use[tensor] = max(last_use[tensor], latest)
 
 
 def _reads_at_once(op: Op) -> bool:

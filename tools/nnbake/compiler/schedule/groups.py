@@ -41,18 +41,8 @@ class Member(NamedTuple):
     band: int
     lead: int
     held: int  # rows in its sliding buffer; 0 for the last member, and for a later writer of the same buffer
-
-    @property
-    def height(self) -> int:
-        return row_total(self.kernel)
-
-    @property
-    def pitch(self) -> int:
-        """The output's rows lie so many bytes apart."""
-        rows = self.kernel.rows
-        if rows and rows.last_only:
-            return 0
-        return self.kernel.output.nbytes // (self.height * (rows.batches if rows else 1))
+    height: int
+    pitch: int  # the output's rows lie so many bytes apart
 
     def done(self, round_: int) -> int:
         return min(max(self.band * round_ + self.lead, 0), self.height)
@@ -88,6 +78,13 @@ def row_total(kernel: Kernel) -> int:
     return kernel.rows.count if kernel.rows else 1
 
 
+def _pitch(kernel: Kernel) -> int:
+    rows = kernel.rows
+    if rows and rows.last_only:
+        return 0
+    return kernel.output.nbytes // (rows.count * rows.batches if rows else 1)
+
+
 def rounds(members: tuple[Member, ...]) -> range:
     first = min(-member.lead // member.band for member in members) + 1
     last = max(ceil_div(member.height - member.lead, member.band) for member in members)
@@ -99,32 +96,55 @@ class Grouper:
 
     def __init__(self, storage: Storage, liveness: Liveness, byte_cycles: float) -> None:
         self.storage, self.liveness, self.byte_cycles = storage, liveness, byte_cycles
-        self._choices = cache(self._choose)
+        # Hundreds of groups ask the same of each kernel.
+        self._choices, self._pitch = cache(self._choose), cache(_pitch)
+        self._readers_in_step, self._consumed = cache(self._windowed_readers), cache(self._consumed_buffers)
+        self._gaps: dict[tuple[object, ...], int] = {}
 
     def ending_at(self, last: int) -> Iterator[Group]:
-        kernel = self.storage.kernels[last]
-        count = row_total(kernel)
-        for variant in kernel.variants(count):  # alone and whole, it is cheap to weigh them all
-            yield self._group(last, (Member(kernel, variant, count, 0, 0),))
-        bands = {ceil_div(count, n) for n in _ROUNDS}
-        for band in sorted((bands | {round_up(band, 2) for band in bands if band < count}) - {count}):
+        """Taking turns costs cycles, and only saves whole results. So larger sliding buffers than those are no use."""
+        yield from self.groups_of_one(last)
+        before, reach = self.liveness.bytes_before, range(max(last + 1 - _LONGEST_GROUP, 0), last + 1)
+        one_by_one = max(before[position] + self._new_bytes(position) for position in reach)
+        yield from self.chains_ending_at(last, most_sliding=one_by_one - min(before[position] for position in reach))
+
+    def chains_ending_at(self, last: int, most_sliding: float) -> Iterator[Group]:
+        """These are the groups of several kernels, whose sliding buffers take no more than so many bytes."""
+        for band in _bands(self.storage.kernels[last]):
             seen = set()
             for preference in Preference:
-                for members in self._chains(last, band, preference):
+                for members in self._chains(last, band, preference, most_sliding):
                     variants = tuple(id(member.variant) for member in members)
                     if variants not in seen:
                         seen.add(variants)
                         yield self._group(last + 1 - len(members), members)
 
-    def _chains(self, last: int, band: int, preference: Preference) -> Iterator[tuple[Member, ...]]:
-        """The kernel at `last` comes alone, and then with more and more of those before it."""
+    def groups_of_one(self, position: int) -> list[Group]:
+        kernel = self.storage.kernels[position]
+        count = row_total(kernel)
+        ways = [(variant, count) for variant in kernel.variants(count)]  # whole, it is cheap to weigh them all
+        for band in _bands(kernel):
+            preferred = {id(variant): variant for variant in self._choices(kernel, band).values()}
+            ways += [(variant, band) for variant in preferred.values()]
+        return [self._group(position, (self._member(kernel, variant, band),)) for variant, band in ways]
+
+    def _new_bytes(self, position: int) -> int:
+        buffer = self.storage.buffer(self.storage.kernels[position].output)
+        return aligned(buffer.nbytes) if self.liveness.born.get(buffer) == position else 0
+
+    def _member(self, kernel: Kernel, variant: Variant, band: int, lead: int = 0, held: int = 0) -> Member:
+        return Member(kernel, variant, band, lead, held, row_total(kernel), self._pitch(kernel))
+
+    def _chains(self, last: int, band: int, preference: Preference, room: float) -> Iterator[tuple[Member, ...]]:
+        """The kernel at `last` comes with more and more of those before it."""
         kernel = self.storage.kernels[last]
-        members: tuple[Member, ...] = (Member(kernel, self._choices(kernel, band)[preference], band, 0, 0),)
-        yield members
+        members: tuple[Member, ...] = (self._member(kernel, self._choices(kernel, band)[preference], band),)
         if kernel.rows and kernel.rows.batches == 1:
             must_reach = last  # a sliding buffer needs all of its writers in the group
             for position in range(last - 1, max(last - _LONGEST_GROUP, -1), -1):
                 if not (feeder := self._feeder(position, members, preference)):
+                    return
+                if (room := room - feeder.held * feeder.pitch) < 0:
                     return
                 members = (feeder, *members)
                 must_reach = min(must_reach, self.liveness.born[self.storage.buffer(feeder.kernel.output)])
@@ -143,36 +163,46 @@ class Grouper:
             Preference.LEAST_SCRATCH: min(variants, key=attrgetter("scratch")),
         }
 
-    def _feeder(self, position: int, members: tuple[Member, ...], preference: Preference) -> Member | None:
-        """The kernel at `position` can be a new first member if only later members read its result, and in step."""
+    def _windowed_readers(self, position: int) -> list[tuple[int, Window]]:
+        """Return the position and window of each reader of a kernel's result, or none unless all read it by rows."""
         kernel = self.storage.kernels[position]
         buffer = self.storage.buffer(kernel.output)
         if not kernel.rows or kernel.rows.batches > 1 or kernel.rows.last_only or buffer.variable:
-            return None
-        if self.liveness.dies[buffer] > position + len(members) or not self.storage.fills_buffer(kernel.output):
+            return []
+        if self.liveness.dies[buffer] >= min(position + _LONGEST_GROUP, len(self.storage.kernels)):
+            return []
+        found = []
+        for reader, operand in self.liveness.readers[buffer]:
+            reading = self.storage.kernels[reader]
+            window = reading.rows.windows[operand] if reading.rows else None
+            if reader <= self.liveness.completed[buffer] or not window or window.rows != kernel.rows.count:
+                return []
+            if not (self.storage.fills_buffer(kernel.output) and self.storage.fills_buffer(reading.inputs[operand])):
+                return []
+            found.append((reader, window))
+        return found
+
+    def _feeder(self, position: int, members: tuple[Member, ...], preference: Preference) -> Member | None:
+        """The kernel at `position` can be a new first member if only later members read its result, and in step."""
+        kernel, readers = self.storage.kernels[position], self._readers_in_step(position)
+        if not readers or readers[-1][0] > position + len(members):
             return None
         bands, leads, lags = set(), [], []
-        for reader, operand in self.liveness.readers[buffer]:
-            if reader <= self.liveness.completed[buffer]:
-                return None
+        for reader, window in readers:
             member = members[reader - position - 1]
-            window = member.window(operand)
-            if not window or window.rows != kernel.rows.count:
-                return None
-            if not self.storage.fills_buffer(member.kernel.inputs[operand]):
-                return None
             bands.add(member.band * window.stride)
             leads.append(window.start(member.lead - 1) + window.size)
             lags.append(window.start(member.lead - member.band))
         if len(bands) != 1:
             return None
-        band, lead, count = bands.pop(), max(leads), kernel.rows.count
-        held = min(max(lead - min(lags), band), count) if self.liveness.born[buffer] == position else 0
-        return Member(kernel, self._choices(kernel, min(band, count))[preference], band, lead, held)
+        band, lead, count = bands.pop(), max(leads), row_total(kernel)
+        is_first_writer = self.liveness.born[self.storage.buffer(kernel.output)] == position
+        held = min(max(lead - min(lags), band), count) if is_first_writer else 0
+        return self._member(kernel, self._choices(kernel, min(band, count))[preference], band, lead, held)
 
     def _group(self, first: int, members: tuple[Member, ...]) -> Group:
-        last = first + len(members) - 1
-        cycles = sum(member.variant.cycles + slide_cycles(member, self.storage.backend.machine) for member in members)
+        last, machine = first + len(members) - 1, self.storage.backend.machine
+        cycles = sum(member.variant.cycles + slide_cycles(member, machine) for member in members)
         flash = sum(member.variant.flash // member.kernel.problem.sharers for member in members)
         flash += _CALL_BYTES * len(members) * len(rounds(members))
         work = sum(aligned(member.held * member.pitch) for member in members)
@@ -184,35 +214,54 @@ class Grouper:
             ram += overlap.gap if overlap else aligned(result.nbytes)
         return Group(first, members, overlap, cycles, flash, work, ram)
 
+    def _consumed_buffers(self, first: int, last: int) -> dict[Tensor, list[tuple[int, int]]]:
+        """The result of these kernels may grow into the buffers that they are the last to read. Each has its reads."""
+        kernels, liveness = self.storage.kernels[first : last + 1], self.liveness
+        if not self.storage.fills_buffer(kernels[-1].output) or (kernels[-1].rows and kernels[-1].rows.batches > 1):
+            return {}
+        buffers = dict.fromkeys(self.storage.buffer(tensor) for kernel in kernels for tensor in kernel.inputs)
+        return {
+            buffer: [(reader, operand) for reader, operand in liveness.readers[buffer] if reader >= first]
+            for buffer in buffers
+            if liveness.born.get(buffer, first) < first and liveness.dies[buffer] <= last
+        }
+
     def _overlap(self, first: int, members: tuple[Member, ...], result: Tensor) -> Overlap | None:
-        """Find the buffer that the result can best grow into, of those that this group is the last to read."""
-        sink, last = members[-1], first + len(members) - 1
-        if not self.storage.fills_buffer(sink.kernel.output) or (sink.kernel.rows and sink.kernel.rows.batches > 1):
-            return None
-        best, smallest = None, aligned(result.nbytes)
-        for buffer in dict.fromkeys(self.storage.buffer(t) for member in members for t in member.kernel.inputs):
-            if self.liveness.born.get(buffer, first) >= first or self.liveness.dies[buffer] > last:
-                continue
-            gap = max(0, aligned(result.nbytes) - aligned(buffer.nbytes))
-            for reader, operand in self.liveness.readers[buffer]:
-                if reader >= first:
-                    gap = max(gap, self._gap(members[reader - first], operand, sink))
-            if aligned(gap) < smallest:
-                best, smallest = Overlap(buffer, aligned(gap)), aligned(gap)
+        """Find the buffer that the result can best grow into."""
+        size = aligned(result.nbytes)
+        best, smallest = None, size
+        for buffer, reads in self._consumed(first, first + len(members) - 1).items():
+            gaps = (self._gap(members[reader - first], operand, members[-1]) for reader, operand in reads)
+            gap = aligned(max(0, size - aligned(buffer.nbytes), *gaps))
+            if gap < smallest:
+                best, smallest = Overlap(buffer, gap), gap
         return best
 
     def _gap(self, reader: Member, operand: int, sink: Member) -> int:
         """The sink's writing never gets further ahead of what the reader has finished with."""
-        size = sink.kernel.output.nbytes
         if not self.storage.fills_buffer(reader.kernel.inputs[operand]) or not sink.pitch:
-            return size
+            return sink.kernel.output.nbytes
         delay = 1 if reader is sink and operand not in sink.variant.overwrites else 0  # in rounds
-        # Both advance linearly between the rounds in which one of them starts or ends, so the worst is near those.
-        window, last = reader.window(operand) or Window(1), ceil_div(sink.height, sink.band)
-        starts = (window.before // window.stride - reader.lead) // reader.band + delay
-        ends = (reader.height - reader.lead) // reader.band + delay
-        turns = {min(max(t, 1), last) for t in (1, starts, starts + 1, ends - 1, ends, last - 1, last)}
-        return max(sink.done(t) * sink.pitch - reader.spent(operand, t - delay) for t in turns)
+        key = reader.kernel, operand, reader.band, reader.lead, sink.kernel, sink.band, delay
+        if key not in self._gaps:  # Groups that differ only in their variants have the same.
+            self._gaps[key] = _furthest_ahead(reader, operand, sink, delay)
+        return self._gaps[key]
+
+
+def _furthest_ahead(reader: Member, operand: int, sink: Member, delay: int) -> int:
+    # Both advance linearly between the rounds in which one of them starts or ends, so the worst is near those.
+    window, last = reader.window(operand) or Window(1), ceil_div(sink.height, sink.band)
+    starts = (window.before // window.stride - reader.lead) // reader.band + delay
+    ends = (reader.height - reader.lead) // reader.band + delay
+    turns = {min(max(t, 1), last) for t in (1, starts, starts + 1, ends - 1, ends, last - 1, last)}
+    return max(sink.done(t) * sink.pitch - reader.spent(operand, t - delay) for t in turns)
+
+
+def _bands(kernel: Kernel) -> list[int]:
+    """These are the heights that are tried for a group's last kernel, besides all its rows at once."""
+    count = row_total(kernel)
+    bands = {ceil_div(count, n) for n in _ROUNDS}
+    return sorted((bands | {round_up(band, 2) for band in bands if band < count}) - {count})
 
 
 def slide_cycles(member: Member, machine: Machine) -> float:

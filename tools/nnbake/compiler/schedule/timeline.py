@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nnbake.compiler.memory.liveness import Liveness
-from nnbake.compiler.memory.placement import Grant, Move, Placement, Request, place
+from nnbake.compiler.memory.placement import Move, Placement, Request, place
 from nnbake.compiler.memory.storage import Storage, aligned
 from nnbake.compiler.schedule.groups import Group, Member, rounds
 from nnbake.compiler.schedule.search import Plan
@@ -52,12 +52,15 @@ def unroll(plan: Plan, storage: Storage, liveness: Liveness) -> Timeline:
         state[buffer], offset = offset, offset + aligned(buffer.nbytes)
     placement = place(plan.state, plan.placeable, storage.inputs, _requests(plan, storage, liveness))
     _, *grants, final = placement.grants
+    offsets = state | placement.inputs
     actions: list[Call | Move] = []
     for group, grant in zip(plan.groups, grants, strict=True):
         actions += grant.moves
-        actions += _GroupRun(group, grant, storage, state).actions()
+        offsets |= grant.placed
+        actions += _GroupRun(group, grant.work, storage, offsets).actions()
     actions += final.moves
-    outputs = [final.offsets[storage.buffer(tensor)] for tensor in storage.outputs]
+    offsets |= final.placed
+    outputs = [offsets[storage.buffer(tensor)] for tensor in storage.outputs]
     return Timeline(actions, state, placement, [placement.inputs[tensor] for tensor in storage.inputs], outputs)
 
 
@@ -75,10 +78,10 @@ def _requests(plan: Plan, storage: Storage, liveness: Liveness) -> list[Request]
 
 
 class _GroupRun:
-    def __init__(self, group: Group, grant: Grant, storage: Storage, state: dict[Tensor, int]) -> None:
+    def __init__(self, group: Group, work: int, storage: Storage, offsets: dict[Tensor, int]) -> None:
         self.group, self.storage = group, storage
-        self.offsets = grant.offsets | state  # of row 0, which for a sliding buffer drifts below its start
-        self.starts, self.scratch = {}, grant.work
+        self.offsets = offsets  # of row 0, which for a sliding buffer drifts below its start
+        self.starts, self.scratch = {}, work
         for member in (member for member in group.members if member.held):
             buffer = storage.buffer(member.kernel.output)
             self.offsets[buffer] = self.starts[buffer] = self.scratch
