@@ -9,13 +9,15 @@ from nnbake.common.targets import CORES
 
 variables = Variables()
 variables.AddVariables(
-    ("board", "one of `nnbake boards`, or a board file (default: cloudjam, unless a core is given)", ""),
+    ("board", "one of `nnbake boards`, or a board file (default: cloudjam, unless a core or a real port is given)", ""),
     ("core", f"with no board, generate C for this core and run it bare: {', '.join(CORES)}", ""),
     ("ram", "take the fastest plan within this RAM, stack included, as 20000 or 20k", ""),
     ("flash", "keep each model within this flash, as 100k; the word with no = is the target", ""),
     ("model", "model files, with commas between them (default: those that ship for the application)", ""),
     ("app", "the firmware: runner, activity or cage", "runner"),
     ("port", "virtual, auto or a serial device (default: auto to flash, otherwise virtual)", ""),
+    ("baud", "the rate of your own firmware, which a real port with no board leads to (default: 115200)", 0, None, int),
+    BoolVariable("runner", "add the runner to the C that is generated for a core", False),
     EnumVariable("optimize", "what to favour", "speed", ("speed", "ram", "flash")),
     EnumVariable("state", "whether recurrent state lasts between runs", "auto", ("auto", "keep", "reset")),
     BoolVariable("channels_last", "give an ONNX model's images their channels last", False),
@@ -27,20 +29,26 @@ if unknown := variables.UnknownVariables():
     Exit(2)
 
 options = {name: env[name] for name in ("core", "ram", "flash", "optimize", "state", "channels_last") if env[name]}
-board, app, port = env["board"] or (None if env["core"] else "cloudjam"), env["app"], env["port"]
+app, port, targets = env["app"], env["port"], set(COMMAND_LINE_TARGETS)
+own_firmware = port not in ("", "virtual") and targets & {"validate", "bench"} and "flash" not in targets
+board = env["board"] or (None if env["core"] or env["runner"] or own_firmware else "cloudjam")
 given = [path for path in env["model"].split(",") if path]
 models = given or ["models/har_tiny.tflite", "models/ucagenet.tflite"]
 
-if board:
+if board and env["runner"]:
+    print("scons: runner=1 is for the C of a core; a board's firmware has the runner already")
+    Exit(2)
+elif board:
     elf = f"build/{Path(board).stem}/{app}.elf"
     firmware = env.NnbakeFirmware(elf, models if app == "runner" else given, board, app, **options)
     env.Default(firmware)
     env.NnbakeFlash("flash", firmware, port or "auto")
-elif "flash" in COMMAND_LINE_TARGETS or app != "runner":
+elif "flash" in targets or app != "runner":
     print("scons: a firmware needs board=, as a core alone has no drivers")
     Exit(2)
 else:
     for model in models:
-        env.Default(env.NnbakeC(f"build/{env['core']}/{Path(model).stem}", model, **options))
-env.NnbakeValidate("validate", models, board, port or "virtual", **options)
-env.NnbakeBench("bench", models, board, port or "virtual", **options)
+        folder = f"build/{env['core'] or 'cortex-m4'}/{Path(model).stem}"
+        env.Default(env.NnbakeC(folder, model, runner=env["runner"], **options))
+env.NnbakeValidate("validate", models, board, port or "virtual", baud=env["baud"], **options)
+env.NnbakeBench("bench", models, board, port or "virtual", baud=env["baud"], **options)

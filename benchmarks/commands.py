@@ -82,7 +82,7 @@ def python_api(size: Size) -> Jobs:
 def page(size: Size) -> Jobs:
     import requests
 
-    from nnbake.apps.runner import file_digest
+    from nnbake.runner import file_digest
 
     def post(action: str, uploads: list[Path], **form: str) -> None:
         files = [("files", (path.as_posix(), path.read_bytes())) for path in uploads]

@@ -2,13 +2,23 @@
 
 #include <stdbool.h>
 
-#include "hal/uart.h"
-
 #define ESCAPE 0xDB
 #define ESCAPED_END 0xDC
 #define ESCAPED_ESCAPE 0xDD
 
-#define HEADER_BYTES offsetof(frame, payload)
+/* A host that does not know the size of our receive buffer sends a frame in windows, and waits after each. */
+#define CALL 0xF0 /* comes before such a frame, with the logarithm of the window's size added */
+#define LAST_CALL (CALL + 8)
+#define READY 0x16
+#define TAKEN 0x06
+
+/* How long the next byte of such a frame is waited for. The polls end the wait where there is no running timer. */
+#define WAITS_A_SECOND 50
+#define WAIT_POLLS 0x10000u
+
+#define WRITE_BYTES 64 /* one USB packet */
+
+#define HEADER_BYTES ((uint32_t)offsetof(frame, payload))
 #define CRC_BYTES 4
 #define MAX_BYTES (HEADER_BYTES + FRAME_MAX_PAYLOAD + CRC_BYTES)
 
@@ -27,54 +37,121 @@ static uint32_t crc_add(uint32_t crc, uint8_t byte)
     return crc >> 4 ^ table[crc & 15];
 }
 
-frame_result frame_receive(frame *into, uint8_t byte)
-{
-    static uint32_t count, crc = CRC_START;
-    static bool escaping, overflowed;
+static struct {
+    uint32_t count, crc;
+    bool escaping, overflowed;
+    uint16_t window, taken; /* The window is 0 unless the host has called. */
+} incoming = {0, CRC_START, false, false, 0, 0};
 
-    if (byte == FRAME_END) {
-        bool whole = !overflowed && count >= HEADER_BYTES + CRC_BYTES && crc == CRC_RESIDUE;
-        frame_result result = whole ? FRAME_GOOD : count ? FRAME_DAMAGED : FRAME_INCOMPLETE;
-        into->length = whole ? count - HEADER_BYTES - CRC_BYTES : 0;
-        count = 0;
-        crc = CRC_START;
-        escaping = overflowed = false;
-        return result;
-    }
-    if (escaping)
+static frame_result end_frame(frame *into)
+{
+    bool whole = !incoming.overflowed && incoming.count >= HEADER_BYTES + CRC_BYTES && incoming.crc == CRC_RESIDUE;
+    frame_result result = whole ? FRAME_GOOD : incoming.count ? FRAME_DAMAGED : FRAME_INCOMPLETE;
+    into->length = whole ? incoming.count - HEADER_BYTES - CRC_BYTES : 0;
+    incoming.count = 0;
+    incoming.crc = CRC_START;
+    incoming.escaping = incoming.overflowed = false;
+    return result;
+}
+
+static frame_result take_byte(frame *into, uint8_t byte)
+{
+    if (byte == FRAME_END)
+        return end_frame(into);
+    if (incoming.escaping)
         byte = byte == ESCAPED_END ? FRAME_END : byte == ESCAPED_ESCAPE ? ESCAPE : byte;
     else if (byte == ESCAPE) {
-        escaping = true;
+        incoming.escaping = true;
         return FRAME_INCOMPLETE;
     }
-    escaping = false;
-    overflowed = count >= MAX_BYTES;
-    if (!overflowed) {
-        ((uint8_t *)into)[count++] = byte;
-        crc = crc_add(crc, byte);
+    incoming.escaping = false;
+    incoming.overflowed = incoming.count >= MAX_BYTES;
+    if (!incoming.overflowed) {
+        ((uint8_t *)into)[incoming.count++] = byte;
+        incoming.crc = crc_add(incoming.crc, byte);
     }
     return FRAME_INCOMPLETE;
 }
 
-static uint32_t send_escaped(uint32_t crc, const void *data, size_t length)
+/* The rest of a called frame is on its way. Staying for it lets even a UART with no buffer keep up. */
+static int await_byte(const nnbake_port *port)
 {
-    for (const uint8_t *byte = data; length--; byte++) {
-        crc = crc_add(crc, *byte);
-        if (*byte == FRAME_END || *byte == ESCAPE) {
-            uart_write(ESCAPE);
-            uart_write(*byte == FRAME_END ? ESCAPED_END : ESCAPED_ESCAPE);
-        } else
-            uart_write(*byte);
+    int byte = port->read();
+    uint32_t start = byte < 0 && port->ticks ? port->ticks() : 0;
+    for (uint32_t polls = 0; byte < 0 && polls < WAIT_POLLS; polls++) {
+        if (port->ticks && port->ticks() - start > port->ticks_per_second / WAITS_A_SECOND)
+            break;
+        byte = port->read();
     }
-    return crc;
+    return byte;
 }
 
-void frame_send(uint8_t status, uint16_t sequence, const void *payload, size_t length)
+static void send_signal(const nnbake_port *port, uint8_t signal)
 {
-    uint8_t header[] = {FRAME_VERSION, status, (uint8_t)sequence, (uint8_t)(sequence >> 8)};
-    uart_write(FRAME_END);
-    uint32_t crc = send_escaped(CRC_START, header, sizeof header);
-    crc = ~send_escaped(crc, payload, length);
-    send_escaped(0, &crc, sizeof crc);
-    uart_write(FRAME_END);
+    incoming.taken = 0;
+    port->write(&signal, 1);
+}
+
+frame_result frame_poll(const nnbake_port *port, frame *into)
+{
+    for (int byte = port->read(); byte >= 0; byte = incoming.window ? await_byte(port) : port->read()) {
+        if (!incoming.count && byte >= CALL && byte <= LAST_CALL) {
+            incoming.window = (uint16_t)(1u << (byte - CALL));
+            send_signal(port, READY);
+            continue;
+        }
+        frame_result result = take_byte(into, (uint8_t)byte);
+        bool ended = result != FRAME_INCOMPLETE;
+        if (incoming.window && (ended || (incoming.count && ++incoming.taken == incoming.window)))
+            send_signal(port, TAKEN);
+        if (ended) {
+            incoming.window = 0;
+            return result;
+        }
+    }
+    return FRAME_INCOMPLETE;
+}
+
+typedef struct {
+    const nnbake_port *port;
+    uint32_t crc;
+    size_t filled;
+    uint8_t bytes[WRITE_BYTES];
+} outgoing;
+
+static void put_byte(outgoing *out, uint8_t byte)
+{
+    if (out->filled == WRITE_BYTES) {
+        out->port->write(out->bytes, WRITE_BYTES);
+        out->filled = 0;
+    }
+    out->bytes[out->filled++] = byte;
+}
+
+static void put_escaped(outgoing *out, const void *data, size_t length)
+{
+    for (const uint8_t *byte = (const uint8_t *)data; length--; byte++) {
+        out->crc = crc_add(out->crc, *byte);
+        if (*byte == FRAME_END || *byte == ESCAPE) {
+            put_byte(out, ESCAPE);
+            put_byte(out, *byte == FRAME_END ? ESCAPED_END : ESCAPED_ESCAPE);
+        } else
+            put_byte(out, *byte);
+    }
+}
+
+void frame_send(const nnbake_port *port, uint8_t status, uint16_t sequence, const void *payload, size_t length)
+{
+    const uint8_t header[] = {FRAME_VERSION, status, (uint8_t)sequence, (uint8_t)(sequence >> 8)};
+    outgoing out;
+    out.port = port;
+    out.crc = CRC_START;
+    out.filled = 0;
+    put_byte(&out, FRAME_END);
+    put_escaped(&out, header, sizeof header);
+    put_escaped(&out, payload, length);
+    uint32_t crc = ~out.crc;
+    put_escaped(&out, &crc, sizeof crc);
+    put_byte(&out, FRAME_END);
+    port->write(out.bytes, out.filled);
 }

@@ -1,9 +1,13 @@
-/* Frames on the UART: a header, a payload and their CRC-32, between SLIP delimiters. See docs/protocol.md. */
+/* Frames on a serial line: a header, a payload and their CRC-32, between SLIP delimiters. See docs/protocol.md. */
 #ifndef LINK_FRAME_H
 #define LINK_FRAME_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "link/port.h"
+
+/* A generated runner is these sources in one file. It makes this `static`, so that several can be linked together. */
+#ifndef INTERNAL
+#define INTERNAL
+#endif
 
 #define FRAME_VERSION 1
 #define FRAME_MAX_PAYLOAD 1024
@@ -19,9 +23,9 @@ typedef struct {
 
 typedef enum { FRAME_INCOMPLETE, FRAME_GOOD, FRAME_DAMAGED } frame_result;
 
-/* Takes in one byte. After FRAME_GOOD, `into` holds the frame until the next call. */
-frame_result frame_receive(frame *into, uint8_t byte);
+/* Takes in the bytes that are waiting, up to the end of a frame. After FRAME_GOOD, `into` holds it until the next call. */
+INTERNAL frame_result frame_poll(const nnbake_port *port, frame *into);
 
-void frame_send(uint8_t status, uint16_t sequence, const void *payload, size_t length);
+INTERNAL void frame_send(const nnbake_port *port, uint8_t status, uint16_t sequence, const void *payload, size_t length);
 
 #endif

@@ -21,19 +21,18 @@ typedef enum {
 typedef frame link_request;
 
 /* A new request, valid until the next call, or NULL. Each needs one link_reply() before the next call. */
-const link_request *link_poll(void);
+INTERNAL const link_request *link_poll(void);
 
-/* The same, sleeping until one comes. */
-const link_request *link_wait(void);
+/* The reply's LINK_MAX_PAYLOAD bytes, word-aligned. Write to them only between a request and its reply: a reply may
+ * have to be sent again. */
+INTERNAL uint8_t *link_payload(void);
+INTERNAL void link_reply(link_status status, size_t length);
 
-/* Word-aligned. Write to it only between a request and its reply: a reply may have to be sent again. */
-extern uint8_t link_payload[LINK_MAX_PAYLOAD];
-void link_reply(link_status status, size_t length);
+/* Ends the session, as a reset would. */
+INTERNAL void link_hang_up(void);
 
-/* Tells the host that its request is still being worked on. Not to be called while a reply is going out. */
-void link_heartbeat(void);
-
-/* Writes the answer to HELLO and returns its length. */
-size_t link_identify(uint8_t *payload);
+/* Whoever uses the link defines these two: its line, and the answer to HELLO, which starts as zeros. */
+INTERNAL const nnbake_port *link_port(void);
+INTERNAL void link_identify(nnbake_chip *chip);
 
 #endif

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from nnbake.apps.runner import file_digest
 from nnbake.cli import main
 from nnbake.common.errors import BadInput
 from nnbake.importers import load_model
+from nnbake.runner import file_digest
 from nnbake.tflite import read_model
 from support.small_models import save_as_c_array, save_small_cnn, save_small_onnx
 

@@ -9,16 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnbake.common import paths
 from nnbake.common.files import write_files
 from nnbake.device import frames
 from nnbake.device.frames import Frame
 from nnbake.device.link import HELLO, Status
+from nnbake.device.paced_link import READY, TAKEN
 from nnbake.device.runner import Command
 from support.toy_models import ACCUMULATE, INVERT, toy_app
 
 SIZE = 2500
-SOURCES = ["link/frame.c", "link/link.c", "apps/runner/commands.c", "apps/runner/observe.c"]
 EDGES = [0, 0, 0, 1, 2, 1016, SIZE - 1, SIZE, SIZE + 1, 2**31, 2**32 - 1000, 2**32 - 1]
 
 
@@ -31,15 +30,15 @@ def exchange(tmp_path_factory, request):
     app = toy_app(invert=(INVERT, SIZE), accumulate=(ACCUMULATE, 4))
     write_files(folder, {**app.generated, **app.models[0].files, **app.models[1].files})
     sources = [request.path.parent / "programs/runner_on_host.c", *folder.glob("*.c")]
-    sources += [paths.FIRMWARE / source for source in SOURCES]
     flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-DARENA_BYTES={app.arena}"]
-    includes = [f"-I{paths.FIRMWARE}", f"-I{paths.FIRMWARE}/ports/stm32"]
-    subprocess.run(["cc", *flags, *includes, *sources, "-o", folder / "runner"], check=True)
+    subprocess.run(["cc", *flags, f"-I{folder}", *sources, "-o", folder / "runner"], check=True)
 
     def run(stream):
         done = subprocess.run([folder / "runner"], input=stream, capture_output=True, timeout=60, check=False)
         assert done.returncode == 0, done.stderr.decode()
-        replies = [frames.decode(piece) for piece in done.stdout.split(frames.END) if piece]
+        pieces = done.stdout.split(frames.END)
+        assert not b"".join(pieces[::2]).translate(None, READY + TAKEN)
+        replies = [frames.decode(piece) for piece in pieces[1::2]]
         assert None not in replies
         return replies
 
@@ -54,7 +53,7 @@ def rubbish(rng):
     frame = bytearray(request(rng.choice(list(Command)), rng.getrandbits(16), data=rng.randbytes(rng.randrange(40))))
     frame[rng.randrange(1, len(frame) - 1)] ^= 1 << rng.randrange(8)
     overlong = frames.encode(Frame(Command.WRITE, 0, rng.randbytes(rng.randrange(1025, 1040))))
-    special = bytes(rng.choices(b"\xc0\xdb\xdc\xdd\x01", k=rng.randrange(30)))
+    special = bytes(rng.choices(b"\xc0\xdb\xdc\xdd\x01\xf0\xf3\xf8", k=rng.randrange(30)))
     return rng.choice([frame, frame[: rng.randrange(len(frame) - 1)], overlong, special, rng.randbytes(1500)])
 
 

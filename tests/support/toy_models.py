@@ -1,8 +1,9 @@
 """Hand-written C behind a model's interface, for testing the runner and the link apart from the compiler."""
 
-from nnbake.apps.runner import Description, runner_app
+from nnbake.apps.runner import runner_app
 from nnbake.compiler.result import Compiled
 from nnbake.ir import Quantization, Tensor
+from nnbake.runner import Description
 
 HEADER = """
 void NAME_reset(void *arena);

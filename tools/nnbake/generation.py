@@ -11,6 +11,7 @@ from nnbake.common.progress import waiting
 from nnbake.common.targets import Size, parse_core, parse_size
 from nnbake.compiler import Compiled, Options, Target
 from nnbake.importers import load_model
+from nnbake.runner import describe, is_runner_file, with_runner
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ def generate(
     ram: Size = None,
     flash: Size = None,
     package: str | None = None,
+    runner: bool = False,
     optimize: str = "speed",
     state: str = "auto",
     channels_last: bool = False,
@@ -38,11 +40,14 @@ def generate(
     loaded, folder = load_model(model, channels_last), Path(folder)
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     target = target_for(load_board(board, core) if board else None, core, front_end)
-    options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash), self_test=self_test)
+    options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash))
+    options = replace(options, channels_last=channels_last, self_test=self_test)
     with waiting("Compiling"):
         compiled = compile_beside_front_end(loaded, options)
     if front_end:
         compiled = replace(compiled, files=compiled.files | c_files(front_end, name))
+    if runner:
+        compiled = with_runner(compiled, describe(Path(model).stem, Path(model), loaded, options, compiled))
     if package:
         from nnbake.packaging import library_files, write_package
 
@@ -50,7 +55,16 @@ def generate(
         folder /= "src"
     else:
         generated_c_folder(folder).write(compiled.files)
+        if not runner:
+            _remove_runner(folder, name)
     return Generated(folder, compiled, cost(front_end) if front_end else None)
+
+
+def _remove_runner(folder: Path, name: str) -> None:
+    """The runner of earlier code would still be compiled with the folder, and would stop the build."""
+    for path in (folder / f"{name}_runner.c", folder / f"{name}_runner.h"):
+        if path.is_file() and not path.is_symlink() and is_runner_file(path, name):
+            path.unlink()
 
 
 def target_for(board: Board | None, core: str | None, front_end: FrontEnd | None) -> Target:

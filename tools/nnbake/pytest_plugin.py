@@ -1,6 +1,7 @@
-"""The `on_board` fixture, and pytest's --board, --core, --ram, --flash and --port. See docs/hardware-in-the-loop.md.
+"""The `on_board` fixture, and pytest's --board, --core, --ram, --flash, --port and --baud.
 
-pytest loads this for every project in the environment, so the rest of nnbake is imported only when used.
+See docs/hardware-in-the-loop.md. pytest loads this for every project in the environment, so the rest of nnbake is
+imported only when used.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from nnbake.boards import Board
     from nnbake.device import Bench, Device, Model, Validation
 
-_BOARD = pytest.StashKey["Board"]()
+_BOARD = pytest.StashKey["Board | None"]()
 _LIMITS = pytest.StashKey[dict[str, int | None]]()
 
 
@@ -31,7 +32,7 @@ class UnexercisedWarning(UserWarning):
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("nnbake")
     group.addoption(
-        "--board", dest="nnbake_board", metavar="NAME|FILE", help="the board to test on (default: cloudjam)"
+        "--board", dest="nnbake_board", metavar="NAME|FILE", help="the board to test on (default: a virtual cloudjam)"
     )
     for name, metavar in (("core", "CORE"), ("ram", "SIZE"), ("flash", "SIZE")):
         group.addoption(f"--{name}", dest=f"nnbake_{name}", metavar=metavar, help=HELP[name])
@@ -40,8 +41,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         dest="nnbake_port",
         metavar="PORT",
         default="virtual",
-        help="virtual (the default), auto, or a serial device",
+        help="virtual (the default), auto, or a serial device; with no --board, your own firmware is on it",
     )
+    group.addoption("--baud", dest="nnbake_baud", type=int, help="the rate of your own firmware (default: 115200)")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -51,10 +53,12 @@ def pytest_configure(config: pytest.Config) -> None:
     sizes = {"ram": option.nnbake_ram, "flash": option.nnbake_flash}
     try:
         config.stash[_LIMITS] = {name: parse_size(size) for name, size in sizes.items() if size is not None}
-        if option.nnbake_board or option.nnbake_core:
+        if option.nnbake_board or option.nnbake_core or option.nnbake_port != "virtual" or option.nnbake_baud:
             from nnbake.device.stand_in import board_to_run_on
 
-            config.stash[_BOARD] = board_to_run_on(option.nnbake_board, option.nnbake_core, option.nnbake_port)
+            config.stash[_BOARD] = board_to_run_on(
+                option.nnbake_board, option.nnbake_core, option.nnbake_port, option.nnbake_baud
+            )
     except BadInput as error:
         raise pytest.UsageError(str(error)) from None
 
@@ -62,6 +66,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_report_header(config: pytest.Config) -> list[str]:
     board = config.stash.get(_BOARD, None)
     words = [f"board {board.name}", f"port {config.option.nnbake_port}"] if board else []
+    if not board and _BOARD in config.stash:
+        words = [f"your own firmware, port {config.option.nnbake_port}"]
     if board and board.target().core != board.core:
         words.append(f"running the C for {board.target().core}")
     words += [f"{name} within {size:,} bytes" for name, size in config.stash[_LIMITS].items()]
@@ -71,10 +77,11 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
 class OnBoard:
     """The board that the command line chose. Each call replaces what the one before put on it.
 
-    The command line's limits apply to every call, unless the call gives its own.
+    The command line's limits apply to every call, unless the call gives its own. `board` is None for the user's
+    own firmware, which is never replaced: it must hold the models that a call names.
     """
 
-    def __init__(self, board: Board, port: str, **limits: Size) -> None:
+    def __init__(self, board: Board | None, port: str, **limits: Size) -> None:
         self.board, self.port = board, port
         self._limits: dict[str, Any] = limits
         self._open = ExitStack()
@@ -117,7 +124,9 @@ def on_board(pytestconfig: pytest.Config) -> Iterator[OnBoard]:
     """nnbake's board under test, with load(model), deploy(*models), validate(model) and bench(model)."""
     from nnbake.boards import load_board
 
-    board = pytestconfig.stash.get(_BOARD, None) or load_board("cloudjam")
-    fixture = OnBoard(board, pytestconfig.option.nnbake_port, **pytestconfig.stash[_LIMITS])
+    option, stash = pytestconfig.option, pytestconfig.stash
+    board = stash[_BOARD] if _BOARD in stash else load_board("cloudjam")
+    of_own_firmware = {} if board else {"core": option.nnbake_core, "baud": option.nnbake_baud}
+    fixture = OnBoard(board, option.nnbake_port, **stash[_LIMITS], **of_own_firmware)
     yield fixture
     fixture.close()

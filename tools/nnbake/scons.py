@@ -45,13 +45,15 @@ def NnbakeC(
     state: str = "auto",
     front_end: bool = False,
     *,
+    runner: bool = False,
     core: str | None = None,
     ram: Size = None,
     flash: Size = None,
     channels_last: bool = False,
     self_test: bool = False,
 ) -> Nodes:
-    """The targets are NAME.c, NAME.h and NAME_weights.h, then with `front_end` NAME_frontend.c and .h."""
+    """The targets are NAME.c, NAME.h and NAME_weights.h, then with `front_end` NAME_frontend.c and .h, and with
+    `runner` NAME_runner.c and .h."""
     chosen, place = _board(env, board), env.Dir(folder)
     options = _checked(
         {"core": core, "ram": ram, "flash": flash, "optimize": optimize, "state": state, "channels_last": channels_last}
@@ -61,13 +63,15 @@ def NnbakeC(
     def write(models: tuple[Path, ...]) -> None:
         from nnbake import generation
 
-        result = generation.generate(models[0], place.abspath, name=name, board=chosen, **options)
+        result = generation.generate(models[0], place.abspath, name=name, board=chosen, runner=runner, **options)
         if front_end and not result.front_end:
             raise BadInput(f"{models[0].name} has no front end: leave out front_end=True")
 
     endings = [".c", ".h", "_weights.h"]
     if front_end:
         endings += ["_frontend.c", "_frontend.h"]
+    if runner:
+        endings += ["_runner.c", "_runner.h"]
     targets = [place.File(name + ending) for ending in endings]
     # SCons deletes targets without asking the action, as `scons -c` does, so a user's file must never become one.
     output = generated_c_folder(Path(place.abspath))
@@ -77,7 +81,7 @@ def NnbakeC(
         raise UserError(describe(error)) from None
     nodes = env.Command(targets, model, _Step(write, "Generating $TARGET"))
     env.Precious(nodes)  # or else a refusal by the action would come after SCons had deleted the earlier files
-    return _depending_on(env, nodes, chosen, options)
+    return _depending_on(env, nodes, chosen, options | {"runner": runner})
 
 
 def NnbakeFirmware(

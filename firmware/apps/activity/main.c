@@ -119,7 +119,7 @@ static void replay(const link_request *request)
     for (size_t offset = 0; offset < request->length; offset += sizeof sample) {
         memcpy(sample, request->payload + offset, sizeof sample);
         if (feed(sample))
-            memcpy(link_payload, &verdict, length = sizeof verdict);
+            memcpy(link_payload(), &verdict, length = sizeof verdict);
     }
     link_reply(LINK_OK, length);
 }

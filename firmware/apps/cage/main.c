@@ -22,7 +22,7 @@ static void classify(void)
 
 static void reply(const void *data, size_t length)
 {
-    memcpy(link_payload, data, length);
+    memcpy(link_payload(), data, length);
     link_reply(LINK_OK, length);
 }
 
@@ -79,7 +79,8 @@ int main(void)
             classify();
     }
 #else
-    for (;;)
-        serve(link_wait());
+    for (;; uart_wait())
+        for (const link_request *request; (request = link_poll());)
+            serve(request);
 #endif
 }

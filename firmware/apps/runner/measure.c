@@ -1,6 +1,9 @@
 /* Cycles and peak stack. A slow tick carries the count past 32 bits, and tells the host that the board lives. */
-#include "apps/runner/runner.h"
+#include "apps/runner/measure.h"
+
 #include "hal/chip.h"
+#include "hal/uart.h"
+#include "link/frame.h"
 
 #define STACK_PAINT 0x5AC3E17Bu
 #define HEARTBEATS_A_SECOND 4
@@ -18,31 +21,28 @@ static inline void count_cycles(void)
 void tick_handler(void)
 {
     count_cycles();
-    link_heartbeat();
+    uart_write(FRAME_END);
 }
 
-void heartbeat_start(void)
+void heartbeat(bool on)
 {
-    uint32_t period = core_hz() / HEARTBEATS_A_SECOND;
-    tick_start(period < TICK_MAX_PERIOD ? period : TICK_MAX_PERIOD);
+    if (on) {
+        uint32_t period = core_hz() / HEARTBEATS_A_SECOND;
+        tick_start(period < TICK_MAX_PERIOD ? period : TICK_MAX_PERIOD);
+    } else {
+        tick_stop();
+        barrier(); /* a last tick comes now, not inside the reply */
+    }
 }
 
-void heartbeat_stop(void)
-{
-    tick_stop();
-    barrier(); /* a last tick comes now, not inside the reply */
-}
-
-uint32_t measure_now(void) { return cycles_now(); }
-
-measurement measure_run(void (*run)(void *arena), void *arena)
+nnbake_measurement measure_run(void (*run)(void *arena), void *arena)
 {
     volatile uint32_t *before, *word;
     __asm__ volatile("mov %0, sp" : "=r"(before) : : "memory");
     for (word = stack_bottom; word < before; word++)
         *word = STACK_PAINT;
 
-    heartbeat_start();
+    heartbeat(true);
     counted = 0;
     counted_until = cycles_now();
     run(arena);
@@ -50,8 +50,8 @@ measurement measure_run(void (*run)(void *arena), void *arena)
     count_cycles();
     uint64_t cycles = counted;
     interrupts_on();
-    heartbeat_stop();
+    heartbeat(false);
 
     for (word = stack_bottom; word < before && *word == STACK_PAINT; word++) {}
-    return (measurement){cycles, (uint32_t)(before - word) * sizeof *word};
+    return (nnbake_measurement){cycles, (uint32_t)(before - word) * sizeof *word};
 }

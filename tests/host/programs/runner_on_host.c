@@ -1,29 +1,24 @@
-/* The runner's portable half, with standard input and output for a UART. */
+/* The runner, with standard input and output for a UART, until the input ends. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "apps/runner/runner.h"
-#include "hal/uart.h"
+#include "models_runner.h"
 
-int uart_read(void) { return getchar(); }
-void uart_write(uint8_t byte) { putchar(byte); }
-void uart_wait(void) { exit(0); }
-
-size_t link_identify(uint8_t *payload) { return payload[0] = 1; }
-
-measurement measure_run(void (*run)(void *), void *arena)
+static int read_byte(void)
 {
-    run(arena);
-    return (measurement){0, 0};
+    int byte = getchar();
+    if (byte == EOF)
+        exit(0);
+    return byte;
 }
 
-uint32_t measure_now(void) { return 0; }
-void heartbeat_start(void) {}
-void heartbeat_stop(void) {}
+static void write_bytes(const uint8_t *bytes, size_t count) { fwrite(bytes, 1, count, stdout); }
 
 int main(void)
 {
     static uint8_t arena[ARENA_BYTES];
+    const nnbake_port port = {read_byte, write_bytes, NULL, 0};
+    const nnbake_hooks hooks = {arena, NULL, NULL, NULL, NULL};
     for (;;)
-        runner_serve(arena);
+        models_serve_with(&port, &hooks);
 }

@@ -20,7 +20,7 @@ INCLUDE_DIRS = (paths.FIRMWARE, PORT, paths.FIRMWARE / "libc")
 CFLAGS = ("-std=gnu99", "-O2", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-Wall", "-Wextra")
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_COMMON_FOLDERS = (PORT / "hal", paths.FIRMWARE / "libc", paths.FIRMWARE / "link")
+_COMMON_FOLDERS = (PORT / "hal", PORT / "serial", paths.FIRMWARE / "libc", paths.FIRMWARE / "link")
 _HEADER_NAME = re.compile(r'^#.*["<]([\w/]+\.h)[">]', re.MULTILINE)
 
 

@@ -12,6 +12,7 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options,
 @_board_options.board_or_core
 @_target_options.target
 @_board_options.port
+@_board_options.baud
 @_board_options.program
 @_options.optimize
 @_options.state
@@ -44,11 +45,12 @@ def command(
 
     if data and not report:
         raise click.UsageError("--data is scored for --report; `nnbake validate --data` runs it on the board")
-    chosen = board_to_run_on(board, core, port)
+    chosen = board_to_run_on(board, core, port, settings["baud"])
     announce(chosen, port, to_stderr=as_json)
-    result = bench(model, chosen, port, **settings)
+    result = bench(model, board, port, core=core, **settings)
     if report:
-        analysis = analyze(model, board, core=core, planned=result.compiled, **_target_options.planning(settings))
+        planning = result.setting.generated_with or {"core": core} | _target_options.planning(settings)
+        analysis = analyze(model, board, planned=result.compiled, **planning)
         metrics = score_by_interpreter(analysis, data, values, labels) if data else None
         write_report(report, model.name, analysis, bench=result, metrics=metrics)
     if as_json:

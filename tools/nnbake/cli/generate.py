@@ -16,6 +16,9 @@ from nnbake.cli import _board_options, _options, _target_options
     help="Lay the files out as a library for that build system, with an example.",
 )
 @click.option("--self-test", is_flag=True, help="Add NAME_self_test, which checks the weights and some known answers.")
+@click.option(
+    "--runner", is_flag=True, help="Add NAME_runner.c and .h, so that validate and bench work in your own firmware."
+)
 @_board_options.optional_board
 @_target_options.target
 @_options.optimize
@@ -35,3 +38,5 @@ def command(model: Path, folder: Path, name: str, **settings: Any) -> None:
     click.echo(f"{stem}.c: {compiled.arena_size:,} bytes of RAM, about {compiled.flash:,} of flash")
     if own := result.front_end:
         click.echo(f"{stem}_frontend.c: {own.ram:,} bytes of RAM, about {own.flash:,} of flash")
+    if settings["runner"]:
+        click.echo(f"{stem}_runner.c: call {name}_serve in your main loop, then `nnbake validate MODEL --port DEVICE`")

@@ -6,15 +6,20 @@ from typing import Any
 
 import click
 
-from nnbake.cli import _extras, _options, _target_options
+from nnbake.cli import _board_options, _extras, _options, _target_options
 
 
 @click.command("gui")
 @_options.models
-@click.option("--board", metavar="NAME|FILE", help="The board to offer first.  [default: cloudjam]")
+@click.option(
+    "--board",
+    metavar="NAME|FILE",
+    help="The board to offer first.  [default: cloudjam, or your own firmware if --port is real]",
+)
 @_target_options.target
 @_options.channels_last
 @click.option("--port", default="virtual", show_default=True, help="The board's port to offer first.")
+@_board_options.baud
 @click.option(
     "--captures",
     type=click.Path(file_okay=False, path_type=Path),
@@ -43,7 +48,7 @@ def command(
     from nnbake.gui.server import listen
     from nnbake.gui.station import Station
 
-    first = board_to_run_on(board or (None if core else "cloudjam"), core, port)
+    first = board_to_run_on(board or (None if core or port != "virtual" else "cloudjam"), core, port, settings["baud"])
     with closing(Station(models, first, port, captures, **settings)) as station:
         server, address = listen(station, http_port)
         click.echo(f"The page is at {address} until you press Ctrl-C.")

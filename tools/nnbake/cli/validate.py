@@ -12,6 +12,7 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options,
 @_board_options.board_or_core
 @_target_options.target
 @_board_options.port
+@_board_options.baud
 @_board_options.program
 @_options.optimize
 @_options.state
@@ -34,14 +35,15 @@ def command(
     from nnbake.device.stand_in import board_to_run_on
     from nnbake.report.on_board import announce, print_validation
 
-    chosen = board_to_run_on(board, core, port)
+    chosen = board_to_run_on(board, core, port, settings["baud"])
     announce(chosen, port, to_stderr=as_json)
-    result = validate(model, chosen, port, **settings)
+    result = validate(model, board, port, core=core, **settings)
     if report:
         from nnbake.report.analysis import analyze
         from nnbake.report.page import write_report
 
-        analysis = analyze(model, board, core=core, planned=result.compiled, **_target_options.planning(settings))
+        planning = result.setting.generated_with or {"core": core} | _target_options.planning(settings)
+        analysis = analyze(model, board, planned=result.compiled, **planning)
         write_report(report, model.name, analysis, validation=result)
     if as_json:
         click.echo(json.dumps(result.as_dict(), indent=2))

@@ -12,19 +12,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnbake.apps import build_firmware
-from nnbake.apps.runner import Description, file_digest, read_descriptions
 from nnbake.boards import Board, load_board
-from nnbake.common.errors import BadInput
-from nnbake.common.targets import Size
+from nnbake.common.errors import BadInput, CheckFailed
+from nnbake.common.targets import Size, parse_size
+from nnbake.compiler import Options
 from nnbake.data.values import to_real, to_stored
 from nnbake.device.failures import Refused, Restarted, StaleFirmware, StateLost
-from nnbake.device.link import Link
-from nnbake.device.ports import VIRTUAL, Connection, open_port, open_serial
+from nnbake.device.link import MAX_WORK_SECONDS, Link
+from nnbake.device.origin import compile_again, origin_of
+from nnbake.device.paced_link import PacedLink
+from nnbake.device.ports import NO_RUNNER, VIRTUAL, Connection, open_own_firmware, open_port, open_serial
 from nnbake.device.runner import Record, Runner
 from nnbake.device.stand_in import board_to_run_on
+from nnbake.importers import load_model
 from nnbake.ir import Tensor
+from nnbake.runner import Description, file_digest, read_descriptions
 
 MAX_RESTARTS = 2  # in one call
+# With no heartbeat, a run is given the time that it would take at this rate: that of a small core with no FPU.
+SLOWEST_ESTIMATED_CYCLES_A_SECOND = 200_000
 
 _Result = TypeVar("_Result")
 
@@ -33,9 +39,9 @@ _Result = TypeVar("_Result")
 class Run:
     outputs: list[np.ndarray]  # as the model stores them
     real_outputs: list[np.ndarray]
-    cycles: int  # see Device.counts
-    milliseconds: float | None  # None where the board counts instructions
-    stack: int  # peak bytes
+    cycles: int | None  # see Device.counts; None in a firmware with no timer
+    milliseconds: float | None  # None there too, and where the board counts instructions
+    stack: int | None  # peak bytes; None in a firmware that does not measure them
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,26 @@ def deploy(
     optimize: str = "speed",
     state: str = "auto",
     channels_last: bool = False,
+    baud: int | None = None,
 ) -> Iterator[Device]:
-    """Build the runner around the models, and boot it on a virtual board or flash it to a real one."""
+    """Build the runner around the models, and boot it on a virtual board or flash it to a real one.
+
+    With a real port and no board, nothing is flashed, and the user's own firmware must hold the models already.
+    """
     paths = [models] if isinstance(models, Path | str) else models
-    chosen = board_to_run_on(board, core, port)
+    chosen = board_to_run_on(board, core, port, baud)
+    if chosen is None:
+        asked = Options(
+            optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
+        )
+        with connect(None, port, baud=baud) as device:
+            for path in paths:
+                held = device.model(path)
+                if core or asked != Options():
+                    origin = origin_of(held.description)
+                    compile_again(load_model(path, origin.options.channels_last), origin, core, asked)
+            yield device
+        return
     image = build_firmware(
         chosen, paths, optimize=optimize, state=state, ram=ram, flash=flash, channels_last=channels_last
     )
@@ -70,10 +92,16 @@ def deploy(
 
 
 @contextmanager
-def connect(board: Board | Path | str, port: str = "auto", *, baud: int | None = None) -> Iterator[Device]:
-    """Use whichever models a real board already holds."""
+def connect(
+    board: Board | Path | str | None = None, port: str = "auto", *, baud: int | None = None
+) -> Iterator[Device]:
+    """Use whichever models a real board already holds. With no board, they are inside the user's own firmware."""
     if port == VIRTUAL:
         raise BadInput("a virtual board starts empty: use deploy() to put models on one")
+    if not board:
+        with open_own_firmware(port, baud) as connection:
+            yield Device(connection)
+        return
     with open_serial(load_board(board), port, baud) as line:
         link = Link(line)
         yield Device(Connection(link, link.hello()))
@@ -92,7 +120,12 @@ class Device:
         try:
             descriptions = read_descriptions(self.runner.describe())
         except Refused:
-            raise StaleFirmware("the board runs another nnbake application than the runner: flash a model") from None
+            raise StaleFirmware(NO_RUNNER) from None
+        except ValueError:
+            raise StaleFirmware("the board's runner is from another version of nnbake: flash it again") from None
+        if isinstance(connection.link, PacedLink):
+            slowest = max((about.origin.cycles for about in descriptions if about.origin), default=0)
+            connection.link.patience += min(slowest / SLOWEST_ESTIMATED_CYCLES_A_SECOND, MAX_WORK_SECONDS)
         self.models = {about.name: Model(self, number, about) for number, about in enumerate(descriptions)}
 
     def model(self, path: Path | str) -> Model:
@@ -101,10 +134,12 @@ class Device:
         for model in self.models.values():
             if model.digest == digest:
                 return model
-        raise StaleFirmware(f"the board holds {', '.join(self.models)}, but not {path} as it is now: flash it")
+        advice = "generate it with --runner, and flash that" if self.connection.platform else "flash it"
+        raise StaleFirmware(f"the board holds {', '.join(self.models)}, but not {path} as it is now: {advice}")
 
-    def milliseconds(self, cycles: int) -> float | None:
-        return None if self.counts == "instructions" else 1000 * cycles / self.identity.clock_hz
+    def milliseconds(self, cycles: int | None) -> float | None:
+        rate = self.connection.counts_per_second
+        return None if cycles is None or rate is None else 1000 * cycles / rate
 
     def with_arena(self, number: int, work: Callable[[], _Result], *, clear: bool | None = None) -> _Result:
         """Do `work` while a model owns the arena, starting over if the board restarts.
@@ -141,6 +176,7 @@ class Model:
     """Inputs are arrays of the model's own type, or floats, which are real values and get quantized."""
 
     def __init__(self, device: Device, number: int, about: Description) -> None:
+        self.description = about
         self.name, self.digest, self.classes = about.name, about.digest, about.classes
         self.inputs, self.outputs = about.inputs, about.outputs
         self.stateful, self.steps = about.stateful, about.steps
@@ -155,7 +191,8 @@ class Model:
     def run(self, *inputs: ArrayLike) -> Run:
         (cycles, stack), outputs = self._execute(inputs, self._device.runner.run)
         real = list(map(to_real, outputs, self.outputs))
-        return Run(outputs, real, cycles, self._device.milliseconds(cycles), stack)
+        counted = None if self._device.counts == "nothing" else cycles
+        return Run(outputs, real, counted, self._device.milliseconds(counted), stack)
 
     def trace(self, *inputs: ArrayLike) -> Trace:
         """Run, and fetch what each kernel call wrote."""
@@ -164,6 +201,8 @@ class Model:
 
     def profile(self, *inputs: ArrayLike) -> list[tuple[str, int]]:
         """Run, on zeros if given nothing, and return each kernel's label and cycles."""
+        if self._device.counts == "nothing":
+            raise CheckFailed("the firmware cannot time its layers: its nnbake_port has no ticks")
         inputs = inputs or tuple(np.zeros(tensor.shape) for tensor in self.inputs)
         records, _ = self._execute(inputs, lambda: self._device.runner.observe(with_data=False))
         cycles = [0] * len(self.steps)

@@ -2,43 +2,47 @@
 
 import statistics
 from dataclasses import asdict, dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from nnbake.apps import build_firmware
 from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
-from nnbake.boards import Board
+from nnbake.boards import Board, Power
 from nnbake.build import Image
 from nnbake.common.progress import track, waiting
-from nnbake.common.targets import Size
-from nnbake.compiler.result import Compiled
-from nnbake.device.api import Device
-from nnbake.device.ports import VIRTUAL, open_port
+from nnbake.common.targets import Size, parse_size
+from nnbake.compiler.result import Compiled, Options
+from nnbake.device.ports import VIRTUAL
+from nnbake.device.session import install, join
 from nnbake.device.setting import Setting
 from nnbake.device.stand_in import board_to_run_on
 from nnbake.importers import load_model
 from nnbake.reference import sample_inputs
 
+TIMER_WRAP = 1 << 32
+
 
 @dataclass(frozen=True)
 class Bench:
-    """`setting.counts` says what the cycles are."""
+    """`setting.counts` says what the cycles are. In a firmware with no timer, both lists of them are empty."""
 
     setting: Setting
-    image: Image
+    compiled: Compiled
+    image: Image | None  # None in the user's own firmware
     run_cycles: list[int]  # of NAME_run, on different inputs
     step_cycles: list[int]  # from one run that stops after each kernel call, so they add up to a little more
     milliseconds: float | None
-    stack: int
+    peak_stack: int | None  # None unless the firmware measures it
     front_end: Cost | None  # of the signal processing that the model carries; estimated, and not in the rest
 
     @property
-    def compiled(self) -> Compiled:
-        return self.image.app.models[0]
+    def cycles(self) -> int | None:
+        return statistics.median_high(self.run_cycles) if self.run_cycles else None
 
     @property
-    def cycles(self) -> int:
-        return statistics.median_high(self.run_cycles)
+    def stack(self) -> int:
+        """The measured peak, or else the bound that the compiler gives."""
+        return self.compiled.stack_size if self.peak_stack is None else self.peak_stack
 
     @property
     def ram(self) -> int:
@@ -46,16 +50,22 @@ class Bench:
 
     @property
     def flash(self) -> int:
-        return self.image.model_flash[self.compiled.name]
+        """The size of the model's object file. In the user's own firmware it is the compiler's estimate."""
+        return self.image.model_flash[self.compiled.name] if self.image else self.compiled.flash
+
+    @property
+    def power(self) -> Power | None:
+        return self.image.board.power if self.image else None
 
     @property
     def microjoules(self) -> float | None:
         """The board file's typical charge for each cycle, times the cycles and the supply voltage."""
-        power = self.image.board.power
-        return power.ua_per_mhz * power.volts * self.cycles / 1e6 if power and self.milliseconds is not None else None
+        if self.power is None or self.cycles is None or self.milliseconds is None:
+            return None
+        return self.power.ua_per_mhz * self.power.volts * self.cycles / 1e6
 
     def as_dict(self) -> dict[str, Any]:
-        compiled, power = self.compiled, self.image.board.power
+        compiled, image, power = self.compiled, self.image, self.power
         kernels = [
             {
                 "label": step.label,
@@ -65,7 +75,7 @@ class Bench:
                 "macs": step.macs,
                 "cycles": cycles,
             }
-            for step, cycles in zip(compiled.steps, self.step_cycles, strict=True)
+            for step, cycles in zip_longest(compiled.steps, self.step_cycles)
         ]
         estimate = {"microjoules": self.microjoules, "basis": power.source} if power and self.microjoules else None
         return {
@@ -75,13 +85,15 @@ class Bench:
             "cycles_of_each_run": self.run_cycles,
             "milliseconds": self.milliseconds,
             "macs": compiled.macs,
-            "cycles_per_mac": self.cycles / compiled.macs if compiled.macs else None,
+            "cycles_per_mac": self.cycles / compiled.macs if compiled.macs and self.cycles is not None else None,
             "arena": compiled.arena_size,
-            "arena_block": self.image.layout.arena.name,
+            "arena_block": image and image.layout.arena.name,
             "stack": self.stack,
+            "stack_measured": self.peak_stack is not None,
             "ram": self.ram,
             "flash": self.flash,
-            "image": {"ram": self.image.ram, "flash": self.image.flash},
+            "flash_measured": image is not None,
+            "image": image and {"ram": image.ram, "flash": image.flash},
             "energy_estimate": estimate,
             "front_end_estimate": self.front_end and asdict(self.front_end),
             "kernels": kernels,
@@ -101,22 +113,30 @@ def bench(
     channels_last: bool = False,
     runs: int = 3,
     program: bool = True,
+    baud: int | None = None,
 ) -> Bench:
-    model, board = Path(model), board_to_run_on(board, core, port)
-    image = build_firmware(
-        board, [model], optimize=optimize, state=state, ram=ram, flash=flash, channels_last=channels_last
+    model, board = Path(model), board_to_run_on(board, core, port, baud)
+    options = Options(
+        optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
     )
-    graph = load_model(model, channels_last).graph
-    inputs, front_end = sample_inputs(graph, runs), FrontEnd.of_model(graph.metadata)
-    with open_port(image, port, program) as connection:
-        device = Device(connection)
-        deployed = device.model(model)
-        timed = [deployed.run(*values) for values in track(inputs, "Timing")]
-        with waiting("Timing each layer"):
-            step_cycles = [cycles for _, cycles in deployed.profile(*inputs[0])]
-        setting = Setting.of(model, image, connection)
-    run_cycles = [run.cycles for run in timed]
-    milliseconds = device.milliseconds(statistics.median_high(run_cycles))
-    stack = max(run.stack for run in timed)
-    front_end_cost = cost(front_end) if front_end else None
-    return Bench(setting, image, run_cycles, step_cycles, milliseconds, stack, front_end_cost)
+    if board:
+        opened = install(model, load_model(model, channels_last).graph, board, port, options, program)
+    else:
+        opened = join(model, port, baud, core, options)
+    with opened as session:
+        inputs, step_cycles = sample_inputs(session.graph, runs), []
+        timed = [session.model.run(*values) for values in track(inputs, "Timing")]
+        if run_cycles := [run.cycles for run in timed if run.cycles is not None]:
+            with waiting("Timing each layer"):
+                step_cycles = [cycles for _, cycles in session.model.profile(*inputs[0])]
+    run_cycles = [_with_wraps(cycles, sum(step_cycles)) for cycles in run_cycles]
+    milliseconds = session.device.milliseconds(statistics.median_high(run_cycles)) if run_cycles else None
+    stack = max((run.stack for run in timed if run.stack is not None), default=None)
+    front_end = FrontEnd.of_model(session.graph.metadata)
+    figures = (run_cycles, step_cycles, milliseconds, stack, cost(front_end) if front_end else None)
+    return Bench(session.setting, session.compiled, session.image, *figures)
+
+
+def _with_wraps(cycles: int, sum_of_steps: int) -> int:
+    """A port's timer loses whole turns in a long run. Single kernel calls are short, so their sum tells how many."""
+    return cycles + TIMER_WRAP * max(0, round((sum_of_steps - cycles) / TIMER_WRAP))

@@ -10,7 +10,7 @@ import numpy as np
 from nnbake import reference
 from nnbake.common.progress import track
 from nnbake.compiler.result import Compiled
-from nnbake.device.api import Device, Model
+from nnbake.device.api import Model
 from nnbake.ir import Graph
 from nnbake.reference import Mismatch
 from nnbake.reference.compare import Report
@@ -43,9 +43,8 @@ class Failure:
 class Check:
     """Each pass starts from cleared state, and lets it build up between its resets."""
 
-    def __init__(self, device: Device, compiled: Compiled, graph: Graph) -> None:
-        self.model: Model = next(iter(device.models.values()))
-        self.compiled, self.graph = compiled, graph
+    def __init__(self, model: Model, compiled: Compiled, graph: Graph) -> None:
+        self.model, self.compiled, self.graph = model, compiled, graph
         self.names = [tensor.name for tensor in compiled.outputs]
         self.comparison = reference.Comparison(compiled.exact)
         self.results: list[list[np.ndarray]] = []  # the board's outputs in the last pass of `outputs`

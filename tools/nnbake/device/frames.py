@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 VERSION = 1
 MAX_PAYLOAD = 1024
+MAX_ENCODED = 2 * (MAX_PAYLOAD + 8) + 2  # with the header, the CRC and the delimiters, and every byte escaped
 END = b"\xc0"
 
 _ESCAPE, _ESCAPED_END, _ESCAPED_ESCAPE = b"\xdb", b"\xdb\xdc", b"\xdb\xdd"

@@ -71,8 +71,7 @@ class Link:
 
     def request(self, command: int, payload: bytes = b"", wait: float = 0.0) -> bytes:
         """`wait` is how many seconds the board may work without a heartbeat. After a failure, call `hello`."""
-        self._sequence = (self._sequence + 1) & 0xFFFF
-        request = frames.encode(Frame(command, self._sequence, payload))
+        request = self._next_request(command, payload)
         on_the_wire = UART_FRAME_BITS * (len(request) + 2 * frames.MAX_PAYLOAD) / self.port.baudrate
         elapsed = sent = alive = 0.0
         damaged, heard = 0, False
@@ -89,7 +88,7 @@ class Link:
                     damaged += 1
                     resend = True
                 elif frame.sequence == self._sequence or frame.code == Status.FAULT:
-                    return _payload(frame, command)
+                    return payload_of(frame, command)
             if frames.END in data:
                 alive = elapsed
             if elapsed > MAX_WORK_SECONDS + wait:
@@ -109,6 +108,10 @@ class Link:
                     raise Fault(frame.payload)
             self._unfinished = self._take_lines(self._unfinished)
         return self._lines.popleft().decode(errors="replace") if self._lines else None
+
+    def _next_request(self, command: int, payload: bytes) -> bytes:
+        self._sequence = (self._sequence + 1) & 0xFFFF
+        return frames.encode(Frame(command, self._sequence, payload))
 
     def _frames_in(self, data: bytes) -> list[Frame | None]:
         """The replies that `data` completes, with None for a damaged one. Printed lines are set aside."""
@@ -135,9 +138,9 @@ class Link:
         while self._clock() < deadline:
             self._frames_in(self._read())
 
-    def _read(self) -> bytes:
+    def _read(self, size: int = _READ_BYTES) -> bytes:
         try:
-            return self.port.read(_READ_BYTES)
+            return self.port.read(size)
         except OSError as error:
             raise self._unplugged(error) from error
 
@@ -157,7 +160,7 @@ class Link:
         return Silent(f"no answer on {where}: is the board powered, and flashed by nnbake?")
 
 
-def _payload(reply: Frame, command: int) -> bytes:
+def payload_of(reply: Frame, command: int) -> bytes:
     if reply.version != frames.VERSION:
         raise StaleFirmware(f"the board speaks version {reply.version} of the protocol, not {frames.VERSION}: flash it")
     if reply.code == Status.FAULT:

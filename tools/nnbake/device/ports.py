@@ -5,21 +5,28 @@ from __future__ import annotations
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import serial
 
 from nnbake.boards import Board
 from nnbake.build import Image
+from nnbake.common.errors import BadInput
+from nnbake.common.progress import waiting
 from nnbake.device import probes, programming
-from nnbake.device.failures import LinkError, PortBusy, StaleFirmware, Unplugged
+from nnbake.device.failures import LinkError, PortBusy, Refused, StaleFirmware, Unplugged
 from nnbake.device.link import SILENCE_SECONDS, Identity, Link
+from nnbake.device.paced_link import PacedLink
+from nnbake.device.platform import Platform
+from nnbake.device.runner import Runner
 
 if TYPE_CHECKING:
     from nnbake.virtual import VirtualBoard
 
 VIRTUAL = "virtual"
+OWN_FIRMWARE_BAUD = 115_200  # unless the user gives another
+NO_RUNNER = "the board runs another nnbake application than the runner: flash a model"
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Connection:
     link: Link
     identity: Identity
     virtual: VirtualBoard | None = None
+    platform: Platform | None = None  # what the user's own firmware says of itself
 
     @property
     def port(self) -> str:
@@ -34,10 +42,22 @@ class Connection:
 
     @property
     def counts(self) -> str:
-        """What the board's cycle counter counts: "cycles", "modelled cycles" or "instructions"."""
+        """What the board's cycle counter counts: "cycles", "modelled cycles" or "instructions".
+
+        The timer of a user's own firmware may also count "microseconds", other "ticks", or "nothing".
+        """
+        if self.platform:
+            return self.platform.counts
         if self.virtual is None:
             return "cycles"
         return "modelled cycles" if self.virtual.counts == "cycles" else self.virtual.counts
+
+    @property
+    def counts_per_second(self) -> int | None:
+        """None where a count says nothing of time."""
+        if self.counts in ("instructions", "nothing"):
+            return None
+        return (self.platform.ticks_per_second if self.platform else self.identity.clock_hz) or None
 
 
 @contextmanager
@@ -63,6 +83,20 @@ def open_port(image: Image, port: str = VIRTUAL, program: bool = True) -> Iterat
         yield connection
 
 
+@contextmanager
+def open_own_firmware(port: str, baud: int | None = None) -> Iterator[Connection]:
+    """The runner inside whatever firmware a board holds."""
+    with _open_device(port, baud or OWN_FIRMWARE_BAUD) as line:
+        link = PacedLink(line)
+        with waiting("Waiting for the firmware"):
+            identity = link.hello()
+        try:
+            platform = Platform.of(Runner(link).platform(), identity.clock_hz)
+        except Refused:
+            raise StaleFirmware(NO_RUNNER) from None
+        yield Connection(link, replace(identity, clock_hz=platform.clock_hz), platform=platform)
+
+
 def confirm(image: Image, port: str) -> Identity:
     """Check over the UART that the board runs `image`."""
     with open_port(image, port, program=False) as connection:
@@ -70,9 +104,13 @@ def confirm(image: Image, port: str) -> Identity:
 
 
 def open_serial(board: Board, port: str, baud: int | None = None) -> serial.Serial:
+    return _open_device(port, baud or board.uart.baud)
+
+
+def _open_device(port: str, baud: int) -> serial.Serial:
     device = probes.find_port(port)
     try:
-        return serial.Serial(device, baud or board.uart.baud, write_timeout=SILENCE_SECONDS, exclusive=True)
+        return serial.Serial(device, baud, write_timeout=SILENCE_SECONDS, exclusive=True)
     except serial.SerialException as error:
         # Windows gives no error number, and denies access only to a port in use.
         if error.errno in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
@@ -80,6 +118,8 @@ def open_serial(board: Board, port: str, baud: int | None = None) -> serial.Seri
         if error.errno == errno.EACCES:
             raise LinkError(f"no permission to open {device}: join the group that owns it (dialout or uucp)") from error
         raise Unplugged(f"cannot open {device}: {error}") from error
+    except (ValueError, OverflowError) as error:
+        raise BadInput(f"{device} cannot run at {baud} baud") from error
 
 
 def _running(image: Image, link: Link, virtual: VirtualBoard | None = None) -> Connection:

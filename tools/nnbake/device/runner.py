@@ -11,6 +11,7 @@ from nnbake.device.link import Link
 _ARGUMENTS = struct.Struct("<II")  # an index and an offset
 _MORE = struct.Struct("<I")
 _RECORD = struct.Struct("<HHII")
+_STACK_UNKNOWN = 0xFFFF_FFFF
 
 
 class Command(IntEnum):
@@ -21,6 +22,7 @@ class Command(IntEnum):
     RUN = 0x14
     OBSERVE = 0x15
     CONTINUE = 0x16
+    PLATFORM = 0x17
 
 
 class Record(NamedTuple):
@@ -42,6 +44,9 @@ class Runner:
             parts.append(self._ask(Command.DESCRIBE, 0, len(parts) * MAX_PAYLOAD))
         return b"".join(parts)
 
+    def platform(self) -> bytes:
+        return self._ask(Command.PLATFORM)
+
     def reset(self, model: int) -> None:
         """Give the arena to a model, with its state cleared."""
         self._ask(Command.RESET, model)
@@ -54,10 +59,10 @@ class Runner:
     def read(self, index: int, size: int) -> bytes:
         return b"".join(self._ask(Command.READ, index, offset) for offset in range(0, size, MAX_PAYLOAD))
 
-    def run(self) -> tuple[int, int]:
-        """Run the model once, and return its cycles and its bytes of stack."""
+    def run(self) -> tuple[int, int | None]:
+        """Run the model once, and return its cycles and its bytes of stack, if the firmware measures those."""
         cycles, stack = struct.unpack("<QI", self._ask(Command.RUN))
-        return cycles, stack
+        return cycles, None if stack == _STACK_UNKNOWN else stack
 
     def observe(self, with_data: bool) -> list[Record]:
         replies = [self._ask(Command.OBSERVE, with_data)]

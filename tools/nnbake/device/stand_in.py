@@ -38,14 +38,25 @@ class StandIn(Board):
         return Target(self.code_for)
 
 
-def board_to_run_on(board: Board | Path | str | None, core: str | None, port: str) -> Board:
-    """Return the board that the user named, or else a stand-in for the core."""
+def board_to_run_on(
+    board: Board | Path | str | None, core: str | None, port: str, baud: int | None = None
+) -> Board | None:
+    """Return the board that the user named, or else a stand-in for the core.
+
+    A real port with no board gives None: the model is inside the user's own firmware, and nothing will be flashed.
+    """
+    if not board and port != VIRTUAL:
+        return None
+    if baud:
+        raise BadInput("a baud rate is for your own firmware, with a port and no board: a board's file gives its own")
     if board:
         chosen = load_board(board, core)
     elif core:
         chosen = StandIn.of(parse_core(core))
     else:
-        raise BadInput("give a board or a core to run on: `nnbake boards` lists the boards")
+        raise BadInput(
+            "give a board or a core to run on, or the port of your own firmware: `nnbake boards` lists the boards"
+        )
     if isinstance(chosen, StandIn) and port != VIRTUAL:
         raise BadInput(f"a core without a board is only emulated: give the board that is on the port {port!r}")
     return chosen

@@ -1,5 +1,6 @@
 """Proving on a board that the generated code gives the interpreter's bytes, layer by layer."""
 
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnbake import reference
-from nnbake.apps import runner
 from nnbake.boards import UART_FRAME_BITS, Board
-from nnbake.build import Image, build_image
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import waiting
 from nnbake.common.targets import Size, parse_size
@@ -18,21 +17,22 @@ from nnbake.data import scores
 from nnbake.data.class_order import Labels
 from nnbake.data.samples import Samples, read_for_model, save_run
 from nnbake.data.values import to_real
-from nnbake.device.api import Device
 from nnbake.device.check import Check, Failure, Pass
-from nnbake.device.ports import VIRTUAL, open_port
+from nnbake.device.ports import VIRTUAL
+from nnbake.device.session import Session, install, join
 from nnbake.device.setting import Setting
 from nnbake.device.stand_in import board_to_run_on
 from nnbake.importers import load_model
+from nnbake.ir import Graph
 from nnbake.ir.labels import stored_classes
 from nnbake.ir.steps import Step
 from nnbake.reference import Mismatch
 from nnbake.reference.choice import choose_inputs
 from nnbake.reference.coverage import Coverage, Unexercised, unexercised_by
-from nnbake.tflite import read_model
 
 FEWEST_RUNS, MOST_RUNS = 5, 40  # five cover every pattern of input
 BOARD_SECONDS = 1.5  # the default number of runs takes about this long
+USUAL_CLOCK_HZ = 64_000_000  # stands in there for a clock that the firmware does not report
 DATA_RUNS_BY_LAYER = 2
 
 
@@ -107,39 +107,43 @@ def validate(
     labels: Labels = None,
     save: Path | str | None = None,
     program: bool = True,
+    baud: int | None = None,
 ) -> Validation:
     """A mismatch is returned, not raised: see `Validation.passed` and `Validation.check`."""
-    model, board = Path(model), board_to_run_on(board, core, port)
+    model, board = Path(model), board_to_run_on(board, core, port, baud)
     options = Options(
         optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
     )
     if save and any(source and Path(source).resolve() == Path(save).resolve() for source in (model, data)):
         raise BadInput(f"saving to {save} would overwrite an input")
-    graph = load_model(model, channels_last).graph
-    reference.start_reference()
-    classes = stored_classes(graph.metadata)
-    samples = read_for_model(Path(data), graph, values, labels) if data else None
-    if samples and samples.labels is not None:
-        scores.class_names(samples, graph.outputs[0].size, classes)
-    given = list(zip(*samples.inputs, strict=True)) if samples else []
+    with ExitStack() as opened:
+        # The data is read before a board is flashed, but after the user's own firmware has told its layout.
+        if board is None:
+            session = opened.enter_context(join(model, port, baud, core, options))
+        graph = load_model(model, channels_last).graph if board else session.graph
+        reference.start_reference()
+        classes = stored_classes(graph.metadata)
+        samples = read_for_model(Path(data), graph, values, labels) if data else None
+        if samples and samples.labels is not None:
+            scores.class_names(samples, graph.outputs[0].size, classes)
+        given = list(zip(*samples.inputs, strict=True)) if samples else []
+        if board:
+            session = opened.enter_context(install(model, graph, board, port, options, program))
 
-    image = _build(model, board, options)
-    compiled = image.app.models[0]
-    state_rules = {"stateful": compiled.stateful, "clears_state": compiled.clears_state}
-    with waiting("Choosing inputs"):
-        chosen = choose_inputs(compiled.model, graph, runs or _affordable_runs(compiled, board), seed, **state_rules)
-    generated, own = Pass("generated", chosen.inputs, chosen.resets), Pass("data", given)
-    with open_port(image, port, program) as connection:
-        setting = Setting.of(model, image, connection)
-        check = Check(Device(connection), compiled, graph)
+        compiled, setting = session.compiled, session.setting
+        state_rules = {"stateful": compiled.stateful, "clears_state": compiled.clears_state}
+        with waiting("Choosing inputs"):
+            chosen = choose_inputs(compiled.model, graph, runs or _affordable_runs(session), seed, **state_rules)
+        generated, own = Pass("generated", chosen.inputs, chosen.resets), Pass("data", given)
+        check = Check(session.model, compiled, graph)
         failure = check.layers(generated) or check.layers(Pass("data", given[:DATA_RUNS_BY_LAYER]))
         failure = failure or check.outputs(generated) or check.outputs(own)
 
-    if failure and program and any(len(step.layers) > 1 for step in _suspects(compiled, failure.mismatch)):
+    if failure and board and program and any(len(step.layers) > 1 for step in _suspects(compiled, failure.mismatch)):
         failed = generated if failure.source == "generated" else own
         first = max(reset for reset in failed.resets if reset <= failure.run) if compiled.stateful else failure.run
         repeated = Pass("repeated", failed.inputs[first : failure.run + 1])
-        failure = replace(failure, unfused=_without_fusion(model, board, port, options, repeated))
+        failure = replace(failure, unfused=_without_fusion(model, graph, board, port, options, repeated))
     result = Validation(setting, compiled, len(chosen.inputs), len(given), failure, chosen.unexercised)
     result = replace(result, largest_error=check.comparison.largest_error, amplified=len(check.amplified))
     if failure:
@@ -161,16 +165,13 @@ def validate(
     return replace(result, confusion=scores.score(samples, first_output, classes))
 
 
-def _build(model: Path, board: Board, options: Options) -> Image:
-    with waiting("Building"):
-        return build_image(board, runner.plan(board, [model], options))
-
-
-def _affordable_runs(compiled: Compiled, board: Board) -> int:
+def _affordable_runs(session: Session) -> int:
     """Count the inputs that fit in BOARD_SECONDS. Each is sent and run twice: for its layers, and for its outputs."""
+    compiled, baud = session.compiled, session.device.connection.link.port.baudrate
     sent = 2 * sum(tensor.nbytes for tensor in compiled.inputs)
     fetched = sum(step.probe.elements.size for step in compiled.steps if step.probe)
-    seconds = 2 * compiled.cycles / (board.clock_mhz * 1e6) + UART_FRAME_BITS * (sent + fetched) / board.uart.baud
+    clock_hz = session.setting.clock_hz or USUAL_CLOCK_HZ
+    seconds = 2 * compiled.cycles / clock_hz + UART_FRAME_BITS * (sent + fetched) / baud
     return int(np.clip(BOARD_SECONDS / seconds, FEWEST_RUNS, MOST_RUNS))
 
 
@@ -181,14 +182,14 @@ def _suspects(compiled: Compiled, mismatch: Mismatch) -> list[Step]:
     return [*blamed, *(step for step in before if step.probe is None)]
 
 
-def _without_fusion(model: Path, board: Board, port: str, options: Options, tried: Pass) -> str:
-    try:
-        image = _build(model, board, replace(options, fuse=False, ram=None, flash=None))
-    except CheckFailed as error:
-        return f"its layers could not be tried one by one: {error}"
-    with open_port(image, port) as connection:
-        compiled = image.app.models[0]
-        failure = Check(Device(connection), compiled, read_model(compiled.model).graph).layers(tried)
+def _without_fusion(model: Path, graph: Graph, board: Board, port: str, options: Options, tried: Pass) -> str:
+    with ExitStack() as opened:
+        try:
+            unfused = replace(options, fuse=False, ram=None, flash=None)
+            session = opened.enter_context(install(model, graph, board, port, unfused))
+        except CheckFailed as error:
+            return f"its layers could not be tried one by one: {error}"
+        failure = Check(session.model, session.compiled, graph).layers(tried)
     if failure:
         return f"with fusion off, the first wrong layer is {failure.mismatch}"
     return "with fusion off every layer is right, so the fault is in the fused kernel itself"

@@ -14,7 +14,7 @@ from nnbake import reference
 from nnbake.common.errors import BadInput, NnbakeError, describe
 from nnbake.gui import drawing, uploads
 from nnbake.gui.actions import ACTIONS, VALUES, current
-from nnbake.gui.station import BAUD_RATES, Station
+from nnbake.gui.station import OWN_FIRMWARE, Station
 from nnbake.report.html import environment
 
 _CONTROLS = ("progress", "status", "board", "network", "sources")
@@ -103,7 +103,7 @@ def _parts(station: Station) -> dict[str, str]:
 
 
 def _render(name: str, station: Station, **more: Any) -> str:
-    facts = {"BAUD_RATES": BAUD_RATES, "VALUES": VALUES, "INTERPRETER": reference.NAME, "drawing": drawing}
+    facts = {"OWN_FIRMWARE": OWN_FIRMWARE, "VALUES": VALUES, "INTERPRETER": reference.NAME, "drawing": drawing}
     template = environment(Path(__file__).with_name("templates")).get_template(f"{name}.html")
     # The style sheet hides a part that is `:empty`, which white space would prevent.
     return template.render(station=station, network=station.network, **facts, **more).strip()

@@ -30,7 +30,7 @@ class Result:
     predicted: int
     scores: np.ndarray
     board: str
-    cycles: int
+    cycles: int | None  # None in a firmware with no timer
     counts: str  # what the cycles are
     milliseconds: float | None
     agrees: bool | None  # with the interpreter; None without the model's file

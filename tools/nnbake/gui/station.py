@@ -9,7 +9,6 @@ from serial.tools.list_ports import comports
 from werkzeug.datastructures import FileStorage
 
 from nnbake import device
-from nnbake.apps.runner import file_digest
 from nnbake.boards import Board, board_names, load_board
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.model_parts import weight_files
@@ -22,8 +21,10 @@ from nnbake.gui.network import Network
 from nnbake.gui.sources import Hints, Reader
 from nnbake.gui.uploads import unpacked
 from nnbake.importers import load_model
+from nnbake.runner import file_digest
 
 BAUD_RATES = (9600, 57_600, 115_200, 230_400, 460_800, 921_600, 2_000_000)
+OWN_FIRMWARE = "own firmware"  # stands among the boards' names, and has no board file
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Choice:
     board: str
     port: str
     models: tuple[str, ...]  # their digests
-    baud: int | None = None  # None: the board file's
+    baud: int | None = None  # None: the board file's, or the usual rate of the user's own firmware
     flash: bool = False  # a real board keeps the models it has unless asked
     ram_limit: str = ""  # as it was typed
     flash_limit: str = ""
@@ -43,22 +44,24 @@ class Station:
     def __init__(
         self,
         models: Sequence[Path],
-        board: Board,
+        board: Board | None,
         port: str,
         captures: Path,
         ram: Size = None,
         flash: Size = None,
         channels_last: bool = False,
+        baud: int | None = None,
     ) -> None:
         self.channels_last = channels_last
         for path in models:
             load_model(path, self.channels_last)
-        first = board.code_for if isinstance(board, StandIn) else board.name
-        self.boards = {name: load_board(name) for name in board_names()} | {first: board}
+        first = board.code_for if isinstance(board, StandIn) else board.name if board else OWN_FIRMWARE
+        self.boards = {name: load_board(name) for name in board_names()} | ({first: board} if board else {})
+        self.baud_rates = sorted({*BAUD_RATES, baud} if baud else BAUD_RATES)
         self.boards |= {core: StandIn.of(core) for core in CORES if core not in self.boards}
         self.files = {file_digest(path): path for path in (*models, *sorted(MODELS.glob("*.tflite")))}
         ticked = tuple(map(file_digest, models)) or tuple(self.files)
-        self.choice = Choice(first, port, ticked, ram_limit=str(ram or ""), flash_limit=str(flash or ""))
+        self.choice = Choice(first, port, ticked, baud, ram_limit=str(ram or ""), flash_limit=str(flash or ""))
         self.own_port, self.captures = port, captures
         self.device: device.Device | None = None
         self.lost: str | None = None  # why the connection ended, unless the user ended it
@@ -69,8 +72,8 @@ class Station:
         self._connection, self._uploads = ExitStack(), ExitStack()
 
     @property
-    def board(self) -> Board:
-        return self.boards[self.choice.board]
+    def board(self) -> Board | None:
+        return self.boards.get(self.choice.board)
 
     @property
     def ports(self) -> dict[str, str]:
@@ -80,7 +83,8 @@ class Station:
         return ports | {name: ports.get(name, name) for name in (self.own_port, self.choice.port)}
 
     def choose(self, choice: Choice) -> None:
-        known = choice.board in self.boards and choice.port in self.ports and choice.baud in (None, *BAUD_RATES)
+        known = choice.board in (*self.boards, OWN_FIRMWARE) and choice.port in self.ports
+        known = known and choice.baud in (None, *self.baud_rates)
         if not known or not set(choice.models) <= set(self.files):
             raise BadInput("that board, port, baud rate or model is not on offer")
         self.disconnect()
@@ -98,8 +102,10 @@ class Station:
     def connect(self) -> None:
         self.disconnect()
         choice = self.choice
+        if self.board is None and (choice.port == VIRTUAL or choice.flash):
+            raise BadInput("your own firmware needs a real port, and nnbake cannot flash it")
         board = board_to_run_on(self.board, None, choice.port)
-        if choice.baud:
+        if board and choice.baud:
             board = board.model_copy(update={"uart": board.uart.model_copy(update={"baud": choice.baud})})
         if choice.port == VIRTUAL or choice.flash:
             models = [self.files[digest] for digest in choice.models]
@@ -112,7 +118,7 @@ class Station:
                 channels_last=self.channels_last,
             )
         else:
-            opened = device.connect(board, choice.port)
+            opened = device.connect(board, choice.port, baud=choice.baud)
         with ExitStack() as stack:
             found = stack.enter_context(opened)
             networks = [network for model in found.models.values() for network in self._networks_of(model)]
@@ -124,7 +130,9 @@ class Station:
     def _networks_of(self, model: device.Model) -> Iterator[Network]:
         path = self.files.get(model.digest)
         unchanged = path and path.is_file() and file_digest(path) == model.digest
-        for network in Network.each_of(model, load_model(path, self.channels_last) if path and unchanged else None):
+        origin = model.description.origin
+        channels_last = origin.options.channels_last if origin else self.channels_last
+        for network in Network.each_of(model, load_model(path, channels_last) if path and unchanged else None):
             if earlier := self._seen.get(network.key):
                 network.results, network.names = earlier.results, earlier.names or network.names
             yield network
@@ -148,7 +156,7 @@ class Station:
         if self.device is None or self.network is None:
             raise BadInput("connect a board first")
         self.stop()
-        where = f"{self.board.name} ({self.device.connection.port})"
+        where = f"{self.board.name if self.board else OWN_FIRMWARE} ({self.device.connection.port})"
         self.job = Job(self.network, where, self.device.counts, reader, files, hints)
         self.step()
 

@@ -5,6 +5,7 @@ from rich.text import Text
 
 from nnbake.boards import Board
 from nnbake.device import Bench, Validation
+from nnbake.device.origin import as_words
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.setting import Setting
 from nnbake.device.stand_in import MEMORY_KIB, StandIn
@@ -13,13 +14,13 @@ from nnbake.report.terminal import console, print_facts, print_rows
 from nnbake.report.verdict import agreement, gaps, headline, what_was_compared
 
 
-def announce(board: Board, port: str, to_stderr: bool = False) -> None:
+def announce(board: Board | None, port: str, to_stderr: bool = False) -> None:
     if isinstance(board, StandIn):
         memory = f"{MEMORY_KIB // 1024} MiB"
         console(to_stderr).print(
             f"Using a virtual {board.title}: an emulated {board.chip}, given {memory} of RAM and of flash."
         )
-    elif port == VIRTUAL:
+    elif board and port == VIRTUAL:
         line = f"Using a virtual {board.title}, an emulated {board.chip}. The port 'auto' selects a real one."
         console(to_stderr).print(line)
 
@@ -45,38 +46,62 @@ def print_validation(result: Validation) -> None:
 def print_bench(result: Bench) -> None:
     out, steps = console(), result.compiled.steps
     print_setting(out, result.setting)
-    print_rows(kernel_rows(steps, result.step_cycles, result.setting.counts), TEXT_COLUMNS)
-    timing = f"Kernels were timed in a separate run that stops after each call: {sum(result.step_cycles):,} in all."
-    out.print(timing, *kernel_notes(steps), "", sep="\n")
+    if result.step_cycles:
+        print_rows(kernel_rows(steps, result.step_cycles, result.setting.counts), TEXT_COLUMNS)
+        timing = f"Kernels were timed in a separate run that stops after each call: {sum(result.step_cycles):,} in all."
+        out.print(timing, *kernel_notes(steps), "", sep="\n")
     print_facts(bench_facts(result))
 
 
 def bench_facts(result: Bench) -> dict[str, str]:
-    compiled, image, counts = result.compiled, result.image, result.setting.counts
-    fewest, most = min(result.run_cycles), max(result.run_cycles)
-    spread = f" ({fewest:,} to {most:,} over {len(result.run_cycles)} inputs)" if fewest < most else ""
-    per_mac = f", {result.cycles / compiled.macs:.2f} a MAC" if compiled.macs else ""
-    whose = f" on a {result.setting.core.title()}" if result.setting.caveat else ""
-    rows = {"Inference": f"{result.cycles:,} {counts}{whose}{per_mac}{spread}"}
-    if result.milliseconds is None:
-        rows["Time"] = "unknown: this virtual chip has no timing model, and counts instructions"
+    compiled, image, rows = result.compiled, result.image, _time_facts(result)
+    if result.microjoules is not None and result.power:
+        rows["Energy"] = f"about {result.microjoules:,.1f} uJ, an estimate ({result.power.source})"
+    arena = f"arena {compiled.arena_size:,}" + (f" in {image.layout.arena.name}" if image else "")
+    stack = (
+        f"stack at most {result.stack:,}, not measured" if result.peak_stack is None else f"peak stack {result.stack:,}"
+    )
+    rows["RAM"] = f"{result.ram:,} bytes: {arena}, {stack}"
+    if image:
+        rows["Flash"] = f"{result.flash:,} bytes; {image.flash:,} with the runner"
     else:
-        rows["Time"] = f"{result.milliseconds:,.3f} ms" + (f", modelled{whose}" if result.setting.virtual else "")
-    if result.microjoules is not None and image.board.power:
-        rows["Energy"] = f"about {result.microjoules:,.1f} uJ, an estimate ({image.board.power.source})"
-    arena = f"arena {compiled.arena_size:,} in {image.layout.arena.name}"
-    rows["RAM"] = f"{result.ram:,} bytes: {arena}, peak stack {result.stack:,}"
-    rows["Flash"] = f"{result.flash:,} bytes; {image.flash:,} with the runner"
+        rows["Flash"] = f"about {result.flash:,} bytes, an estimate: your linker's map has the figure"
     if cost := result.front_end:
         figures = f"about {cost.cycles:,} cycles a window, {cost.ram:,} of RAM, {cost.flash:,} of flash"
         rows["Front end"] = f"{figures} more: an estimate, which `nnbake replay` counts"
     return rows
 
 
+def _time_facts(result: Bench) -> dict[str, str]:
+    setting, macs = result.setting, result.compiled.macs
+    if result.cycles is None:
+        return {"Time": "unknown: the firmware's nnbake_port has no ticks"}
+    fewest, most = min(result.run_cycles), max(result.run_cycles)
+    if not most:
+        return {"Time": "unknown: the firmware's timer did not advance. Start it, or give the port a finer one"}
+    spread = f" ({fewest:,} to {most:,} over {len(result.run_cycles)} inputs)" if fewest < most else ""
+    per_mac = f", {result.cycles / macs:.2f} a MAC" if macs else ""
+    whose = f" on a {setting.core.title()}" if setting.caveat else ""
+    rows = {"Inference": f"{result.cycles:,} {setting.counts}{whose}{per_mac}{spread}"}
+    if result.milliseconds is not None:
+        rows["Time"] = f"{result.milliseconds:,.3f} ms" + (f", modelled{whose}" if setting.virtual else "")
+        if setting.counts in ("microseconds", "ticks") and setting.clock_hz:
+            rows["Cycles"] = f"about {result.milliseconds * setting.clock_hz / 1000:,.0f}, from the time and the clock"
+    elif setting.virtual:
+        rows["Time"] = "unknown: this virtual chip has no timing model, and counts instructions"
+    else:
+        rows["Time"] = "unknown: the firmware's nnbake_port gives no ticks_per_second"
+    return rows
+
+
 def print_setting(out: Console, setting: Setting) -> None:
-    caches = ", ".join(setting.caches) or "none"
-    out.print(f"{setting.model} on {setting.board} ({setting.port}), build {setting.build_id}")
-    out.print(f"{setting.chip} at {setting.clock_hz / 1e6:g} MHz; caches: {caches}; {setting.compiler}")
+    if setting.generated_with:
+        out.print(f"{setting.model} in the firmware on {setting.port}, from {as_words(setting.generated_with)}")
+    else:
+        out.print(f"{setting.model} on {setting.board} ({setting.port}), build {setting.build_id}")
+    clock = f" at {setting.clock_hz / 1e6:g} MHz" if setting.clock_hz else ", clock not reported"
+    caches = f"; caches: {', '.join(setting.caches) or 'none'}" if setting.board or setting.caches else ""
+    out.print(f"{setting.chip}{clock}{caches}; {setting.compiler}")
     if setting.caveat:
         out.print(setting.caveat)
     for note in setting.notes:

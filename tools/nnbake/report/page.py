@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from nnbake.boards import board_names, load_board
+from nnbake.common.errors import CheckFailed
 from nnbake.common.files import write_files
 from nnbake.common.progress import track
 from nnbake.device import Bench, Validation
@@ -37,6 +38,8 @@ def write_report(
 
     `points` is the trade, from a caller that has already worked it out.
     """
+    if bench and not bench.step_cycles:
+        raise CheckFailed("there are no timings to report: the firmware's nnbake_port has no ticks")
     if bench:
         analysis = replace(analysis, compiled=bench.compiled)
     steps, own = analysis.compiled.steps, analysis.front_end

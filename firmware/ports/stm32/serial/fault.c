@@ -3,6 +3,7 @@
 #include "hal/print.h"
 #include "hal/uart.h"
 #include "link/link.h"
+#include "serial/port.h"
 
 enum { STACKED_LR = 5, STACKED_PC = 6, STACKED_WORDS = 8 };
 
@@ -10,16 +11,21 @@ typedef struct {
     uint32_t exception, pc, lr, cfsr, hfsr, bfar, stack_overflowed;
 } fault_report;
 
+static int read_without_interrupts(void)
+{
+    uart_collect();
+    return uart_read();
+}
+
 /* Not inlined: its frame runs from the small fault stack into the old one, which has been read by now. */
 __attribute__((noinline, noreturn)) static void keep_reporting(const fault_report *report)
 {
-    frame_send(LINK_FAULT, 0, report, sizeof *report);
+    static const nnbake_port port = {read_without_interrupts, serial_write, NULL, 0};
+    frame_send(&port, LINK_FAULT, 0, report, sizeof *report);
     for (frame request;;) {
-        uart_collect();
-        int byte = uart_read();
-        if (byte < 0 || frame_receive(&request, (uint8_t)byte) != FRAME_GOOD)
+        if (frame_poll(&port, &request) != FRAME_GOOD)
             continue;
-        frame_send(LINK_FAULT, request.sequence, report, sizeof *report);
+        frame_send(&port, LINK_FAULT, request.sequence, report, sizeof *report);
         if (request.command == LINK_HELLO) {
             uart_flush();
             system_reset();
