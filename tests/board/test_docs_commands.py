@@ -24,6 +24,7 @@ NEEDS_TENSORFLOW = {"quantize", "train", "evaluate", "export"}
 LEFT_OUT = {
     *("python3", ".", "pip", "fetch"),  # these install or download
     *("wrist", "../shared", "../shared/data/watch/watch.npz"),  # others' data
+    "/dev/ttyACM0",  # the reader's own firmware
     "gui",  # runs until it is stopped
     *("pio", "-n", "--check"),  # test_platformio.py and .ci/run run these
     *("benchmarks/commands.py", "ubottlenet", "ufoodnet", "cage_shared", "cnrpark", "mobilenet_v2"),  # slow

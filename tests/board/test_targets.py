@@ -54,9 +54,9 @@ def test_no_chips_memory_limits_a_bare_core(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("words", "message"), [("", "give a board or a core"), ("--core cortex-m4 --port auto", "only emulated")]
+    ("words", "message"), [("", "give a board or a core"), ("--core cortex-m4 --baud 9600", "your own firmware")]
 )
-def test_a_real_port_needs_a_board(cnn, words, message):
+def test_the_virtual_port_needs_a_board_or_a_core(cnn, words, message):
     done = nnbake("validate", cnn, *words.split())
     assert (done.exit_code, done.stdout) == (2, "") and message in done.stderr
 

@@ -36,6 +36,12 @@ def checkout(tmp_path, pytestconfig):
     return tmp_path
 
 
+def test_the_runner_is_generated_on_request(checkout):
+    scons(checkout, "core=generic", "runner=1", "model=net.tflite")
+    assert (checkout / "build/generic/net/net_runner.c").is_file()
+    assert "has the runner already" in scons(checkout, "board=iot01a", "runner=1", status=2)
+
+
 def test_the_firmware_is_rebuilt_only_after_a_change(checkout):
     words = ["board=iot01a", "model=net.tflite"]
     assert "Building build/iot01a/runner.elf" in scons(checkout, *words)

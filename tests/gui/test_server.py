@@ -3,6 +3,7 @@
 import csv
 import http.client
 import io
+from contextlib import closing
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -16,12 +17,14 @@ from nnbake.data.pixels import Crop
 from nnbake.data.regions import format_regions
 from nnbake.ir import Quantization
 from nnbake.tflite import write_model
+from support.own_firmware import host_firmware, on_a_port
 from support.small_models import save_as_c_array, save_small_cnn, save_small_onnx
 from synthetic import Builder
 
 pytest.importorskip("flask", reason="needs the gui extra")
 from nnbake.gui import job, sources, uploads
 from nnbake.gui.app import create_app
+from nnbake.gui.station import OWN_FIRMWARE, Station
 
 
 @pytest.fixture
@@ -247,3 +250,20 @@ def test_a_c_source_and_an_onnx_model_with_its_weights_can_be_added(client, stat
     assert not answer["error"]
     assert post(client, "connect", board="cloudjam", port="virtual", models=[*station.choice.models])["connected"]
     assert set(station.device.models) == {"cnn", "conv"}
+
+
+@pytest.mark.parametrize(("timer_hz", "detail"), [(1_000_000, " microseconds"), (0, "the firmware has no timer")])
+def test_the_page_works_with_the_users_own_firmware(tmp_path, timer_hz, detail):
+    model = save_small_cnn(tmp_path / "mine.tflite")
+    with (
+        on_a_port(host_firmware(model, tmp_path / "c", "-O0"), timer_hz=timer_hz) as port,
+        closing(Station([model], None, port, tmp_path, baud=38_400)) as station,
+    ):
+        client = create_app(station).test_client()
+        assert f'value="{OWN_FIRMWARE}" selected' in client.get("/").text
+        assert "needs a real port" in post(client, "connect", board=OWN_FIRMWARE, port="virtual")["error"]
+        assert "38,400 baud" in post(client, "connect", board=OWN_FIRMWARE, port=port, baud=38_400)["parts"]["board"]
+        answer = post(client, "send", {"x.npz": npz(x=np.ones((3, 6, 6, 2), np.int8))}, kind="samples")
+        assert detail in answer["parts"]["tiles"]
+        assert [row["board"] for row in exported(client)] == 3 * [f"own firmware ({port})"]
+        assert "3 exact" in answer["parts"]["tiles"]

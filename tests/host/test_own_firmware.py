@@ -197,12 +197,6 @@ def test_a_port_with_no_runner_fails_with_advice(model, monkeypatch, hasty, talk
         validate(model, port=port, baud=9600)
 
 
-def test_a_baud_rate_is_refused_where_it_would_be_ignored(model):
-    result = nnbake("validate", model, "--board", "cloudjam", "--baud", 9600)
-    assert result.exit_code == 2
-    assert "a board's file gives its own" in result.stderr
-
-
 def test_pytest_and_scons_reach_the_firmware(model, port, tmp_path, pytestconfig):
     (tmp_path / "test_mine.py").write_text(
         f"def test_it(on_board):\n    assert on_board.load({str(model)!r}).name == 'wide'\n"

@@ -9,9 +9,12 @@ from click.testing import CliRunner
 
 from nnbake.cli import main
 from nnbake.common.errors import BadInput
+from nnbake.common.files import write_files
+from nnbake.device import validate
 from nnbake.packaging import write_package
 from nnbake.packaging.library import LAYOUTS
 from nnbake.reference import run_reference
+from support.own_firmware import on_a_port
 from support.small_models import save_small_cnn
 
 needs_cmake = pytest.mark.skipif(not (shutil.which("cmake") and shutil.which("cc")), reason="needs cmake and cc")
@@ -31,8 +34,11 @@ int main() { setup(); loop(); }
 ZEPHYR_STAND_IN = """
 add_executable(app)
 file(STRINGS prj.conf settings REGEX "=y$")
-string(REPLACE "=y" "" setting ${settings})
-set(${setting} y)
+foreach(line ${settings})
+  string(REPLACE "=y" "" setting ${line})
+  set(${setting} y)
+endforeach()
+target_include_directories(app PRIVATE ${CMAKE_CURRENT_LIST_DIR})
 macro(zephyr_library_named name)
   add_library(${name} STATIC)
   set(library ${name})
@@ -48,6 +54,42 @@ enable_language(C)
 add_subdirectory(${EXTRA_ZEPHYR_MODULES}/zephyr module)
 """
 
+# The runner's examples get standard input and output for their serial line.
+LINE = """
+#include <poll.h>
+#include <stdint.h>
+#include <unistd.h>
+static inline int line_read(unsigned char *byte)
+{
+    struct pollfd input = {0, POLLIN, 0};
+    return poll(&input, 1, 1) > 0 && read(0, byte, 1) == 1 ? 0 : -1;
+}
+"""
+
+ARDUINO_H = """
+#define F_CPU 64000000L
+struct {
+    void begin(long) {}
+    int read() { unsigned char byte; return line_read(&byte) ? -1 : byte; }
+    size_t write(const uint8_t *bytes, size_t count) { return ::write(1, bytes, count); }
+} Serial;
+unsigned long micros() { return 0; }
+extern "C" void yield() {}
+void setup(), loop();
+int main() { for (setup();;) loop(); }
+"""
+
+ZEPHYR_H = """
+#define DEVICE_DT_GET(node) 0
+struct device;
+#define device_is_ready(device) (!(device))
+#define uart_poll_in(device, byte) line_read(byte)
+#define uart_poll_out(device, byte) (void)!write(1, (unsigned char[]){byte}, 1)
+#define k_cycle_get_32() 0
+#define sys_clock_hw_cycles_per_sec() 64000000
+#define k_yield()
+"""
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
@@ -61,8 +103,9 @@ def answer(model):
     return f"class {run.outputs[0].argmax()}\n"
 
 
-def generate(model, folder, kind, name="gestures"):
-    return CliRunner().invoke(main, ["generate", str(model), "-o", str(folder), "--package", kind, "--name", name])
+def generate(model, folder, kind, name="gestures", *more):
+    words = ["generate", str(model), "-o", str(folder), "--package", kind, "--name", name, *more]
+    return CliRunner().invoke(main, words)
 
 
 def run(*words, cwd):
@@ -116,6 +159,45 @@ def test_the_zephyr_sample_runs_on_a_stand_in_for_its_build_system(model, answer
     sample = tmp_path / "module" / "samples" / "run"
     cmake(sample, f"-DZephyr_DIR={tmp_path}")
     assert run("build/app", cwd=sample) == answer
+
+
+@needs_cmake
+def test_cmake_builds_the_runner_on_a_pseudo_terminal(model, tmp_path):
+    generate(model, tmp_path, "cmake", "gestures", "--runner")
+    cmake(tmp_path)
+    with subprocess.Popen([tmp_path / "build/gestures_runner"], stdout=subprocess.PIPE, text=True) as runner:
+        try:
+            port = runner.stdout.readline().split()[-1]
+            assert [validate(model, port=port, runs=1).exact for _ in range(2)] == [True, True]
+        finally:
+            runner.kill()
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs c++")
+def test_the_runners_sketch_serves_on_a_stand_in_for_its_core_and_platformio_gets_the_same(model, tmp_path):
+    for kind in ("arduino", "platformio"):
+        generate(model, tmp_path / kind, kind, "gestures", "--runner")
+    sketch, project = tmp_path / "arduino/examples/Runner/Runner.ino", tmp_path / "platformio/examples/runner"
+    assert (project / "src/main.cpp").read_text() == sketch.read_text()
+    assert "lib_deps = symlink://../..\n" in (project / "platformio.ini").read_text()
+    (tmp_path / "Arduino.h").write_text(LINE + ARDUINO_H)
+    run("cc", "-c", *(tmp_path / "arduino/src").glob("*.c"), cwd=tmp_path)
+    objects = tmp_path.glob("*.o")
+    run("c++", "-Wall", "-Werror", "-I.", "-Iarduino/src", *objects, "-xc++", sketch, "-o", "sketch", cwd=tmp_path)
+    with on_a_port(tmp_path / "sketch") as port:
+        result = validate(model, port=port, runs=1)
+    assert (result.exact, result.setting.counts, result.setting.clock_hz) == (True, "microseconds", 64_000_000)
+
+
+@needs_cmake
+def test_the_runners_zephyr_sample_serves_on_a_stand_in(model, tmp_path):
+    generate(model, tmp_path / "module", "zephyr", "gestures", "--runner")
+    headers = {"zephyr/kernel.h": LINE + ZEPHYR_H, "zephyr/device.h": "", "zephyr/drivers/uart.h": ""}
+    write_files(tmp_path, {"ZephyrConfig.cmake": ZEPHYR_STAND_IN, **headers})
+    cmake(tmp_path / "module/samples/runner", f"-DZephyr_DIR={tmp_path}")
+    with on_a_port(tmp_path / "module/samples/runner/build/app") as port:
+        result = validate(model, port=port, runs=1)
+    assert (result.exact, result.setting.counts) == (True, "cycles")
 
 
 def test_every_layout_is_offered():

@@ -51,7 +51,7 @@ def generate(
     if package:
         from nnbake.packaging import library_files, write_package
 
-        write_package(folder, library_files(compiled, package))
+        write_package(folder, library_files(compiled, package, runner))
         folder /= "src"
     else:
         generated_c_folder(folder).write(compiled.files)

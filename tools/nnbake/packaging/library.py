@@ -1,4 +1,4 @@
-"""A compiled model as a library with a small example."""
+"""A compiled model as a library with a small example, and another for its runner if it has one."""
 
 from pathlib import Path
 
@@ -21,18 +21,32 @@ LAYOUTS = {  # the template of each file besides those in src/
         "samples/run/src/main.c": "example.c",
     },
 }
+RUNNER_EXAMPLES = {  # the same, for what `--runner` adds
+    "platformio": {
+        "examples/runner/platformio.ini": "runner_platformio.ini",
+        "examples/runner/src/main.cpp": "runner.ino",
+    },
+    "cmake": {"examples/runner/main.c": "runner_on_pty.c"},
+    "arduino": {"examples/Runner/Runner.ino": "runner.ino"},
+    "zephyr": {
+        "samples/runner/CMakeLists.txt": "zephyr_sample.cmake",
+        "samples/runner/prj.conf": "runner_zephyr.conf",
+        "samples/runner/src/main.c": "runner_zephyr.c",
+    },
+}
 
 
-def library_files(compiled: Compiled, kind: str) -> dict[str, str]:
+def library_files(compiled: Compiled, kind: str, runner: bool = False) -> dict[str, str]:
     """The text of each file, by its path in the package. `kind` is a key of LAYOUTS."""
     files = {f"src/{name}": text for name, text in compiled.files.items()}
     facts = {
         "name": compiled.name,
         "NAME": compiled.name.upper(),
         "net": compiled,
+        "runner": runner,
         "sources": [path for path in files if path.endswith(".c")],
     }
-    for path, template in LAYOUTS[kind].items():
+    for path, template in (LAYOUTS[kind] | (RUNNER_EXAMPLES[kind] if runner else {})).items():
         files[path] = render(_TEMPLATES / f"{template}.j2", **facts)
     if kind == "platformio":
         files["extras/nnbake_script.py"] = PLATFORMIO_SCRIPT.read_text(encoding="utf-8")

@@ -59,7 +59,9 @@ def bench_facts(result: Bench) -> dict[str, str]:
         rows["Energy"] = f"about {result.microjoules:,.1f} uJ, an estimate ({result.power.source})"
     arena = f"arena {compiled.arena_size:,}" + (f" in {image.layout.arena.name}" if image else "")
     stack = (
-        f"stack at most {result.stack:,}, not measured" if result.peak_stack is None else f"peak stack {result.stack:,}"
+        f"stack {result.stack:,}, not measured but the bound for an optimized build"
+        if result.peak_stack is None
+        else f"peak stack {result.stack:,}"
     )
     rows["RAM"] = f"{result.ram:,} bytes: {arena}, {stack}"
     if image:
