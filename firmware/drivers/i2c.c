@@ -98,8 +98,8 @@ void i2c_start(const i2c_device *device)
     free_bus(device);
     if (device->controller) {
         clock_enable(RCC_APB1ENR, I2C_CLOCK_BIT(device));
-        gpio_alternate(device->scl, device->function, PIN_FLAGS);
-        gpio_alternate(device->sda, device->function, PIN_FLAGS);
+        gpio_alternate(device->scl, device->scl_function, PIN_FLAGS);
+        gpio_alternate(device->sda, device->sda_function, PIN_FLAGS);
         i2c_controller_start(device);
     }
 }

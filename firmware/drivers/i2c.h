@@ -10,13 +10,14 @@ typedef enum { I2C_100_KHZ, I2C_400_KHZ } i2c_speed;
 
 typedef struct {
     uint8_t controller; /* 1 to 3 for I2C1 to I2C3; 0 drives the pins in software */
-    uint8_t scl, sda, function;
+    uint8_t scl, sda, scl_function, sda_function;
     uint8_t address; /* seven bits */
     i2c_speed speed;
 } i2c_device;
 
 /* A sensor of board.h: static const i2c_device ppg = I2C_DEVICE(BOARD_PPG, I2C_400_KHZ); */
-#define I2C_DEVICE(sensor, speed) {sensor##_BUS, sensor##_SCL, sensor##_SDA, sensor##_AF, sensor##_ADDRESS, speed}
+#define I2C_DEVICE(sensor, speed) \
+    {sensor##_BUS, sensor##_SCL, sensor##_SDA, sensor##_SCL_AF, sensor##_SDA_AF, sensor##_ADDRESS, speed}
 
 /* Frees a bus that a device holds, and sets it up. Call it again after a failed transfer. */
 void i2c_start(const i2c_device *device);

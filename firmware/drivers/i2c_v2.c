@@ -24,6 +24,7 @@
 /* Set-up, hold, high and low times, in steps of 125 ns. */
 #define TIMING(setup, hold, high, low) (((setup) - 1) << 20 | (hold) << 16 | ((high) - 1) << 8 | ((low) - 1))
 #define STEP_HZ 8000000u
+#define MAX_PRESCALER 15u
 
 /* Also the controller's reset, for which PE must be low over three bus cycles. */
 static void restart(const i2c_device *device, uint32_t timing)
@@ -37,6 +38,8 @@ static void restart(const i2c_device *device, uint32_t timing)
 void i2c_controller_start(const i2c_device *device)
 {
     uint32_t prescaler = (apb1_hz() + STEP_HZ - 1) / STEP_HZ - 1;
+    if (prescaler > MAX_PRESCALER) /* At 130 MHz the steps are then 2% short, which the times below allow for. */
+        prescaler = MAX_PRESCALER;
     restart(device, prescaler << 28 | (device->speed == I2C_400_KHZ ? TIMING(4, 2, 8, 11) : TIMING(10, 4, 40, 40)));
 }
 

@@ -25,6 +25,7 @@ from nnbake.ir.labels import LABELS_KEY
 from nnbake.tflite import write_model
 from nnbake.virtual import VirtualBoard
 from nnbake.virtual.parts.lsm6dsl import Lsm6dsl
+from support.board_files import board_file
 from synthetic import Builder
 
 SENSOR_BOARDS = ["cloudjam", "cloudjam_f401", "iot01a"]  # bit-banged and the two designs of controller
@@ -246,6 +247,25 @@ int main(void)
     [("cloudjam", 0, 100), ("cloudjam", 1, 100), ("cloudjam_f401", 1, 100), ("cloudjam_f401", 1, 400)],
 )
 def test_i2c_reads_of_each_length_after_a_wrong_address(board, hardware, speed):
+    check_reads_of_each_length(board, hardware, speed)
+
+
+@pytest.mark.parametrize(
+    ("chip", "bus", "scl", "sda"),
+    [
+        ("STM32F446RE", "I2C3", "PA8", "PB4"),
+        ("STM32F411RE", "I2C2", "PB10", "PB3"),  # The two pins have different functions.
+        ("STM32L4R5ZI", "GPIO", "PG14", "PG13"),  # VDDIO2 supplies them.
+        ("STM32H723ZG", "I2C1", "PB8", "PB9"),  # Its bus is too fast for the prescaler.
+    ],
+)
+def test_i2c_works_on_other_chips_at_their_full_clock(tmp_path, chip, bus, scl, sda):
+    wiring = f'bus = "{bus}", scl = "{scl}", sda = "{sda}"'
+    sensor = f'sensors.accelerometer = {{ part = "LSM6DSL", address = 0x6B, {wiring} }}'
+    check_reads_of_each_length(board_file(tmp_path, chip, top=sensor), hardware=1, speed=400)
+
+
+def check_reads_of_each_length(board, hardware, speed):
     sources, defines = [f"drivers/{name}.c" for name in ("i2c", "i2c_v1", "i2c_v2")], {"HARDWARE": hardware}
     app = App(
         "i2c", sources, 4, 8192, generated={"main.c": EVERY_LENGTH}, defines=defines | {"SPEED": f"I2C_{speed}_KHZ"}

@@ -25,6 +25,7 @@ LEFT_OUT = {
     *("python3", ".", "pip", "fetch"),  # these install or download
     *("wrist", "../shared", "../shared/data/watch/watch.npz"),  # others' data
     "/dev/ttyACM0",  # the reader's own firmware
+    "tests/board",  # this very folder; test_flashing.py runs it on a simulated board
     "gui",  # runs until it is stopped
     *("pio", "-n", "--check"),  # test_platformio.py and .ci/run run these
     *("benchmarks/commands.py", "ubottlenet", "ufoodnet", "cage_shared", "cnrpark", "mobilenet_v2"),  # slow

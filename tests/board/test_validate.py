@@ -272,6 +272,7 @@ def test_bench_adds_up(nnbake, on_board, cnn):
     assert 1000 < figures["flash"] < figures["image"]["flash"]
     if figures["counts"] != "instructions":
         assert figures["milliseconds"] == pytest.approx(1000 * figures["cycles"] / figures["clock_hz"])
+    if figures["counts"] != "instructions" and on_board.board.power:
         milliwatts = on_board.board.power.ua_per_mhz * figures["clock_hz"] / 1e9 * 3.3
         assert figures["energy_estimate"]["microjoules"] == pytest.approx(milliwatts * figures["milliseconds"])
 

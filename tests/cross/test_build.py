@@ -10,6 +10,7 @@ from nnbake.build import build_image, image, toolchain
 from nnbake.common import paths
 from nnbake.common.errors import CheckFailed
 from nnbake.device import Device, open_port
+from support.board_files import board_file
 from support.toy_models import INVERT, toy_app
 
 VALUES = np.arange(64, dtype=np.uint8)
@@ -80,10 +81,8 @@ def test_only_what_changed_is_compiled_again(tmp_path, monkeypatch):
 
 
 def test_a_users_board_file_sets_clock_pins_and_baud(tmp_path):
-    text = load_board("cloudjam").path.read_text().replace("clock_mhz = 80", "clock_mhz = 48")
-    text = text.replace('"USART2"\ntx = "PA2"\nrx = "PA3"', '"USART3"\ntx = "PC4"\nrx = "PC5"\nbaud = 115200')
-    (tmp_path / "mine.toml").write_text(text)
-    built = build_image(load_board(tmp_path / "mine.toml"), toy_app(invert=(INVERT, 64)))
+    path = board_file(tmp_path, "STM32L476RG", "PC4", "PC5", "clock_mhz = 48", "baud = 115200")
+    built = build_image(load_board(path), toy_app(invert=(INVERT, 64)))
     with open_port(built) as connection:
         assert (connection.identity.clock_hz, connection.link.port.baudrate) == (48_000_000, 115_200)
     np.testing.assert_array_equal(outputs(built, "invert"), ~VALUES)

@@ -3,21 +3,27 @@
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import serial
 from click.testing import CliRunner
 
 from nnbake.boards import board_names, load_board
+from nnbake.boards.files import _PYOCD_TARGETS
 from nnbake.build import build_image
 from nnbake.cli import main
 from nnbake.common.elf import flash_contents
 from nnbake.device import failures, validate
 from nnbake.device.flash import flash
+from nnbake.device.openocd import OpenOcd, configuration
 from nnbake.device.probes import FlashFailed
-from nnbake.device.programming import TOOLS
+from nnbake.device.programming import TOOLS, program
+from support.board_files import board_file
 from support.fake_ports import plug_in, port
 from support.small_models import save_small_cnn
 from support.toy_models import ACCUMULATE, INVERT, toy_app
@@ -138,7 +144,7 @@ def test_flash_that_does_not_take_fails_to_verify(desk, tool, board_like):
 
 @needs_openocd
 def test_the_same_chip_on_another_board_is_suggested(desk, board_like):
-    with pytest.raises(failures.Silent, match=r"in flash, but does not answer.*also suits cloudjam,"):
+    with pytest.raises(failures.Silent, match=r"in flash, but does not answer.*also suits cloudjam and nucleo_l476,"):
         flash(build_image(board_like("iot01a"), toy_app(old=(INVERT, 16))), desk.device)
 
 
@@ -172,8 +178,45 @@ def test_the_virtual_port_boots_the_image_and_says_so(model, board):
 
 
 @needs_openocd
-@pytest.mark.parametrize("board", board_names())
-def test_openocd_knows_each_boards_configuration_and_takes_a_serial_number(board):
-    words = ["openocd", "-c", "set CPUTAPID 0", "-f", load_board(board).probe.openocd]
+def test_the_suite_for_a_real_board_leaves_a_report(desk, board_like, tmp_path):
+    words = [Path(__file__).parents[1] / "board", "--board", board_like("nucleo_l476").path, "--port", desk.device]
+    words = [sys.executable, "-m", "pytest", "-k", "near_the_modelled and dense or every_virtual_board", *words]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    report = (tmp_path / "build" / "report-nucleo_l476.md").read_text()
+    assert all(text in report for text in ("STM32L476RG", "Tests: 1 passed, 0 failed", "| Measured cycles | Modelled"))
+    measured, modelled = re.search(r"dense\*\* \| all \| ([\d,]+) \| ([\d,]+) ", report).groups()
+    assert int(measured.replace(",", "")) == pytest.approx(int(modelled.replace(",", "")), rel=0.01)
+    assert desk.device not in report and str(tmp_path) not in report
+
+
+@pytest.mark.parametrize(
+    ("idcode", "message"),
+    [
+        (0x1001_6470, r"has id 0x470.*The right board is nucleo_l4r5 \("),
+        (0x1001_6435, "has id 0x435.*It needs a board file for the STM32L43x"),
+        (0x2003_6469, "has id 0x469.*no drivers.*generate --runner"),  # an STM32G474
+    ],
+)
+def test_any_wrong_chip_is_named_as_far_as_it_is_known(old_image, monkeypatch, idcode, message):
+    monkeypatch.setattr(OpenOcd, "installed", lambda: True)
+    monkeypatch.setattr(OpenOcd, "read_words", lambda self, addresses: dict.fromkeys(addresses, idcode))
+    monkeypatch.setattr(OpenOcd, "program", None)
+    with pytest.raises(FlashFailed, match=message):
+        program(old_image, "unused", "openocd", "0670")
+
+
+def test_pyocd_has_each_target_that_needs_no_pack():
+    built_in = pytest.importorskip("pyocd.target.builtin", reason="needs pyocd").BUILTIN_TARGETS
+    for (_, flash_kib), name in _PYOCD_TARGETS.items():
+        regions = built_in[name].MEMORY_MAP.regions
+        assert sum(each.length for each in regions if each.is_flash and each.start >> 24 == 8) == 1024 * flash_kib
+
+
+@needs_openocd
+@pytest.mark.parametrize("board", [*board_names(), "STM32H723ZG"])
+def test_openocd_knows_each_boards_configuration_and_takes_a_serial_number(board, tmp_path):
+    board = load_board(board if board in board_names() else board_file(tmp_path, board))
+    words = ["openocd", "-c", "set CPUTAPID 0", *configuration(board)]
     done = subprocess.run([*words, "-c", "adapter serial 0670", "-c", "shutdown"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from nnbake.boards import board_names, load_board
+from nnbake.boards import load_board
 from nnbake.build import build_image
 from nnbake.common.errors import BadInput
 from nnbake.device import Device, failures, link, open_port
 from nnbake.device.runner import Command
+from support.board_files import ONE_OF_EACH_FAMILY
 from support.lines import NoisyLine
 from support.toy_models import ACCUMULATE, INVERT, toy_app
 
@@ -39,7 +40,7 @@ def device(request):
         yield Device(connection)
 
 
-on_every_board = pytest.mark.parametrize("device", board_names(), indirect=True)
+on_every_board = pytest.mark.parametrize("device", ONE_OF_EACH_FAMILY, indirect=True)
 
 
 def noise(model, seed=0):

@@ -18,6 +18,7 @@ from nnbake.packaging.library import PLATFORMIO_SCRIPT
 from nnbake.reference import run_reference
 from nnbake.virtual import BareMachine, VirtualBoard
 from support.bare_programs import PROGRAMS
+from support.board_files import ONE_OF_EACH_FAMILY
 from support.small_models import save_small_cnn, save_small_onnx
 
 pytest.importorskip("platformio", reason="needs platformio")
@@ -117,12 +118,19 @@ def test_the_library_builds_with_its_example(pio, tmp_path):
     assert BareMachine(workspace / "build" / "mine" / "program.elf").symbol("net_run")[1]
 
 
-@pytest.mark.parametrize("board", board_names())
+def test_each_board_has_an_environment():
+    config = configparser.ConfigParser(interpolation=None)
+    config.read(CHECKOUT / "platformio.ini")
+    for name in board_names():
+        assert config[f"env:{name}"]["board"] == load_board(name).platformio
+        assert config[f"env:{name}"]["custom_nnbake"].endswith(f"--board {name}")
+
+
+@pytest.mark.parametrize("board", [*ONE_OF_EACH_FAMILY, "nucleo_l4r5"])
 def test_the_runner_that_platformio_builds_is_exact_on_the_virtual_board(pio, tmp_path, board):
     config, model = configparser.ConfigParser(interpolation=None), save_small_cnn(tmp_path / "cnn.tflite")
     config.read(CHECKOUT / "platformio.ini")
     assert all((CHECKOUT / path).is_file() for path in config["runner"]["models"].split())
-    assert config[f"env:{board}"]["board"] == load_board(board).platformio
     config["runner"]["models"] = f'"{model}"'
     done = pio.run(CHECKOUT, config, tmp_path, "-e", board)
     assert done.returncode == 0, done.stdout

@@ -5,12 +5,13 @@ import functools
 import numpy as np
 import pytest
 
-from nnbake.boards import board_names, load_board
+from nnbake.boards import load_board
 from nnbake.build import App, build_image
 from nnbake.common.elf import flash_contents
 from nnbake.device import Device, open_port
 from nnbake.device.link import Link
 from nnbake.virtual import Rejected, VirtualBoard, field
+from support.board_files import ONE_OF_EACH_FAMILY
 from support.toy_models import INVERT, toy_app
 
 MPU_CTRL, MPU_RASR, DEMCR, H7_PLLCFGR = 0xE000_ED94, 0xE000_EDA0, 0xE000_EDFC, 0x5802_442C
@@ -62,7 +63,7 @@ def test_a_delay_ends_though_a_debugger_stops_the_counter_during_it():
     assert Link(twin.serial()).read_line(0.01) == "done"
 
 
-@pytest.mark.parametrize("board", board_names())
+@pytest.mark.parametrize("board", ONE_OF_EACH_FAMILY)
 def test_the_prefetched_instructions_are_dropped_after_each_sleep(board):
     code = b"".join(data for _, data in flash_contents(runner(board).elf))
     assert code.count(DSB + WFI + ISB) == code.count(DSB + WFI) > 0

@@ -123,7 +123,7 @@ def test_the_report_judges_each_board(wide, tmp_path):
     assert analyze(wide, "--board", "cloudjam", "--report", tmp_path / "wide.html").exit_code == 1
     page = Page(tmp_path / "wide.html")
     assert sorted(fields["data-board"] for _, fields in page.elements if "data-board" in fields) == board_names()
-    assert page.text["boards"].count("✓ fits") == 1 and "480 MHz ✓ fits" in page.text["boards"]
+    assert page.text["boards"].count("✓ fits") == 2 and "480 MHz ✓ fits" in page.text["boards"]
     assert "metrics" not in page.text
 
 

@@ -1,22 +1,28 @@
 """What each twin accepts and rejects, register by register. The set-ups follow ST's manuals, not firmware/."""
 
-from pathlib import Path
-
-import modm_devices
 import pytest
 import serial
-from modm_devices.parser import DeviceParser
 from unicorn import arm_const
 
 from nnbake import boards
-from nnbake.boards import board_names, load_board
 from nnbake.common import paths
 from nnbake.virtual import Rejected, VirtualBoard, hooks
-from nnbake.virtual.families import FAMILIES
 
 L4_RCC, F4_RCC, H7_RCC = 0x4002_1000, 0x4002_3800, 0x5802_4400
 
-# From reset to the top clock, with the UART at 921600 baud: name, address, value.
+
+def f4_uart(divisor):
+    return [
+        ("GPIO clock", F4_RCC + 0x30, 1),
+        ("functions", 0x4002_0020, 0x7700),
+        ("modes", 0x4002_0000, 0xA800_00A0),
+        ("divisor", 0x4000_4408, divisor),
+        ("UART on", 0x4000_440C, 0x200C),
+        ("send", 0x4000_4404, ord("!")),
+    ]
+
+
+# From reset to the top clock, with the UART at 921600 baud: name, address, value. A value of None is for a mistake.
 SET_UPS = {
     "cloudjam": [
         ("APB1 clocks", L4_RCC + 0x58, 1 << 28 | 1 << 17),
@@ -40,12 +46,48 @@ SET_UPS = {
         ("PLL", F4_RCC + 0x04, 7 << 24 | 1 << 16 | 336 << 6 | 16),
         ("PLL on", F4_RCC, 1 << 24 | 0x81),
         ("switch", F4_RCC + 0x08, 4 << 10 | 2),
-        ("GPIO clock", F4_RCC + 0x30, 1),
-        ("functions", 0x4002_0020, 0x7700),
-        ("modes", 0x4002_0000, 0xA800_00A0),
-        ("divisor", 0x4000_4408, 46),
-        ("UART on", 0x4000_440C, 0x200C),
-        ("send", 0x4000_4404, ord("!")),
+        *f4_uart(46),
+    ],
+    "nucleo_l4r5": [
+        ("APB1 clocks", L4_RCC + 0x58, 1 << 28),
+        ("boost", 0x4000_7080, 0),
+        ("wait states", 0x4002_2000, 0x705),
+        ("HSI", L4_RCC, 0x161),
+        ("PLL", L4_RCC + 0x0C, 1 << 24 | 30 << 8 | 1 << 4 | 2),
+        ("PLL on", L4_RCC, 1 << 24 | 0x161),
+        ("switch", L4_RCC + 0x08, 8 << 4 | 3),
+        ("pause", 0, 2e-6),
+        ("full speed", L4_RCC + 0x08, 3),
+        ("VDDIO2", 0x4000_7004, 1 << 9),
+        ("GPIO clock", L4_RCC + 0x4C, 1 << 6),
+        ("TX function", 0x4800_1820, 8 << 28),
+        ("RX function", 0x4800_1824, 8),
+        ("modes", 0x4800_1800, 0xFFFE_BFFF),
+        ("LPUART clock", L4_RCC + 0x5C, 1),
+        ("divisor", 0x4000_800C, 33_333),
+        ("UART on", 0x4000_8000, 0xD),
+        ("send", 0x4000_8028, ord("!")),
+    ],
+    "nucleo_f411": [
+        ("APB1 clocks", F4_RCC + 0x40, 1 << 28 | 1 << 17),
+        ("voltage", 0x4000_7000, 3 << 14),
+        ("wait states", 0x4002_3C00, 0x703),
+        ("PLL", F4_RCC + 0x04, 5 << 24 | 100 << 6 | 8),
+        ("PLL on", F4_RCC, 1 << 24 | 0x81),
+        ("late voltage", 0x4000_7000, None),
+        ("switch", F4_RCC + 0x08, 4 << 10 | 2),
+        *f4_uart(54),
+    ],
+    "nucleo_f446": [
+        ("APB1 clocks", F4_RCC + 0x40, 1 << 28 | 1 << 17),
+        ("PLL", F4_RCC + 0x04, 2 << 28 | 8 << 24 | 180 << 6 | 8),
+        ("PLL on", F4_RCC, 1 << 24 | 0x81),
+        ("over-drive", 0x4000_7000, 1 << 16 | 3 << 14),
+        ("over-drive switch", 0x4000_7000, 3 << 16 | 3 << 14),
+        ("wait states", 0x4002_3C00, 0x705),
+        ("switch", F4_RCC + 0x08, 4 << 13 | 5 << 10 | 2),
+        ("late over-drive", 0x4000_7000, None),
+        *f4_uart(49),
     ],
     "nucleo_h743": [
         ("supply", 0x5802_480C, 2),
@@ -74,15 +116,20 @@ SET_UPS = {
     ],
 }
 SEND = bytes.fromhex("0160 30bf fde7")  # str r1, [r0]; wfi; b back to the wfi
+SPIN = bytes.fromhex("fee7")  # b to itself
 
 
 def set_up(board, changes=None, **options):
     """A change of None leaves the step out. The core does the sending, since the hooks move the bytes."""
     twin, changes = VirtualBoard(board, None, **options), changes or {}
     twin.core.cpu.mem_write(0x2000_0000, SEND)
-    twin.core.jump(0x2000_0000)
+    twin.core.cpu.mem_write(0x2000_0100, SPIN)
+    twin.core.jump(0x2000_0100)
     for name, address, value in SET_UPS[board]:
-        if name == "send":
+        if name == "pause":
+            twin.run(changes.get(name, value))
+        elif name == "send":
+            twin.core.jump(0x2000_0000)
             twin.core.cpu.reg_write(arm_const.UC_ARM_REG_R0, address)
             twin.core.cpu.reg_write(arm_const.UC_ARM_REG_R1, value)
             twin.run(0.001)
@@ -123,6 +170,24 @@ def test_a_sound_set_up_reaches_the_top_clock_and_the_host(board):
         ("cloudjam_f401", {"PLL": 84 << 6 | 8}, "VCO is 168 MHz"),
         ("cloudjam_f401", {"divisor": 91}, "gives 461538 baud"),
         ("cloudjam_f401", {"UART on": 0xD}, "not enabled"),
+        ("cloudjam_f401", {"voltage": 1 << 16 | 2 << 14}, "STM32F401RE has no over-drive"),
+        ("nucleo_l4r5", {"boost": None}, "without boost mode is 120 MHz"),
+        ("nucleo_l4r5", {"wait states": 0x704}, "needs 5 wait states at 120 MHz"),
+        ("nucleo_l4r5", {"switch": 3}, "divided for the first microsecond"),
+        ("nucleo_l4r5", {"pause": 0.5e-6}, "divided for the first microsecond"),
+        ("nucleo_l4r5", {"PLL": 1 << 24 | 31 << 8 | 1 << 4 | 2}, "124 MHz, and must be 0 to 120"),
+        ("nucleo_l4r5", {"VDDIO2": None}, "PG7 is supplied by VDDIO2"),
+        ("nucleo_l4r5", {"LPUART clock": None}, "LPUART1 was used without its clock"),
+        ("nucleo_l4r5", {"divisor": 130}, "gives 0 baud"),
+        ("nucleo_f411", {"voltage": None}, "voltage scale 2 is 100 MHz"),
+        ("nucleo_f411", {"voltage": None, "late voltage": 3 << 14}, "voltage scale 2 is 100 MHz"),
+        ("nucleo_f411", {"wait states": 0x702}, "needs 3 wait states"),
+        ("nucleo_f446", {"over-drive switch": None}, "scale 1 without over-drive is 180 MHz"),
+        ("nucleo_f446", {"over-drive": None}, "before that was enabled"),
+        ("nucleo_f446", {"late over-drive": 3 << 14}, "while the system clock came from the PLL"),
+        ("nucleo_f446", {"wait states": 0x704}, "needs 5 wait states"),
+        ("nucleo_f446", {"switch": 4 << 13 | 4 << 10 | 2}, "APB1 is 90 MHz"),
+        ("nucleo_f446", {"switch": 5 << 10 | 2}, "APB2 is 180 MHz"),
         ("nucleo_h743", {"supply": None}, "before the supply was chosen"),
         ("nucleo_h743", {"supply": 1}, "supplied by the LDO"),
         ("nucleo_h743", {"SYSCFG clock": None}, "SYSCFG was used without its clock"),
@@ -154,12 +219,18 @@ def test_early_h743_silicon_stops_at_400_mhz():
         (L4_RCC + 0x0C, 0, "reconfigured while it was on"),
         (0x4002_2000, 0x700, "needs 4 wait states"),
         (0x4000_440C, 694, "only while it is disabled"),
+        (0x4000_7080, 0, "STM32L476RG has no PWR_CR5"),
         (0x4001_3000, 0, "no model of the register at 0x40013000"),
     ],
 )
 def test_a_running_chip_is_checked_too(address, value, message):
     with pytest.raises(Rejected, match=message):
         set_up("cloudjam").write_register(address, 4, value)
+
+
+def test_a_chip_has_only_its_own_uarts():
+    with pytest.raises(Rejected, match="STM32F411RE has no model of the register at 0x40004800"):
+        VirtualBoard("nucleo_f411", None).write_register(0x4000_4800, 4, 0)
 
 
 def test_a_port_says_why_the_chip_cannot_hear_it():
@@ -197,27 +268,6 @@ def test_dma_misses_tightly_coupled_memory_and_hides_behind_the_cache():
     assert twin.core.cpu.mem_read(axi + 30, 5) == bytes(5)
     twin.write_register(0xE000_EF5C, 4, axi + 32)
     assert twin.core.cpu.mem_read(axi + 30, 5) == b"\0\0ame"
-
-
-@pytest.mark.parametrize("name", board_names())
-def test_every_uart_and_i2c_pin_of_the_chip_is_in_the_twins_table(name):
-    board = load_board(name)
-    files = Path(modm_devices.__file__).parent.rglob(f"{board.family}-*.xml")
-    devices = (
-        device
-        for file in files
-        if board.chip[7:9] in file.name
-        for device in DeviceParser().parse(str(file)).get_devices()
-    )
-    chip = next(device for device in devices if device.partname.upper().startswith(board.chip))
-    table, checked = FAMILIES[board.family].signals, set()
-    for pin in chip.get_driver("gpio")["gpio"]:
-        for function in pin.get("signal", []):
-            signal = f"{function.get('driver')}{function.get('instance')}_{function['name']}".upper()
-            if signal in table:
-                assert f"P{pin['port'].upper()}{pin['pin']}" in table[signal][int(function["af"])].split()
-                checked.add(signal)
-    assert checked == set(table)
 
 
 @pytest.mark.parametrize("compiler", ["the host's", "ziglang"])

@@ -112,7 +112,8 @@ class SimulatedBoard:
         board, config = load_board(like), OPENOCD_CONFIG.format(port=self._server.getsockname()[1], target=target)
         (folder / "simulated.cfg").write_text(config)
         path = folder / board.path.name
-        path.write_text(board.path.read_text().replace(board.probe.openocd, "simulated.cfg"))
+        text = board.path.read_text().replace(f'[probe]\nopenocd = "{board.probe.openocd}"', "")
+        path.write_text(f'{text}\n[probe]\nopenocd = "simulated.cfg"\n')
         return path
 
     def __enter__(self):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nnbake.backends import dsp, fpu, portable
 from nnbake.backends.backend import Backend
-from nnbake.common.targets import Core
+from nnbake.common.targets import Core, FlashTiming
 
 BACKENDS: dict[str, Backend] = {
     Core.CORTEX_M0: portable.BACKEND,
@@ -16,4 +16,10 @@ BACKENDS: dict[str, Backend] = {
     Core.GENERIC: portable.BACKEND,
 }
 
-__all__ = ["BACKENDS", "Backend"]
+
+def backend_for(core: str, flash: FlashTiming | None = None) -> Backend:
+    backend = BACKENDS[core]
+    return replace(backend, machine=backend.machine.with_flash(flash)) if flash else backend
+
+
+__all__ = ["BACKENDS", "Backend", "backend_for"]

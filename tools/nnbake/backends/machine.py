@@ -1,6 +1,9 @@
 """The numbers that describe a core and its memories to the cost models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+from nnbake.common.targets import STM32L4_FLASH, FlashTiming
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,14 @@ class Machine:
 
     def copy_from_flash(self, size: int) -> float:
         return (self.copy_cycles_per_byte + self.flash_cycles_per_byte) * size
+
+    def with_flash(self, flash: FlashTiming) -> Self:
+        """Return the same core on a board whose flash stalls for more or less time than an STM32L4's."""
+        ratio = flash.cycles_per_byte / STM32L4_FLASH.cycles_per_byte
+        described = f"{flash.word_bytes * 8}-bit flash at {flash.wait_states} wait states"
+        return replace(
+            self,
+            name=self.name.replace("STM32L4 flash", described),
+            fetch_cycles_per_byte=ratio * self.fetch_cycles_per_byte,
+            flash_cycles_per_byte=ratio * self.flash_cycles_per_byte,
+        )

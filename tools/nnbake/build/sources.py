@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from nnbake.boards import Board
+from nnbake.boards.drivers import require_drivers
 from nnbake.build.app import App
 from nnbake.build.layout import Layout, lay_out
 from nnbake.build.toolchain import CORE_FLAGS, LDFLAGS
@@ -41,6 +42,7 @@ class Project:
 
 def project(board: Board, app: App, compiler: str = "") -> Project:
     """`compiler` is any text that tells one toolchain from another; it goes into the build id."""
+    require_drivers(board)
     files = {"board.h": render(_TEMPLATES / "board.h.j2", board=board), **app.generated}
     for model in app.models:
         files |= model.files

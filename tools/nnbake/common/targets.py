@@ -6,6 +6,7 @@ This module imports nothing heavy, because `nnbake --help`, pytest and a `scons`
 import re
 from decimal import Decimal
 from enum import StrEnum
+from typing import NamedTuple
 
 from nnbake.common.errors import BadInput
 
@@ -36,6 +37,20 @@ _UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _WITH_UNIT = re.compile(r"(\d{1,10}(?:\.\d{1,10})?) ?([kmg])(?:i?b)?", re.ASCII)
 _BYTES = re.compile(r"(\d{1,10}|[1-9]\d{0,2}(?:,\d{3}){1,3}) ?b?", re.ASCII)  # with commas, as nnbake prints them
 _HEXADECIMAL = re.compile(r"0x[\da-f]{1,8}", re.ASCII)  # as in a linker script
+
+
+class FlashTiming(NamedTuple):
+    """A read of flash that misses the caches stalls the core for `wait_states` cycles, and gives `word_bytes`."""
+
+    wait_states: int
+    word_bytes: int
+
+    @property
+    def cycles_per_byte(self) -> float:
+        return self.wait_states / self.word_bytes
+
+
+STM32L4_FLASH = FlashTiming(wait_states=4, word_bytes=8)  # at 80 MHz; what the cost models were fitted to
 
 
 def parse_core(name: str) -> str:

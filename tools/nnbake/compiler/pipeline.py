@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from nnbake.backends import BACKENDS, Backend
+from nnbake.backends import BACKENDS, Backend, backend_for
 from nnbake.common.errors import BadInput
+from nnbake.common.targets import FlashTiming
 from nnbake.compiler import passes
 from nnbake.compiler.codegen.files import Interface, Sources, c_files, check_name
 from nnbake.compiler.codegen.self_test import SELF_TEST_STACK, SelfTest
@@ -53,17 +54,17 @@ class Compiler:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._searches: dict[tuple[str, bool, str], _Searched] = {}
+        self._searches: dict[tuple[str, FlashTiming | None, bool, str], _Searched] = {}
 
     def compile(self, options: Options) -> Compiled:
         check_name(options.name)
         if options.target.core not in BACKENDS:
             raise BadInput(f"there is no core {options.target.core!r}; choose one of {', '.join(BACKENDS)}")
-        model, backend = self.model, BACKENDS[options.target.core]
+        model, backend = self.model, backend_for(options.target.core, options.target.flash_timing)
         clears = clears_state(model.graph, options.state)
         classes = list(stored_heads(model.graph.metadata).values())
 
-        key = options.target.core, options.fuse, options.optimize
+        key = options.target.core, options.target.flash_timing, options.fuse, options.optimize
         if key not in self._searches:
             self._searches[key] = _search(model.graph, backend, options.fuse, options.optimize)
         graph, storage, liveness, chooser = self._searches[key]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from nnbake.common.targets import FlashTiming
 from nnbake.ir import Tensor
 from nnbake.ir.steps import Step
 
@@ -15,6 +16,7 @@ class Target:
     ram: int | None = None  # for the arena
     flash: int | None = None
     name: str = ""  # the board, for messages
+    flash_timing: FlashTiming | None = None  # the board's, where it is not what the core's cost model assumes
 
 
 @dataclass(frozen=True)

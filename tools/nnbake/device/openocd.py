@@ -56,8 +56,8 @@ class OpenOcd:
         before = ["set CPUTAPID 0", "gdb_port disabled", "tcl_port disabled", "telnet_port disabled"]
         choice = ["adapter serial " + re.sub(r"\W", r"\\\g<0>", self.serial)] if self.serial else []
         choice += [_UNDER_RESET] if self.under_reset else []
-        words = ["openocd", "-s", str(self.board.path.parent)]
-        words += [*_as_options(before), "-f", self.board.probe.openocd, *_as_options([*choice, *commands, "shutdown"])]
+        words = ["openocd", "-s", str(self.board.path.parent), *_as_options(before), *configuration(self.board)]
+        words += _as_options([*choice, *commands, "shutdown"])
         with tempfile.TemporaryDirectory(prefix="nnbake-") as folder:
             if elf:  # under a name that needs no quoting in Tcl
                 shutil.copyfile(elf, Path(folder, "image.elf"))
@@ -71,6 +71,12 @@ class OpenOcd:
         if done.returncode:
             raise failure_in(log, kind_of(self.serial))
         return log
+
+
+def configuration(board: Board) -> list[str]:
+    """Return the options that name the adapter and the target. OpenOCD's files for bare chips name no adapter."""
+    adapter = ["-f", "interface/stlink.cfg"] if board.probe.openocd.startswith("target/stm32") else []
+    return [*adapter, "-f", board.probe.openocd]
 
 
 def failure_in(log: str, probe_kind: str | None = None) -> FlashFailed:

@@ -2,7 +2,8 @@
 
 import os
 
-from nnbake.boards import FAMILIES, Board, board_names, load_board
+from nnbake.boards import DIES, FAMILIES, Board, board_names, load_board
+from nnbake.boards.chips import USE_THE_RUNNER
 from nnbake.build import Image
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
@@ -64,10 +65,11 @@ def _require_chip(board: Board, programmer: OpenOcd | PyOcd) -> None:
     if not device_ids:  # other families keep theirs elsewhere
         elsewhere = sorted({family.id_register for family in FAMILIES.values()} - {own})
         device_ids = [word & 0xFFF for word in programmer.read_words(elsewhere).values() if word]
+    die = DIES.get(device_ids[0]) if device_ids else None
     found = f"has id {device_ids[0]:#05x}" if device_ids else "gives no STM32 id"
-    right = " or ".join(f"{other.name} ({other.title})" for id_ in device_ids for other in boards_with(id_))
-    failure = FlashFailed if right else NoAnswer  # what is read from a chip that sleeps may mean nothing
-    raise failure(
-        f"the chip {found}, and {board.name}'s {board.chip} has {board.device_id:#05x}, so nothing was written. "
-        + (f"The right board is {right}." if right else "None of the boards in `nnbake boards` has that chip.")
-    )
+    problem = f"the chip {found}, and {board.name}'s {board.chip} has {board.device_id:#05x}, so nothing was written."
+    if not die:  # What is read from a chip that sleeps may mean nothing.
+        raise NoAnswer(f"{problem} nnbake has no drivers for a chip with that id. {USE_THE_RUNNER}")
+    right = " or ".join(f"{other.name} ({other.title})" for other in boards_with(device_ids[0]))
+    advice = f"The right board is {right}, or a board file" if right else "It needs a board file"
+    raise FlashFailed(f"{problem} {advice} for the {die.lines}.")

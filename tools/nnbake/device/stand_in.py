@@ -1,5 +1,6 @@
 """What runs a model's code when the user names a core and no board."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from nnbake.boards import Board, Memory, load_board
@@ -33,6 +34,9 @@ class StandIn(Board):
     @property
     def name(self) -> str:
         return f"bare {self.core}"
+
+    def memory_problem(self, used: Sequence[range]) -> None:
+        """Its memories are meant to be larger than the chip's."""
 
     def target(self, reserved_ram: int = 0, reserved_flash: int = 0) -> Target:
         return Target(self.code_for)

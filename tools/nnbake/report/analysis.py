@@ -103,7 +103,8 @@ class Analysis:
         if board == self.board and not self.limited:
             return self
         compiled, room = self.compiled, target_for(board, None, FrontEnd.of_model(self.model.graph.metadata))
-        unconstrained = not compiled.notes and not self.limited and room.core == self.options.target.core
+        same_costs = (room.core, room.flash_timing) == (self.options.target.core, self.options.target.flash_timing)
+        unconstrained = not compiled.notes and not self.limited and same_costs
         if unconstrained and compiled.arena_size <= (room.ram or 0) and compiled.flash <= (room.flash or 0):
             return replace(self, options=replace(self.options, target=room), board=board, misfit=None)  # the same plan
         return analyze(self.compiler, board, optimize=self.options.optimize, state=self.options.state)
@@ -178,7 +179,9 @@ def analyze(
 
 
 def unlimited(options: Options) -> Options:
-    return replace(options, target=Target(options.target.core), ram=None, flash=None)
+    return replace(
+        options, target=Target(options.target.core, flash_timing=options.target.flash_timing), ram=None, flash=None
+    )
 
 
 def cycles_are(machine: str, core: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from nnbake.common.errors import BadInput
 from nnbake.common.model_parts import weight_files
+from nnbake.common.targets import FlashTiming
 from nnbake.compiler import Compiled, Options, Target
 from nnbake.ir import Quantization, Tensor
 from nnbake.ir.labels import stored_classes
@@ -87,7 +88,9 @@ def _description(stored: dict) -> Description:
 def _options(stored: dict) -> Options:
     """Another version's options are read as far as they are known. If that matters, the code's digest will differ."""
     known = {field.name: stored[field.name] for field in fields(Options) if field.name in stored}
-    return replace(Options(**known), target=Target(**stored["target"]))
+    timing = stored["target"].get("flash_timing")
+    target = Target(**stored["target"] | {"flash_timing": timing and FlashTiming(*timing)})
+    return replace(Options(**known), target=target)
 
 
 def _tensor(stored: dict) -> Tensor:

@@ -9,7 +9,8 @@ from unicorn import arm_const as reg
 
 from nnbake import boards
 from nnbake.boards import Board, load_board
-from nnbake.common.elf import flash_contents
+from nnbake.boards.drivers import require_drivers
+from nnbake.common.elf import flash_contents, memory_used
 from nnbake.virtual.core import Core
 from nnbake.virtual.families import FAMILIES
 from nnbake.virtual.faults import Rejected, describe_fault
@@ -35,6 +36,7 @@ class VirtualBoard:
 
     def __init__(self, board: Board | Path | str, image: Path | None, revision: int | None = None) -> None:
         self.board = load_board(board)
+        require_drivers(self.board)
         self.family = FAMILIES[self.board.family]
         self.revision = revision or self.family.revision
         flash = self.board.flash
@@ -58,12 +60,14 @@ class VirtualBoard:
         self.pins = Pins(self)
         for peripheral in self.family.further_peripherals:
             self.attach(peripheral(self))
+        interrupts = self.board.silicon.interrupts  # They tell which peripherals this chip has.
         for site in self.family.i2c_sites:
-            self.attach(self.family.i2c(self, site))
+            if f"{site.name}_EV" in interrupts:
+                self.attach(self.family.i2c(self, site))
         for site in self.family.uart_sites:
             if site.name == self.board.uart.peripheral:
                 self.console = self.attach(Console(self, site))
-            else:
+            elif site.name in interrupts:
                 self.attach(UnwiredUart(self, site))
         self.reset()
 
@@ -166,3 +170,5 @@ class VirtualBoard:
                     f"{image} has {len(data)} bytes for {address:#010x}, outside the {self.board.chip}'s flash"
                 )
             self.core.cpu.mem_write(address, data)
+        if problem := self.board.memory_problem(memory_used(image)):
+            raise Rejected(f"{problem}. Correct the memories in {self.board.path}, or leave them out")

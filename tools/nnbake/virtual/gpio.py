@@ -36,17 +36,27 @@ class Port(Peripheral):
         self.registers[MODER] = (all_pins & ~mask) | modes
 
     @property
+    def isolated(self) -> int:
+        return self.board.clocks.isolated_pins(self.site.name)
+
+    @property
+    def _outputs(self) -> int:
+        return _pins_with(self.registers[MODER], OUTPUT) & ~self.isolated
+
+    @property
     def driven_high(self) -> int:
-        return _pins_with(self.registers[MODER], OUTPUT) & self.registers[ODR] & ~self.registers[OTYPER]
+        return self._outputs & self.registers[ODR] & ~self.registers[OTYPER]
 
     @property
     def levels(self) -> int:
-        driven_low = _pins_with(self.registers[MODER], OUTPUT) & ~self.registers[ODR]
+        driven_low = self._outputs & ~self.registers[ODR]
         high = self.driven_high | self.pulled_up | _pins_with(self.registers[PUPDR], PULL_UP)
         return high & ~(driven_low | self.held_low)
 
     def read(self, offset: int) -> int:
-        return self.levels & ~_pins_with(self.registers[MODER], ANALOG) if offset == IDR else super().read(offset)
+        if offset == IDR:
+            return self.levels & ~(_pins_with(self.registers[MODER], ANALOG) | self.isolated)
+        return super().read(offset)
 
     def write(self, offset: int, value: int) -> None:
         if offset == BSRR:
@@ -67,10 +77,14 @@ class Pin:
 
     @property
     def function(self) -> int | None:
-        """The number of its alternate function, or None when it is in another mode."""
+        """The number of its alternate function, or None when it is in another mode or isolated."""
         registers, number = self.port.registers, self.number
-        alternate = field(registers[MODER], 2 * number, 2) == ALTERNATE
+        alternate = field(registers[MODER], 2 * number, 2) == ALTERNATE and not self.isolated
         return field(registers[AFRL + number // 8 * 4], number % 8 * 4, 4) if alternate else None
+
+    @property
+    def isolated(self) -> bool:
+        return bool(self.port.isolated & self._bit)
 
     @property
     def open_drain(self) -> bool:
@@ -95,7 +109,7 @@ class Pins(dict[str, Pin]):
     """Every pin by its name, such as "PB8"."""
 
     def __init__(self, board: VirtualBoard) -> None:
-        self._signals = board.family.signals
+        self._functions = board.board.silicon.functions
         first = board.family.first_gpio
         assert first.gate
         for index, letter in enumerate(board.family.gpio_ports):
@@ -105,5 +119,4 @@ class Pins(dict[str, Pin]):
 
     def carrying(self, signal: str) -> list[str]:
         """The pins that are now connected to a signal such as "USART2_TX"."""
-        choices = self._signals[signal].items()
-        return [name for function, names in choices for name in names.split() if self[name].function == function]
+        return [name for name, function in self._functions.get(signal, {}).items() if self[name].function == function]

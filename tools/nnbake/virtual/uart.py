@@ -127,16 +127,26 @@ class Console(Peripheral):
         if not (self.enabled and self._set(TE if direction == "TX" else RE)):
             return "it is not enabled"
         pin = self.board.board.uart.tx if direction == "TX" else self.board.board.uart.rx
+        if self.board.pins[pin].isolated:
+            return f"{pin} is supplied by VDDIO2, and is cut off until IOSV is set in PWR_CR2"
         if pin not in self.board.pins.carrying(f"{self.site.name}_{direction}"):
             return f"{pin}, which leads to the host, is not set to the alternate function {self.site.name}_{direction}"
         if self._set(PCE) or self._set(M0) or self._set(M1):
             return "the host expects eight data bits and no parity"
-        brr = self.registers[self._layout.brr] & 0xFFFF
-        divisor = 8 * field(brr, 4, 12) + field(brr, 0, 3) if self._set(OVER8) else brr
-        baud = self.board.clocks.kernel_hz(self.site.name) / divisor if brr >= 16 else 0
+        divisor = self._divisor()
+        baud = self.board.clocks.kernel_hz(self.site.name) / divisor if divisor else 0
         if abs(baud / self.host_baud - 1) > BAUD_TOLERANCE:
             return f"its divisor gives {baud:.0f} baud, and the host uses {self.host_baud}"
         return None
+
+    def _divisor(self) -> float:
+        """Return what BRR divides the clock by, or 0 for a value that is not allowed."""
+        brr = self.registers[self._layout.brr]
+        if self.site.name == "LPUART1":
+            return field(brr, 0, 20) / 256 if field(brr, 0, 20) >= 0x300 else 0
+        if field(brr, 0, 16) < 16:
+            return 0
+        return 8 * field(brr, 4, 12) + field(brr, 0, 3) if self._set(OVER8) else field(brr, 0, 16)
 
     def _set(self, bit: int) -> bool:
         return bool(field(self.registers[self._layout.cr1], bit))

@@ -10,10 +10,10 @@
 #define ACR_DCEN BIT(10)
 
 /* To be called before the clock speeds up. */
-static inline void art_start(unsigned wait_states)
+static inline void art_start(void)
 {
-    FLASH_ACR = ACR_PRFTEN | ACR_ICEN | ACR_DCEN | wait_states;
-    WAIT_UNTIL((FLASH_ACR & ACR_LATENCY) == wait_states);
+    FLASH_ACR = ACR_PRFTEN | ACR_ICEN | ACR_DCEN | BOARD_WAIT_STATES;
+    WAIT_UNTIL((FLASH_ACR & ACR_LATENCY) == BOARD_WAIT_STATES);
 }
 
 static inline unsigned art_caches(void)

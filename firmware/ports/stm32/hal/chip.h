@@ -15,8 +15,8 @@ void chip_start(void);
 unsigned chip_caches(void);
 
 uint32_t core_hz(void);
-uint32_t apb1_hz(void);
-uint32_t apb2_hz(void);
+static inline uint32_t apb1_hz(void) { return core_hz() / BOARD_APB1_DIVIDER; }
+static inline uint32_t apb2_hz(void) { return core_hz() / BOARD_APB2_DIVIDER; } /* The H7's APB4 runs as fast. */
 
 /* Reading the register back gives the clock time to reach the peripheral. */
 #define clock_enable(enable_register, bit) ((enable_register) |= BIT(bit), (void)(enable_register))

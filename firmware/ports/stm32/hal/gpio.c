@@ -6,6 +6,7 @@ enum { MODER = 0x00, OTYPER = 0x04, OSPEEDR = 0x08, PUPDR = 0x0C, IDR = 0x10, BS
 enum { MODE_INPUT, MODE_OUTPUT, MODE_ALTERNATE };
 enum { SPEED_HIGH = 2, PULL_NONE = 0, PULL_UP = 1 };
 
+#define CR2_IOSV BIT(9)
 #define PORT(pin, offset) REG(GPIOA_BASE + 0x400 * ((pin) / 16) + (offset))
 
 /* Sets a pin's field in registers that hold `width` bits for each pin. */
@@ -18,6 +19,13 @@ static void set_field(unsigned pin, unsigned offset, unsigned width, unsigned va
 
 static void prepare(unsigned pin, unsigned flags)
 {
+#ifdef STM32L4
+    /* These pins have a supply of their own, VDDIO2, and are cut off until it is declared to be there. */
+    if (pin >= PIN('G', 2) && pin <= PIN('G', 15)) {
+        clock_enable(RCC_APB1ENR, PWR_CLOCK_BIT);
+        PWR_CR2 |= CR2_IOSV;
+    }
+#endif
     clock_enable(RCC_GPIOENR, pin / 16);
     set_field(pin, OTYPER, 1, (flags & GPIO_OPEN_DRAIN) != 0);
     set_field(pin, OSPEEDR, 2, SPEED_HIGH);

@@ -3,25 +3,20 @@
 #include "hal/chip.h"
 #include "hal/gpio.h"
 
-#define UART_BASE PASTE(BOARD_UART, _BASE)
-#define UART_IRQ PASTE(BOARD_UART, _IRQ)
-#define UART_APB PASTE(BOARD_UART, _APB)
-#define UART_CLOCK_BIT PASTE(BOARD_UART, _CLOCK_BIT)
-
 #ifdef STM32F4
-#define STATUS REG(UART_BASE + 0x00)
-#define RECEIVED REG(UART_BASE + 0x04)
-#define TRANSMIT REG(UART_BASE + 0x04)
-#define BRR REG(UART_BASE + 0x08)
-#define CR1 REG(UART_BASE + 0x0C)
+#define STATUS REG(BOARD_UART_BASE + 0x00)
+#define RECEIVED REG(BOARD_UART_BASE + 0x04)
+#define TRANSMIT REG(BOARD_UART_BASE + 0x04)
+#define BRR REG(BOARD_UART_BASE + 0x08)
+#define CR1 REG(BOARD_UART_BASE + 0x0C)
 #define CR1_UE BIT(13)
 #else
-#define CR1 REG(UART_BASE + 0x00)
-#define BRR REG(UART_BASE + 0x0C)
-#define STATUS REG(UART_BASE + 0x1C)
-#define ICR REG(UART_BASE + 0x20)
-#define RECEIVED REG(UART_BASE + 0x24)
-#define TRANSMIT REG(UART_BASE + 0x28)
+#define CR1 REG(BOARD_UART_BASE + 0x00)
+#define BRR REG(BOARD_UART_BASE + 0x0C)
+#define STATUS REG(BOARD_UART_BASE + 0x1C)
+#define ICR REG(BOARD_UART_BASE + 0x20)
+#define RECEIVED REG(BOARD_UART_BASE + 0x24)
+#define TRANSMIT REG(BOARD_UART_BASE + 0x28)
 #define CR1_UE BIT(0)
 #endif
 
@@ -36,15 +31,24 @@
 /* The indices wrap by themselves. */
 static volatile uint8_t ring[256], head, tail;
 
+static uint32_t divisor(uint32_t hz)
+{
+#ifdef BOARD_UART_IS_LPUART1
+    /* It counts in 256ths. The whole part and the rest are scaled apart, as 256 * hz would overflow. */
+    return hz / BOARD_UART_BAUD * 256 + (hz % BOARD_UART_BAUD * 256 + BOARD_UART_BAUD / 2) / BOARD_UART_BAUD;
+#else
+    return (hz + BOARD_UART_BAUD / 2) / BOARD_UART_BAUD;
+#endif
+}
+
 void uart_start(void)
 {
-    uint32_t hz = UART_APB == 1 ? apb1_hz() : apb2_hz();
-    clock_enable(*(UART_APB == 1 ? &RCC_APB1ENR : &RCC_APB2ENR), UART_CLOCK_BIT);
-    gpio_alternate(BOARD_UART_TX, BOARD_UART_AF, GPIO_PULL_UP);
-    gpio_alternate(BOARD_UART_RX, BOARD_UART_AF, GPIO_PULL_UP);
-    BRR = (hz + BOARD_UART_BAUD / 2) / BOARD_UART_BAUD;
+    clock_enable(BOARD_UART_CLOCK_REGISTER, BOARD_UART_CLOCK_BIT);
+    gpio_alternate(BOARD_UART_TX, BOARD_UART_TX_AF, GPIO_PULL_UP);
+    gpio_alternate(BOARD_UART_RX, BOARD_UART_RX_AF, GPIO_PULL_UP);
+    BRR = divisor(BOARD_UART_APB == 1 ? apb1_hz() : apb2_hz());
     CR1 = CR1_UE | CR1_RE | CR1_TE | CR1_RXNEIE;
-    irq_enable(UART_IRQ, 0);
+    irq_enable(BOARD_UART_IRQ, 0);
 }
 
 void uart_write(uint8_t byte)
@@ -71,7 +75,7 @@ void uart_collect(void)
     }
 }
 
-IRQ_HANDLER(UART_IRQ) { uart_collect(); }
+IRQ_HANDLER(BOARD_UART_IRQ) { uart_collect(); }
 
 bool uart_pending(void) { return head != tail; }
 

@@ -9,6 +9,7 @@ from nnbake.apps.activity.front_end import FrontEnd, Layout, Signal, c_files, co
 from nnbake.apps.activity.front_end.description import FULL_SCALE, UNITS_PER_G
 from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import Board
+from nnbake.boards.drivers import wiring_problem
 from nnbake.build import App
 from nnbake.common import paths
 from nnbake.common.errors import BadInput
@@ -103,6 +104,8 @@ def _why_no_sensors(board: Board, layout: Layout, busy: float) -> str | None:
             return f"the recipe names no sensor for {signal.channels[0]}"
         if signal.sensor not in board.sensors or board.sensors[signal.sensor].part != _PARTS[signal.sensor]:
             return f"{board.name} has no {_PARTS[signal.sensor]}"
+        if problem := wiring_problem(board, signal.sensor):
+            return problem
     if not 10 <= layout.rate <= 1000:
         return "the sensors serve rates of 10 to 1000 Hz"
     return "a window takes longer than a hop" if busy > layout.hop else None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nnbake.apps.cage.cascade import Cascade, load_cascade
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
+from nnbake.boards.drivers import wiring_problem
 from nnbake.build import App
 from nnbake.common.errors import BadInput
 from nnbake.common.templating import render
@@ -56,6 +57,8 @@ def _check_limits(cascade: Cascade, board: Board) -> None:
     height, width = cascade.frame
     if "camera" in board.sensors and (cascade.frame != VGA or board.family != "stm32h7"):
         raise BadInput(f"the camera driver gives 640x480 on an STM32H7; this is {width}x{height} on an {board.chip}")
+    if "camera" in board.sensors and (problem := wiring_problem(board, "camera")):
+        raise BadInput(f"{board.path}: {problem}")
     if max(*cascade.frame, *(side for stage in cascade.stages for side in stage.size)) > MAX_FRAME_SIDE:
         raise BadInput(
             f"the cage application's frames and inputs have sides of at most {MAX_FRAME_SIDE}, and the models' frame "

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from optuna.trial import FrozenTrial, TrialState
 
-from nnbake.backends import BACKENDS
+from nnbake.backends import backend_for
 from nnbake.common.errors import CheckFailed
 from nnbake.report.analysis import cycles_are
 from nnbake.report.terminal import Rows
@@ -78,7 +78,7 @@ class Front:
     @property
     def legend(self) -> str:
         board = self.budget.board
-        estimates = cycles_are(BACKENDS[board.core].machine.name, board.core)
+        estimates = cycles_are(backend_for(board.core, board.flash_timing).machine.name, board.core)
         return (
             f"Accuracy is {self.method}. Time is at {board.clock_mhz} MHz, from {estimates}. "
             "RAM and flash are bytes. All three count the front end, if there is one."

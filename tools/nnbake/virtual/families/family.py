@@ -87,6 +87,10 @@ class Clocks(AffectsClocks):
         """The clock that a UART or an I2C controller divides."""
         return self.tree.apb2 if peripheral in ("USART1", "USART6") else self.tree.apb1
 
+    def isolated_pins(self, port: str) -> int:
+        """Return a bit for each pin of a port, such as "GPIOG", whose supply is not switched through."""
+        return 0
+
     def enabled(self, gate: Gate) -> bool:
         return bool(field(self.registers[gate.offset], gate.bit))
 
@@ -131,9 +135,8 @@ class Family:
     gpio_ports: str
     pin_mode_at_reset: int
     uart_layout: UartLayout
-    uart_sites: Sequence[Site]
+    uart_sites: Sequence[Site]  # Each chip gets those that it has, here and for I2C.
     i2c: Callable[[VirtualBoard, Site], Peripheral]
     i2c_sites: Sequence[Site]
-    signals: dict[str, dict[int, str]]  # the pins for each alternate function number, on any chip of the family
     further_peripherals: Sequence[Callable[[VirtualBoard], Peripheral]] = ()
     closed_to_dma: Sequence[int] = ()  # origins of RAM blocks

@@ -1,4 +1,4 @@
-"""STM32H742, H743, H750 and H753, after RM0433."""
+"""STM32H742, H743, H750 and H753, after RM0433; STM32H723, H730 and H733, after RM0468."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from nnbake.virtual.board import VirtualBoard
 
 D1CFGR, D2CFGR, D3CFGR, PLLCKSELR, PLLCFGR, PLL1DIVR, D2CCIP2R = 0x18, 0x1C, 0x20, 0x28, 0x2C, 0x30, 0x54
+D3CCIPR = 0x58
 AHB2ENR, AHB4ENR, APB1LENR, APB2ENR, APB4ENR = 0xDC, 0xE0, 0xE8, 0xF0, 0xF4
 HSION, CSION, HSI48ON = 0, 7, 12
 PWR_CSR1, PWR_CR3, PWR_D3CR, SYSCFG_PWRCR = 0x04, 0x0C, 0x18, 0x2C
@@ -38,6 +39,11 @@ REVISION_V = 0x2003
 # By voltage scale: the highest core clock, and the highest AXI clock for each number of wait states.
 CORE_MHZ = (480, 400, 300, 200)
 FLASH_MHZ = ((70, 140, 210, 225, 240), (70, 140, 210, 225), (55, 110, 165, 225), (45, 90, 135, 180, 225))
+H72X = 0x483
+H72X_CORE_MHZ = (520, 400, 300, 170)  # 550 needs the option byte CPUFREQ_BOOST.
+H72X_FLASH_MHZ = ((70, 140, 210, 275), (67, 133, 200), (50, 100, 150), (35, 70, 85))
+H72X_D2_RAM = {29: (0x3000_0000, 16 << 10), 30: (0x3000_4000, 16 << 10)}
+H742_D2_RAM = {29: (0x3000_0000, 32 << 10), 30: (0x3002_0000, 16 << 10)}
 D2_RAM = {29: (0x3000_0000, 128 << 10), 30: (0x3002_0000, 128 << 10), 31: (0x3004_0000, 32 << 10)}  # by AHB2ENR bit
 
 
@@ -95,9 +101,14 @@ class H7Clocks(Clocks):
         configure_axi(self.board.core.state.m7, round(self.tree.core / self.tree.ahb), wait_states)
 
     def _gate_d2_ram(self) -> None:
-        for bit, (origin, size) in D2_RAM.items():
+        banks = H72X_D2_RAM if self._is_h72x else H742_D2_RAM if "H742" in self.board.board.chip else D2_RAM
+        for bit, (origin, size) in banks.items():
             if any(block.origin <= origin <= block.end - size for block in self.board.board.ram):
                 self.board.core.set_reachable(origin, size, self.enabled(Gate(AHB2ENR, bit)))
+
+    @property
+    def _is_h72x(self) -> bool:
+        return self.board.board.device_id == H72X
 
     @property
     def _hsi(self) -> float:
@@ -109,7 +120,10 @@ class H7Clocks(Clocks):
 
     @property
     def _voltage_scale(self) -> int:
-        scale = (3, 3, 2, 1)[field(self.power.registers[PWR_D3CR], VOS, 2)]
+        choice = field(self.power.registers[PWR_D3CR], VOS, 2)
+        if self._is_h72x:
+            return (0, 3, 2, 1)[choice]
+        scale = (3, 3, 2, 1)[choice]
         overdriven = self.syscfg.registers[SYSCFG_PWRCR] & 1 and self.board.revision >= REVISION_V
         return 0 if scale == 1 and overdriven else scale
 
@@ -121,11 +135,13 @@ class H7Clocks(Clocks):
         apbs = [
             ahb / apb_divider(code) for code in (field(d2, 4, 3), field(d2, 8, 3), field(d1, 4, 3), field(d3, 4, 3))
         ]
-        require_within(f"the core clock in voltage scale {scale}", core, 0, CORE_MHZ[scale])
-        require_within(f"the AHB in voltage scale {scale}", ahb, 0, CORE_MHZ[scale] / 2)
+        cores, flashes = (H72X_CORE_MHZ, H72X_FLASH_MHZ) if self._is_h72x else (CORE_MHZ, FLASH_MHZ)
+        require_within(f"the core clock in voltage scale {scale}", core, 0, cores[scale])
+        require_within(f"the AHB in voltage scale {scale}", ahb, 0, cores[scale] / 2)
         for number, hz in enumerate(apbs, 1):
-            require_within(f"APB{number}", hz, 0, max(CORE_MHZ[scale] / 4, 64))  # all run at 64 MHz after a reset
-        require_wait_states(ahb, field(self.flash.registers[0], 0, 4), FLASH_MHZ[scale])
+            require_within(f"APB{number}", hz, 0, max(cores[scale] / 4, 64))  # all run at 64 MHz after a reset
+        require_wait_states(ahb, field(self.flash.registers[0], 0, 4), flashes[scale])
+        self._apb4 = apbs[3]
         return Tree(system, core, ahb, apbs[0], apbs[1])
 
     def _pll_hz(self) -> float:
@@ -137,9 +153,9 @@ class H7Clocks(Clocks):
         require_within("the PLL's input, by PLL1RGE,", reference, 1 << input_range, 2 << input_range)
         require_within("the PLL's input, by PLL1VCOSEL,", reference, *((1, 2) if medium else (2, 16)))
         vco, divider = reference * (field(dividers, 0, 9) + 1), field(dividers, 9, 7) + 1
-        widest = 960 if self.board.revision >= REVISION_V else 836
+        widest = 960 if self.board.revision >= REVISION_V and not self._is_h72x else 836
         require_within("the PLL's VCO", vco, *((150, 420) if medium else (192, widest)))
-        if divider % 2:
+        if divider % 2 and not (divider == 1 and self._is_h72x):
             raise Rejected(f"PLL1 cannot divide its P output by {divider}, an odd number")
         return vco / divider if field(config, DIVP1EN) else 0
 
@@ -147,6 +163,8 @@ class H7Clocks(Clocks):
         bus, choices = super().kernel_hz(peripheral), self.registers[D2CCIP2R]
         if peripheral.startswith("I2C"):
             return (bus, 0, self._hsi, self._csi)[field(choices, 12, 2)]
+        if peripheral == "LPUART1":
+            return {0: self._apb4, 3: self._hsi, 4: self._csi}.get(field(self.registers[D3CCIPR], 0, 3), 0)
         choice = field(choices, 3 if peripheral in ("USART1", "USART6") else 0, 3)
         return {0: bus, 3: self._hsi, 4: self._csi}.get(choice, 0)
 
@@ -162,7 +180,12 @@ FAMILY = Family(
         Site("USART1", 0x4001_1000, Gate(APB2ENR, 4), irq=37),
         Site("USART2", 0x4000_4400, Gate(APB1LENR, 17), irq=38),
         Site("USART3", 0x4000_4800, Gate(APB1LENR, 18), irq=39),
+        Site("UART4", 0x4000_4C00, Gate(APB1LENR, 19), irq=52),
+        Site("UART5", 0x4000_5000, Gate(APB1LENR, 20), irq=53),
         Site("USART6", 0x4001_1400, Gate(APB2ENR, 5), irq=71),
+        Site("UART7", 0x4000_7800, Gate(APB1LENR, 30), irq=82),
+        Site("UART8", 0x4000_7C00, Gate(APB1LENR, 31), irq=83),
+        Site("LPUART1", 0x5800_0C00, Gate(APB4ENR, 3), irq=142),
     ],
     i2c=CountingI2c,
     i2c_sites=[
@@ -170,22 +193,6 @@ FAMILY = Family(
         Site("I2C2", 0x4000_5800, Gate(APB1LENR, 22), irq=33),
         Site("I2C3", 0x4000_5C00, Gate(APB1LENR, 23), irq=72),
     ],
-    signals={
-        "I2C1_SCL": {4: "PB6 PB8"},
-        "I2C1_SDA": {4: "PB7 PB9"},
-        "I2C2_SCL": {4: "PB10 PF1 PH4"},
-        "I2C2_SDA": {4: "PB11 PF0 PH5"},
-        "I2C3_SCL": {4: "PA8 PH7"},
-        "I2C3_SDA": {4: "PC9 PH8"},
-        "USART1_RX": {4: "PB15", 7: "PA10 PB7"},
-        "USART1_TX": {4: "PB14", 7: "PA9 PB6"},
-        "USART2_RX": {7: "PA3 PD6"},
-        "USART2_TX": {7: "PA2 PD5"},
-        "USART3_RX": {7: "PB11 PC11 PD9"},
-        "USART3_TX": {7: "PB10 PC10 PD8"},
-        "USART6_RX": {7: "PC7 PG9"},
-        "USART6_TX": {7: "PC6 PG14"},
-    },
     further_peripherals=[Dcmi, lambda board: Peripheral(board, Site("AXI target 7", 0x5100_8000))],
     closed_to_dma=[0x0000_0000, 0x2000_0000],
 )

@@ -1,5 +1,6 @@
 #include "hal/chip.h"
 
+#define IS_H72X (BOARD_DEVICE_ID == 0x483) /* or an H73x; otherwise it is an H74x or H75x */
 #define REVISION_V 0x2003u
 #define FIRST_FIXED_REVISION 0x2000u
 
@@ -7,7 +8,8 @@
 #define CR3_LDOEN BIT(1)
 #define CSR1_ACTVOSRDY BIT(13)
 #define D3CR_VOSRDY BIT(13)
-#define D3CR_SCALE_1 (3u << 14)
+#define D3CR_VOS (3u << 14)
+#define D3CR_TOP_SCALE (IS_H72X ? 0 : D3CR_VOS)
 #define APB4_SYSCFG 1
 #define PWRCR_ODEN BIT(0)
 #define ACR_LATENCY 15u
@@ -28,7 +30,7 @@
 #define APB_HALF 4u
 #define CFGR_SW_PLL1 3u
 #define CFGR_SWS(cfgr) ((cfgr) >> 3 & 7)
-#define AHB2_SRAM123 (7u << 29)
+#define AHB2_ALL_SRAM ((IS_H72X ? 3u : 7u) << 29)
 
 #define RASR_ENABLE BIT(0)
 #define RASR_4_GIB (31u << 1)
@@ -40,14 +42,14 @@
 
 static unsigned revision(void) { return DBGMCU_IDCODE >> 16; }
 
-static unsigned core_mhz(void) { return revision() >= REVISION_V ? BOARD_CLOCK_MHZ : 400; }
+static unsigned core_mhz(void) { return IS_H72X || revision() >= REVISION_V ? BOARD_CLOCK_MHZ : 400; }
 
-/* Scale 1 allows 400 MHz; overdrive on top of it, 480. */
+/* The top scale allows an H72x 520 MHz. It allows an H74x 400, and 480 with overdrive on top of it. */
 static void raise_voltage(bool overdrive)
 {
     PWR_CR3 = (PWR_CR3 & ~CR3_SUPPLY) | CR3_LDOEN;
     WAIT_UNTIL(PWR_CSR1 & CSR1_ACTVOSRDY);
-    PWR_D3CR |= D3CR_SCALE_1;
+    PWR_D3CR = (PWR_D3CR & ~D3CR_VOS) | D3CR_TOP_SCALE;
     (void)PWR_D3CR;
     WAIT_UNTIL(PWR_D3CR & D3CR_VOSRDY);
     if (overdrive) {
@@ -61,13 +63,14 @@ static void raise_voltage(bool overdrive)
 /* From the 64 MHz HSI, which needs no solder bridge. AHB gets half of the core's clock, the APBs a quarter. */
 static void raise_clock(unsigned mhz)
 {
-    unsigned wait_states = mhz > 400 ? 4 : 2;
-    FLASH_ACR = ACR_WRHIGHFREQ(2) | wait_states;
+    unsigned wait_states = mhz > 400 ? BOARD_WAIT_STATES : 2;
+    unsigned divider = IS_H72X ? 1 : 2; /* The H72x's VCO stops at 836 MHz, and the H74x cannot divide by 1. */
+    FLASH_ACR = ACR_WRHIGHFREQ(IS_H72X ? wait_states : 2) | wait_states;
     WAIT_UNTIL((FLASH_ACR & ACR_LATENCY) == wait_states);
 
     RCC_PLLCKSELR = PLL_FROM_HSI | PLL_M(16);
     RCC_PLLCFGR = PLL_INPUT_4_TO_8_MHZ | PLL_DIVP1EN | PLL_DIVR1EN;
-    RCC_PLL1DIVR = PLL_N(mhz / 2) | PLL_P(2) | PLL_Q(4) | PLL_R(4);
+    RCC_PLL1DIVR = PLL_N(mhz * divider / 4) | PLL_P(divider) | PLL_Q(4) | PLL_R(4);
     RCC_CR |= CR_PLL1ON;
     WAIT_UNTIL(RCC_CR & CR_PLL1RDY);
 
@@ -106,11 +109,11 @@ static void start_caches(void)
 
 void chip_start(void)
 {
-    if (revision() < FIRST_FIXED_REVISION)
+    if (!IS_H72X && revision() < FIRST_FIXED_REVISION)
         AXI_TARG7_FN_MOD = 1; /* ES0392: reads from AXI SRAM may be corrupt unless issued one at a time */
-    raise_voltage(core_mhz() > 400);
+    raise_voltage(!IS_H72X && core_mhz() > 400);
     raise_clock(core_mhz());
-    RCC_AHB2ENR |= AHB2_SRAM123;
+    RCC_AHB2ENR |= AHB2_ALL_SRAM;
     (void)RCC_AHB2ENR;
     forbid_speculation();
     start_caches();
@@ -119,5 +122,3 @@ void chip_start(void)
 unsigned chip_caches(void) { return (SCB_CCR & CCR_IC ? CACHE_INSTRUCTIONS : 0) | (SCB_CCR & CCR_DC ? CACHE_DATA : 0); }
 
 uint32_t core_hz(void) { return core_mhz() * 1000000u; }
-uint32_t apb1_hz(void) { return core_hz() / 4; }
-uint32_t apb2_hz(void) { return core_hz() / 4; }

@@ -1,4 +1,4 @@
-/* STM32H743 and H753, from RM0433. */
+/* STM32H74x and H75x, from RM0433; STM32H72x and H73x, from RM0468. */
 #ifndef CHIP_REGISTERS_H
 #define CHIP_REGISTERS_H
 
@@ -30,25 +30,5 @@
 #define DBGMCU_IDCODE REG(0x5C001000)
 #define DBGMCU_CR REG(0x5C001004)
 #define GPIOA_BASE 0x58020000u
-
-#define USART1_BASE 0x40011000u
-#define USART1_IRQ 37
-#define USART1_APB 2
-#define USART1_CLOCK_BIT 4
-
-#define USART2_BASE 0x40004400u
-#define USART2_IRQ 38
-#define USART2_APB 1
-#define USART2_CLOCK_BIT 17
-
-#define USART3_BASE 0x40004800u
-#define USART3_IRQ 39
-#define USART3_APB 1
-#define USART3_CLOCK_BIT 18
-
-#define USART6_BASE 0x40011400u
-#define USART6_IRQ 71
-#define USART6_APB 2
-#define USART6_CLOCK_BIT 5
 
 #endif

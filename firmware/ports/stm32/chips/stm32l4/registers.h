@@ -1,4 +1,4 @@
-/* STM32L47x and L48x, from RM0351. */
+/* STM32L4 and L4+, from RM0351, RM0394 and RM0432. */
 #ifndef CHIP_REGISTERS_H
 #define CHIP_REGISTERS_H
 
@@ -8,27 +8,18 @@
 #define RCC_PLLCFGR REG(RCC_BASE + 0x0C)
 #define RCC_AHB2ENR REG(RCC_BASE + 0x4C)
 #define RCC_APB1ENR REG(RCC_BASE + 0x58) /* APB1ENR1 in the manual */
+#define RCC_APB1ENR2 REG(RCC_BASE + 0x5C)
 #define RCC_APB2ENR REG(RCC_BASE + 0x60)
 #define RCC_GPIOENR RCC_AHB2ENR
+
+#define PWR_BASE 0x40007000u
+#define PWR_CR2 REG(PWR_BASE + 0x04)
+#define PWR_CR5 REG(PWR_BASE + 0x80) /* only on the L4+ */
+#define PWR_CLOCK_BIT 28             /* of RCC_APB1ENR */
 
 #define FLASH_ACR REG(0x40022000)
 #define DBGMCU_IDCODE REG(0xE0042000)
 #define DBGMCU_CR REG(0xE0042004)
 #define GPIOA_BASE 0x48000000u
-
-#define USART1_BASE 0x40013800u
-#define USART1_IRQ 37
-#define USART1_APB 2
-#define USART1_CLOCK_BIT 14
-
-#define USART2_BASE 0x40004400u
-#define USART2_IRQ 38
-#define USART2_APB 1
-#define USART2_CLOCK_BIT 17
-
-#define USART3_BASE 0x40004800u
-#define USART3_IRQ 39
-#define USART3_APB 1
-#define USART3_CLOCK_BIT 18
 
 #endif
