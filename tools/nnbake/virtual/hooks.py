@@ -12,7 +12,7 @@ from typing import Any
 
 import cffi
 import unicorn
-from unicorn import arm_const
+from unicorn import arm_const, riscv_const
 
 from nnbake.common import paths
 from nnbake.common.errors import CheckFailed
@@ -29,7 +29,7 @@ def compile_hooks(library: Path) -> None:
     zig = [sys.executable, "-m", "ziglang", "cc"]
     compilers = [["cc"]] if shutil.which("cc") else []
     compilers += [[*zig, "-nostdlib"], zig]  # zig takes seconds to build a C library, and Linux needs none
-    known = vars(unicorn) | vars(arm_const)
+    known = vars(unicorn) | vars(arm_const) | vars(riscv_const)
     defines = [f"-D{name}={known[name]}" for name in set(re.findall(r"\bUC_\w+", _all_sources()))]
     with replacing(library) as scratch:
         flags = ["-O2", "-ffreestanding", "-shared", "-fPIC", *defines, str(SOURCES / "hooks.c"), "-o", str(scratch)]

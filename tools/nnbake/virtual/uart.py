@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from nnbake.boards import UART_FRAME_BITS
-from nnbake.virtual.core import NEVER
+from nnbake.virtual.emulator import NEVER
 from nnbake.virtual.faults import Rejected
 from nnbake.virtual.hooks import ffi
 from nnbake.virtual.peripheral import Peripheral, Site, field

@@ -1,4 +1,4 @@
-/* Reaching the core's registers and its decoded instructions. */
+/* Reaching the core's registers, its memory and its decoded instructions. */
 
 #define NEVER UINT64_MAX
 
@@ -14,11 +14,25 @@ static inline void set(Machine *m, int reg, uint32_t value) { m->uc_reg_write(m-
 
 static inline int in_flash(const State *s, uint32_t address) { return address - s->flash.origin < s->flash.size; }
 
+/* The second term keeps code in RAM out of the slots of code in flash. */
+static inline Instruction *slot_for(Machine *m, uint32_t address) {
+    return &m->decoded[((address >> 1) + (address >> 12)) % DECODED_SLOTS];
+}
+
 static inline Instruction *lookup(Machine *m, uint32_t address) {
-    /* The second term keeps code in RAM out of the slots of code in flash. */
-    Instruction *slot = &m->decoded[((address >> 1) + (address >> 12)) % DECODED_SLOTS];
+    Instruction *slot = slot_for(m, address);
     if (slot->address != (address | 1)) m->decode(address, slot);
     return slot;
+}
+
+typedef struct { uint64_t paddr; int perms; } TlbEntry; /* uc_tlb_entry */
+
+/* Stores to an executable page take Unicorn's slow path, so RAM becomes executable only when code is fetched from it. */
+static bool translate(void *uc, uint64_t address, int type, TlbEntry *entry, void *machine) {
+    Machine *m = machine;
+    entry->paddr = address;
+    entry->perms = type == UC_MEM_FETCH || in_flash(&m->state, address) ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE;
+    return true;
 }
 
 /* Unicorn's memory hooks would slow every access and corrupt IT blocks, so the address is worked out here. */

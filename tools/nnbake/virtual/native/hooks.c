@@ -12,6 +12,7 @@
 #include "timing_m7.h"
 #include "exceptions.h"
 #include "devices.h"
+#include "riscv.h"
 
 #define PERIPHERALS 0x40000000u
 #define PERIPHERALS_SIZE 0x20000000u
@@ -19,8 +20,6 @@
 #define SYSTEM_SIZE 0x100000u
 
 enum { TRAP_SVC = 2, TRAP_RETURN = 8, TRAP_NO_COPROCESSOR = 17 }; /* QEMU's EXCP_ numbers */
-
-typedef struct { uint64_t paddr; int perms; } TlbEntry; /* uc_tlb_entry */
 
 /* Unicorn cannot stop inside an IT block; the hook asks again at the next instruction. */
 static int stop_before(Machine *m, uint32_t pc) {
@@ -64,16 +63,27 @@ static int follow_traits(Machine *m, const Instruction *insn, uint32_t pc) {
     return 0;
 }
 
+/* Instructions that fail their IT condition reach no hook. */
+static void count_skipped(Machine *m, uint32_t pc) {
+    State *s = &m->state;
+    for (uint32_t skipped = s->next_pc; skipped < pc; skipped += lookup(m, skipped)->size) {
+        s->cycles++;
+        s->instructions++;
+    }
+}
+
 static inline __attribute__((always_inline)) void on_instruction(Machine *m, uint32_t pc, int timing) {
     State *s = &m->state;
+    if (timing == COUNTED && pc != s->next_pc && !s->current->refill) count_skipped(m, pc);
     if (timing == CORTEX_M4 && pc != s->next_pc) m4_arrive(m, pc);
     if (timing == CORTEX_M7 && (pc != s->next_pc || s->m7.branch)) m7_arrive(m, pc);
     if (s->cycles >= s->attention_at && must_stop(m) && stop_before(m, pc)) return;
     Instruction *insn = lookup(m, pc);
     if (insn->traits && follow_traits(m, insn, pc)) return;
-    int accesses = timing == CORTEX_M7 ? insn->issue.accesses : timing == CORTEX_M4 ? insn->width : insn->kind == MULTI;
+    int aligned = insn->kind == MULTI || (timing == COUNTED && s->traps_unaligned && insn->width > 1);
+    int accesses = timing == CORTEX_M7 ? insn->issue.accesses : timing == CORTEX_M4 ? insn->width : aligned;
     uint32_t address = accesses ? first_access(m, insn) : 0;
-    if (address % 4 && insn->kind == MULTI && fault_before(m, pc, UNALIGNED)) return;
+    if (aligned && address & (insn->width - 1) && fault_before(m, pc, UNALIGNED)) return;
     if (insn->kind == IF_THEN) s->it_start = pc + 2, s->it_length = insn->offset;
     if (timing == CORTEX_M4) m4_charge(s, insn, pc, address);
     else if (timing == CORTEX_M7) m7_charge(s, insn, pc, accesses, address);
@@ -95,15 +105,12 @@ static void on_trap(void *uc, uint32_t number, void *machine) {
     m->uc_emu_stop(uc);
 }
 
-/* Stores to an executable page take Unicorn's slow path, so RAM becomes executable only when code is fetched from it. */
 static bool on_tlb_fill(void *uc, uint64_t address, int type, TlbEntry *entry, void *machine) {
     Machine *m = machine;
     /* For a load or store, Unicorn has just written out that instruction's IT state, and would never clear it: the
      * next block of code would run as if inside the IT block. The running block has its conditions built in. */
     if (type != UC_MEM_FETCH) set(m, UC_ARM_REG_XPSR_NZCVQG, get(m, UC_ARM_REG_XPSR) & ~XPSR_IF_THEN);
-    entry->paddr = address;
-    entry->perms = type == UC_MEM_FETCH || in_flash(&m->state, address) ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE;
-    return true;
+    return translate(uc, address, type, entry, m);
 }
 
 void add_hooks(Machine *m) {

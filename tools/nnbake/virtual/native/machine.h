@@ -73,6 +73,7 @@ typedef struct {
     uint64_t attention_at; /* when the instruction hook next looks up from its work */
     uint32_t timing;       /* With COUNTED, each instruction is one cycle. */
     uint32_t debugged;     /* breakpoints and faults halt the core */
+    uint32_t traps_unaligned; /* single loads and stores too; only where instructions are counted */
     uint32_t halt, sleeping, lowest_sp;
     uint32_t next_pc, it_start, it_length;
     uint32_t trap, fault, fault_pc; /* Unicorn's exception number, and CFSR bits found by the hook */
@@ -113,3 +114,5 @@ void add_hooks(Machine *m);
 void map_registers(Machine *m);
 void set_irq(Machine *m, uint32_t irq, int asserted);
 void run(Machine *m);
+void add_riscv_hooks(Machine *m);
+void run_riscv(Machine *m);
