@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from nnbake import reference
-from nnbake.build.toolchain import Toolchain
+from nnbake.build.toolchain import CORE_FLAGS, ZIG_FLAGS, Toolchain
 from nnbake.common.errors import CheckFailed
 from nnbake.common.files import write_files
 from nnbake.compiler import Compiled
@@ -22,18 +22,8 @@ from nnbake.virtual import BareMachine
 
 _HERE = Path(__file__).resolve().parent
 _CLOCK = 0x6000_0000  # where the harness reads the cycle count
-_GCC_FLAGS = {
-    "cortex-m3": ("-mcpu=cortex-m3",),
-    "cortex-m4": ("-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"),
-    "cortex-m7": ("-mcpu=cortex-m7", "-mfpu=fpv5-d16", "-mfloat-abi=hard"),
-}
 _TIMED_AS = {"cortex-m3": "cortex-m4"}
 _ZIG = (sys.executable, "-m", "ziglang", "cc", "-fomit-frame-pointer", "-fno-unwind-tables", "-fshort-enums")
-_ZIG_FLAGS = {
-    "cortex-m3": ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m3"),
-    "cortex-m4": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp"),
-    "cortex-m7": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m7+fp_armv8d16"),
-}
 
 
 @dataclass(frozen=True)
@@ -74,8 +64,8 @@ class Program:
 @contextmanager
 def built(compiled: Compiled, core: str, *flags: str, zig: bool = False, preloads: bool = True) -> Iterator[Program]:
     """The flags follow -O2. GCC links what Zig's Clang compiles too, so that both call newlib's memmove and memset."""
-    gcc = Toolchain("gcc", ("arm-none-eabi-gcc", *_GCC_FLAGS[core]), ("-nostartfiles", "-Wl,--gc-sections"))
-    compiler = Toolchain("zig", (*_ZIG, *_ZIG_FLAGS[core]), ()) if zig else gcc
+    gcc = Toolchain("gcc", ("arm-none-eabi-gcc", *CORE_FLAGS[core]), ("-nostartfiles", "-Wl,--gc-sections"))
+    compiler = Toolchain("zig", (*_ZIG, *ZIG_FLAGS[core]), ()) if zig else gcc
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_files(folder, compiled.files)

@@ -1,4 +1,4 @@
-"""The cross compiler: Arm's GCC if it is on PATH, otherwise the Clang inside the ziglang wheel."""
+"""The cross compiler: Arm's GCC if it is on PATH, otherwise the Clang inside the ziglang wheel. RISC-V gets that."""
 
 import importlib.metadata
 import importlib.util
@@ -10,12 +10,22 @@ from pathlib import Path
 
 from nnbake.common.errors import CheckFailed
 
-CORE_FLAGS = {
+CORE_FLAGS = {  # for Arm's GCC
+    "cortex-m0": ("-mcpu=cortex-m0", "-mthumb"),
+    "cortex-m3": ("-mcpu=cortex-m3", "-mthumb"),
     "cortex-m4": ("-mcpu=cortex-m4", "-mthumb", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"),
     "cortex-m7": ("-mcpu=cortex-m7", "-mthumb", "-mfpu=fpv5-d16", "-mfloat-abi=hard"),
+    "cortex-m33": ("-mcpu=cortex-m33", "-mthumb", "-mfpu=fpv5-sp-d16", "-mfloat-abi=hard"),
+}
+ZIG_FLAGS = {
+    "cortex-m0": ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m0"),
+    "cortex-m3": ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m3"),
+    "cortex-m4": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp"),
+    "cortex-m7": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m7+fp_armv8d16"),
+    "cortex-m33": ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m33+dsp+fp_armv8d16sp"),
+    "riscv32": ("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c"),
 }
 LDFLAGS = ("-nostdlib", "-Wl,--gc-sections")
-_ZIG_CORES = {"cortex-m4": "cortex_m4+vfp4d16sp", "cortex-m7": "cortex_m7+fp_armv8d16"}
 
 
 class BuildFailed(CheckFailed):
@@ -46,18 +56,18 @@ class Toolchain:
 
 
 def find_toolchain(core: str) -> Toolchain:
-    if gcc := shutil.which("arm-none-eabi-gcc"):
+    if core in CORE_FLAGS and (gcc := shutil.which("arm-none-eabi-gcc")):
         version = _run([gcc, "-dumpversion"]).strip()
         return Toolchain(f"arm-none-eabi-gcc {version}", (gcc, *CORE_FLAGS[core]), LDFLAGS, libraries=("-lgcc",))
     wheel = importlib.util.find_spec("ziglang")
     if not (wheel and wheel.origin and (zig := shutil.which("zig", path=Path(wheel.origin).parent))):
-        raise CheckFailed("no cross compiler: put arm-none-eabi-gcc on PATH, or `pip install ziglang`")
-    target = ("-target", "thumb-freestanding-eabihf", f"-mcpu={_ZIG_CORES[core]}")
+        with_gcc = "put arm-none-eabi-gcc on PATH, or " if core in CORE_FLAGS else ""
+        raise CheckFailed(f"no cross compiler: {with_gcc}`pip install ziglang`")
     plain_memcpy = ("-Xclang", "-meabi", "-Xclang", "gnu")  # and not __aeabi_memcpy
     # Zig compiles its runtime on first use, which takes over ten seconds, and most images need none of it.
     return Toolchain(
         f"zig cc {importlib.metadata.version('ziglang')}",
-        (zig, "cc", *target, "-fomit-frame-pointer", "-fno-unwind-tables", *plain_memcpy),
+        (zig, "cc", *ZIG_FLAGS[core], "-fomit-frame-pointer", "-fno-unwind-tables", *plain_memcpy),
         ("-Wl,--gc-sections", "-Wl,-e,reset_handler"),
         quick_linker=(zig, "ld.lld", "--gc-sections"),
     )
