@@ -18,10 +18,10 @@ from nnbake.common.errors import BadInput
 from nnbake.common.targets import HELP, Size, parse_size
 
 if TYPE_CHECKING:
-    from nnbake.boards import Board
+    from nnbake.boards import Hardware
     from nnbake.device import Bench, Device, Model, Validation
 
-_BOARD = pytest.StashKey["Board | None"]()
+_BOARD = pytest.StashKey["Hardware | None"]()
 _LIMITS = pytest.StashKey[dict[str, int | None]]()
 
 
@@ -81,7 +81,7 @@ class OnBoard:
     own firmware, which is never replaced: it must hold the models that a call names.
     """
 
-    def __init__(self, board: Board | None, port: str, **limits: Size) -> None:
+    def __init__(self, board: Hardware | None, port: str, **limits: Size) -> None:
         self.board, self.port = board, port
         self._limits: dict[str, Any] = limits
         self._open = ExitStack()

@@ -2,7 +2,6 @@
  * its timer, through the registers below: see nnbake/virtual/bare_runner.py. It also takes the faults. */
 #include <string.h>
 
-#include "bare.h"
 #include "models_runner.h"
 
 typedef struct {

@@ -22,7 +22,7 @@ from nnbake.common.targets import Size, parse_size
 from nnbake.compiler.result import Options
 
 if TYPE_CHECKING:
-    from nnbake.boards import Board
+    from nnbake.boards import Hardware
     from nnbake.build import App, Image
 
 
@@ -33,7 +33,7 @@ def _planners() -> dict[str, str]:
 
 
 def plan_app(
-    board: Board,
+    board: Hardware,
     models: Sequence[Path | str],
     app: str = "runner",
     optimize: str = "speed",
@@ -56,14 +56,14 @@ def plan_app(
 
 
 def build_firmware(
-    board: Board | Path | str, models: Sequence[Path | str], app: str = "runner", **options: Any
+    board: Hardware | Path | str, models: Sequence[Path | str], app: str = "runner", **options: Any
 ) -> Image:
     """Compile the models, and build an application around them. The options are those of `plan_app`."""
     # These are slow to import, and `generate` loads this package for the activity front end alone.
-    from nnbake.boards import load_board
+    from nnbake.boards import BareCore, load_board
     from nnbake.build import build_image
 
-    board = load_board(board)
+    board = board if isinstance(board, BareCore) else load_board(board)
     planned = plan_app(board, models, app, **options)
     with waiting("Building"):
         return build_image(board, planned)

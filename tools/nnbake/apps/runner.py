@@ -1,11 +1,11 @@
-"""The runner on an STM32: models that the host feeds, runs and watches over the link. They share one arena."""
+"""The runner on an STM32 or a bare core: models that the host feeds, runs and watches. They share one arena."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from nnbake.apps.activity.front_end.limits import compile_beside_front_end
-from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, Board
+from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, BareCore, Hardware
 from nnbake.build import App
 from nnbake.common.errors import BadInput
 from nnbake.compiler import Compiled, Options
@@ -13,9 +13,10 @@ from nnbake.importers import load_model
 from nnbake.runner import Description, describe, runner_files
 
 SOURCES = ["apps/runner/main.c", "apps/runner/measure.c"]
+BARE_SOURCES = ["ports/bare/main.c"]
 
 
-def plan(board: Board, models: Sequence[Path], options: Options) -> App:
+def plan(board: Hardware, models: Sequence[Path], options: Options) -> App:
     if not models:
         raise BadInput("the runner needs at least one model")
     compiled: list[Compiled] = []
@@ -28,7 +29,8 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
         compiled.append(compile_beside_front_end(model, own))
         name = f"{path.stem}#{number}" if path.stem in stems[:number] else path.stem
         descriptions.append(describe(name, path, model, own, compiled[-1]))
-    return runner_app(compiled, descriptions)
+    app = runner_app(compiled, descriptions)
+    return on_bare_core(app, board) if isinstance(board, BareCore) else app
 
 
 def runner_app(models: Sequence[Compiled], descriptions: Sequence[Description]) -> App:
@@ -41,3 +43,13 @@ def runner_app(models: Sequence[Compiled], descriptions: Sequence[Description]) 
         generated=runner_files("models", models, descriptions),
         defines={"NNBAKE_OBSERVE": 1},
     )
+
+
+def on_bare_core(runner: App, bare: BareCore) -> App:
+    """Give a runner the emulator for its port, in place of an STM32."""
+    timing = bare.timing
+    facts = {
+        "BARE_CLOCK_HZ": timing.clock_mhz * 1_000_000 if timing else 0,
+        "BARE_CACHES": timing.caches if timing else 0,
+    }
+    return replace(runner, sources=BARE_SOURCES, defines={**runner.defines, **facts})

@@ -12,13 +12,13 @@ from pathlib import Path
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from nnbake.boards import Board
+from nnbake.boards import BareCore, Board, Hardware
 from nnbake.build.app import App
 from nnbake.build.layout import Layout
 from nnbake.build.sources import LINKER_SCRIPT, Project, project
 from nnbake.build.toolchain import BuildFailed, Toolchain, find_toolchain
 from nnbake.common import paths
-from nnbake.common.errors import CheckFailed
+from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.files import check_writable, replacing, write_files
 
 KEEP_UNUSED_SECONDS = 14 * 24 * 3600
@@ -31,7 +31,7 @@ _OVERFLOW = re.compile(r"region [`'](\w+)':? overflowed by (\d+) bytes")
 class Image:
     elf: Path
     build_id: str
-    board: Board
+    hardware: Hardware
     app: App
     layout: Layout
     compiler: str
@@ -39,8 +39,14 @@ class Image:
     ram: int
     model_flash: dict[str, int]  # each model's code and constants, without its observed run
 
+    @property
+    def board(self) -> Board:
+        if isinstance(self.hardware, BareCore):
+            raise BadInput(f"a {self.hardware.name} is only emulated: give the board that is on the port")
+        return self.hardware
 
-def build_image(board: Board, app: App) -> Image:
+
+def build_image(board: Hardware, app: App) -> Image:
     toolchain = find_toolchain(board.core)
     sources = project(board, app, " ".join([toolchain.name, *toolchain.driver[1:]]))
     cache = paths.CACHE / "build"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nnbake.boards import Board, Memory
+from nnbake.boards import Hardware, Memory
 from nnbake.build.app import App
 from nnbake.common.errors import CheckFailed
 
@@ -13,7 +13,7 @@ class Layout:
     system: Memory
 
 
-def lay_out(board: Board, app: App) -> Layout:
+def lay_out(board: Hardware, app: App) -> Layout:
     """The arena gets the best block that it fits, and the rest the best that still has room."""
     for arena in board.ram:
         for system in board.ram:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from nnbake.boards import Board
+from nnbake.boards import BareCore, Hardware
 from nnbake.boards.drivers import require_drivers
 from nnbake.build.app import App
 from nnbake.build.layout import Layout, lay_out
@@ -40,13 +40,12 @@ class Project:
     build_id: str
 
 
-def project(board: Board, app: App, compiler: str = "") -> Project:
+def project(board: Hardware, app: App, compiler: str = "") -> Project:
     """`compiler` is any text that tells one toolchain from another; it goes into the build id."""
-    require_drivers(board)
-    files = {"board.h": render(_TEMPLATES / "board.h.j2", board=board), **app.generated}
+    files, folders = _port(board)
+    files |= app.generated
     for model in app.models:
         files |= model.files
-    folders = (*_COMMON_FOLDERS, PORT / "chips" / board.family)
     sources = [source for folder in folders for source in sorted(folder.glob("*.c"))]
     sources += [paths.FIRMWARE / source for source in app.sources]
     cflags = (*CFLAGS, *(f"-D{name}={value}" for name, value in app.defines.items()))
@@ -60,7 +59,17 @@ def project(board: Board, app: App, compiler: str = "") -> Project:
     script = partial(render, _TEMPLATES / "link.ld.j2", board=board, app=app, layout=layout)
     build_id = _digest([*digests.values(), *LDFLAGS, script(build_id=b"")])[:16]
     files[LINKER_SCRIPT] = script(build_id=bytes.fromhex(build_id))
-    return Project(files, sources, INCLUDE_DIRS, CORE_FLAGS[board.core], cflags, LDFLAGS, layout, digests, build_id)
+    core_flags = CORE_FLAGS.get(board.core, ())  # RISC-V has none, as GCC does not build it.
+    return Project(files, sources, INCLUDE_DIRS, core_flags, cflags, LDFLAGS, layout, digests, build_id)
+
+
+def _port(board: Hardware) -> tuple[dict[str, str], tuple[Path, ...]]:
+    """Return the generated files and the folders of C that any application needs there."""
+    if isinstance(board, BareCore):
+        return {}, (paths.FIRMWARE / "libc",)
+    require_drivers(board)
+    header = render(_TEMPLATES / "board.h.j2", board=board)
+    return {"board.h": header}, (*_COMMON_FOLDERS, PORT / "chips" / board.family)
 
 
 def _with_headers(text: str, generated: Mapping[str, str]) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnbake.apps import build_firmware
-from nnbake.boards import Board, load_board
+from nnbake.boards import Board, Hardware, load_board
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.targets import Size, parse_size
 from nnbake.compiler import Options
@@ -55,7 +55,7 @@ class Trace:
 @contextmanager
 def deploy(
     models: Path | str | Sequence[Path | str],
-    board: Board | Path | str | None = None,
+    board: Hardware | Path | str | None = None,
     port: str = VIRTUAL,
     *,
     core: str | None = None,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
-from nnbake.boards import Board, Power
+from nnbake.boards import Hardware, Power
 from nnbake.build import Image
 from nnbake.common.progress import track, waiting
 from nnbake.common.targets import Size, parse_size
@@ -55,7 +55,7 @@ class Bench:
 
     @property
     def power(self) -> Power | None:
-        return self.image.board.power if self.image else None
+        return self.image.hardware.power if self.image else None
 
     @property
     def microjoules(self) -> float | None:
@@ -102,7 +102,7 @@ class Bench:
 
 def bench(
     model: Path | str,
-    board: Board | Path | str | None = None,
+    board: Hardware | Path | str | None = None,
     port: str = VIRTUAL,
     *,
     core: str | None = None,

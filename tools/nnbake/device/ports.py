@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import serial
 
-from nnbake.boards import Board
+from nnbake.boards import BareCore, Board
 from nnbake.build import Image
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
@@ -22,7 +22,7 @@ from nnbake.device.platform import Platform
 from nnbake.device.runner import Runner
 
 if TYPE_CHECKING:
-    from nnbake.virtual import VirtualBoard
+    from nnbake.virtual import BareRunner, VirtualBoard
 
 VIRTUAL = "virtual"
 OWN_FIRMWARE_BAUD = 115_200  # unless the user gives another
@@ -33,7 +33,7 @@ NO_RUNNER = "the board runs another nnbake application than the runner: flash a 
 class Connection:
     link: Link
     identity: Identity
-    virtual: VirtualBoard | None = None
+    virtual: VirtualBoard | BareRunner | None = None
     platform: Platform | None = None  # what the user's own firmware says of itself
 
     @property
@@ -64,8 +64,12 @@ class Connection:
 def open_port(image: Image, port: str = VIRTUAL, program: bool = True) -> Iterator[Connection]:
     """A board that runs `image`. A real one is flashed unless it already does, or `program` is false."""
     if port == VIRTUAL:
-        from nnbake.virtual import VirtualBoard  # A real board needs no emulator.
+        from nnbake.virtual import BareRunner, VirtualBoard  # A real board needs no emulator.
 
+        if isinstance(image.hardware, BareCore):
+            with BareRunner(image.hardware, image.elf) as bare:
+                yield _running(image, Link(bare), bare)
+            return
         virtual = VirtualBoard(image.board, image.elf)
         with virtual.serial(baudrate=image.board.uart.baud) as line:
             yield _running(image, Link(line), virtual)
@@ -122,7 +126,7 @@ def _open_device(port: str, baud: int) -> serial.Serial:
         raise BadInput(f"{device} cannot run at {baud} baud") from error
 
 
-def _running(image: Image, link: Link, virtual: VirtualBoard | None = None) -> Connection:
+def _running(image: Image, link: Link, virtual: VirtualBoard | BareRunner | None = None) -> Connection:
     identity = link.hello()
     if identity.build_id != image.build_id:
         raise StaleFirmware(f"the board runs build {identity.build_id} and not {image.build_id}: flash it")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nnbake.apps import runner
-from nnbake.boards import Board
+from nnbake.boards import Hardware
 from nnbake.build import Image, build_image
 from nnbake.common.progress import waiting
 from nnbake.compiler.result import Compiled, Options
@@ -33,7 +33,7 @@ class Session:
 
 @contextmanager
 def install(
-    path: Path, graph: Graph, board: Board, port: str, options: Options, program: bool = True
+    path: Path, graph: Graph, board: Hardware, port: str, options: Options, program: bool = True
 ) -> Iterator[Session]:
     """Build the runner around the model, and boot it on a virtual board or flash it to a real one."""
     with waiting("Building"):

@@ -36,19 +36,19 @@ class Setting:
         if self.core == self.code_for or self.board is None:
             return None
         return (
-            f"The C for {self.code_for} was built for a {self.core.title()} and ran on that. Cycles, time, stack and "
-            f"flash are that core's, and will differ on {self.code_for}."
+            f"The {self.code_for} C was built for {self.core} and ran on that. Instructions, stack and flash are that "
+            "core's, and will differ on yours."
         )
 
     @staticmethod
     def of(model: Path, image: Image, connection: Connection) -> Setting:
         return Setting(
             model=model.name,
-            board=image.board.name,
-            title=image.board.title,
-            chip=image.board.chip,
-            core=image.board.core,
-            code_for=image.board.target().core,
+            board=image.hardware.name,
+            title=image.hardware.title,
+            chip=image.hardware.chip,
+            core=image.hardware.core,
+            code_for=image.hardware.target().core,
             port=connection.port,
             virtual=connection.virtual is not None,
             counts=connection.counts,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnbake import reference
-from nnbake.boards import UART_FRAME_BITS, Board
+from nnbake.boards import UART_FRAME_BITS, Hardware
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import waiting
 from nnbake.common.targets import Size, parse_size
@@ -91,7 +91,7 @@ class Validation:
 
 def validate(
     model: Path | str,
-    board: Board | Path | str | None = None,
+    board: Hardware | Path | str | None = None,
     port: str = VIRTUAL,
     *,
     core: str | None = None,
@@ -182,7 +182,7 @@ def _suspects(compiled: Compiled, mismatch: Mismatch) -> list[Step]:
     return [*blamed, *(step for step in before if step.probe is None)]
 
 
-def _without_fusion(model: Path, graph: Graph, board: Board, port: str, options: Options, tried: Pass) -> str:
+def _without_fusion(model: Path, graph: Graph, board: Hardware, port: str, options: Options, tried: Pass) -> str:
     with ExitStack() as opened:
         try:
             unfused = replace(options, fuse=False, ram=None, flash=None)

@@ -9,13 +9,13 @@ from serial.tools.list_ports import comports
 from werkzeug.datastructures import FileStorage
 
 from nnbake import device
-from nnbake.boards import Board, board_names, load_board
+from nnbake.boards import BareCore, Board, Hardware, board_names, load_board
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.model_parts import weight_files
 from nnbake.common.paths import MODELS
 from nnbake.common.targets import CORES, Size
 from nnbake.device.ports import VIRTUAL
-from nnbake.device.stand_in import StandIn, board_to_run_on
+from nnbake.device.stand_in import board_to_run_on
 from nnbake.gui.job import Job
 from nnbake.gui.network import Network
 from nnbake.gui.sources import Hints, Reader
@@ -44,7 +44,7 @@ class Station:
     def __init__(
         self,
         models: Sequence[Path],
-        board: Board | None,
+        board: Hardware | None,
         port: str,
         captures: Path,
         ram: Size = None,
@@ -55,10 +55,11 @@ class Station:
         self.channels_last = channels_last
         for path in models:
             load_model(path, self.channels_last)
-        first = board.code_for if isinstance(board, StandIn) else board.name if board else OWN_FIRMWARE
-        self.boards = {name: load_board(name) for name in board_names()} | ({first: board} if board else {})
+        first = board.code_for if isinstance(board, BareCore) else board.name if board else OWN_FIRMWARE
+        self.boards: dict[str, Hardware] = {name: load_board(name) for name in board_names()}
+        self.boards |= {first: board} if board else {}
         self.baud_rates = sorted({*BAUD_RATES, baud} if baud else BAUD_RATES)
-        self.boards |= {core: StandIn.of(core) for core in CORES if core not in self.boards}
+        self.boards |= {core: BareCore(core) for core in CORES if core not in self.boards}
         self.files = {file_digest(path): path for path in (*models, *sorted(MODELS.glob("*.tflite")))}
         ticked = tuple(map(file_digest, models)) or tuple(self.files)
         self.choice = Choice(first, port, ticked, baud, ram_limit=str(ram or ""), flash_limit=str(flash or ""))
@@ -72,7 +73,7 @@ class Station:
         self._connection, self._uploads = ExitStack(), ExitStack()
 
     @property
-    def board(self) -> Board | None:
+    def board(self) -> Hardware | None:
         return self.boards.get(self.choice.board)
 
     @property
@@ -105,9 +106,9 @@ class Station:
         if self.board is None and (choice.port == VIRTUAL or choice.flash):
             raise BadInput("your own firmware needs a real port, and nnbake cannot flash it")
         board = board_to_run_on(self.board, None, choice.port)
-        if board and choice.baud:
+        if isinstance(board, Board) and choice.baud:
             board = board.model_copy(update={"uart": board.uart.model_copy(update={"baud": choice.baud})})
-        if choice.port == VIRTUAL or choice.flash:
+        if isinstance(board, BareCore) or choice.port == VIRTUAL or choice.flash:
             models = [self.files[digest] for digest in choice.models]
             opened = device.deploy(
                 models,

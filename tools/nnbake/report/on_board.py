@@ -3,23 +3,21 @@
 from rich.console import Console
 from rich.text import Text
 
-from nnbake.boards import Board
+from nnbake.boards import BareCore, Hardware
+from nnbake.boards.bare import MEMORY_MIB
 from nnbake.device import Bench, Validation
 from nnbake.device.origin import as_words
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.setting import Setting
-from nnbake.device.stand_in import MEMORY_KIB, StandIn
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows
 from nnbake.report.terminal import console, print_facts, print_rows
 from nnbake.report.verdict import agreement, gaps, headline, what_was_compared
 
 
-def announce(board: Board | None, port: str, to_stderr: bool = False) -> None:
-    if isinstance(board, StandIn):
-        memory = f"{MEMORY_KIB // 1024} MiB"
-        console(to_stderr).print(
-            f"Using a virtual {board.title}: an emulated {board.chip}, given {memory} of RAM and of flash."
-        )
+def announce(board: Hardware | None, port: str, to_stderr: bool = False) -> None:
+    if isinstance(board, BareCore):
+        timed = f"It is timed as an {board.timing.chip}" if board.timing else "It counts instructions, not cycles"
+        console(to_stderr).print(f"Using a virtual {board.title}, with {MEMORY_MIB} MiB of RAM and of flash. {timed}.")
     elif board and port == VIRTUAL:
         line = f"Using a virtual {board.title}, an emulated {board.chip}. The port 'auto' selects a real one."
         console(to_stderr).print(line)
@@ -83,14 +81,14 @@ def _time_facts(result: Bench) -> dict[str, str]:
         return {"Time": "unknown: the firmware's timer did not advance. Start it, or give the port a finer one"}
     spread = f" ({fewest:,} to {most:,} over {len(result.run_cycles)} inputs)" if fewest < most else ""
     per_mac = f", {result.cycles / macs:.2f} a MAC" if macs else ""
-    whose = f" on a {setting.core.title()}" if setting.caveat else ""
+    whose = f" on {setting.core}" if setting.caveat else ""
     rows = {"Inference": f"{result.cycles:,} {setting.counts}{whose}{per_mac}{spread}"}
     if result.milliseconds is not None:
-        rows["Time"] = f"{result.milliseconds:,.3f} ms" + (f", modelled{whose}" if setting.virtual else "")
+        rows["Time"] = f"{result.milliseconds:,.3f} ms" + (", modelled" if setting.virtual else "")
         if setting.counts in ("microseconds", "ticks") and setting.clock_hz:
             rows["Cycles"] = f"about {result.milliseconds * setting.clock_hz / 1000:,.0f}, from the time and the clock"
     elif setting.virtual:
-        rows["Time"] = "unknown: this virtual chip has no timing model, and counts instructions"
+        rows["Time"] = "unknown: this core has no timing model, so instructions are counted"
     else:
         rows["Time"] = "unknown: the firmware's nnbake_port gives no ticks_per_second"
     return rows
@@ -103,7 +101,8 @@ def print_setting(out: Console, setting: Setting) -> None:
         out.print(f"{setting.model} on {setting.board} ({setting.port}), build {setting.build_id}")
     clock = f" at {setting.clock_hz / 1e6:g} MHz" if setting.clock_hz else ", clock not reported"
     caches = f"; caches: {', '.join(setting.caches) or 'none'}" if setting.board or setting.caches else ""
-    out.print(f"{setting.chip}{clock}{caches}; {setting.compiler}")
+    speed = "" if setting.counts == "instructions" else clock + caches
+    out.print(f"{setting.chip}{speed}; {setting.compiler}")
     if setting.caveat:
         out.print(setting.caveat)
     for note in setting.notes:

@@ -19,6 +19,7 @@ from nnbake.virtual.riscv import RiscvCore
 from nnbake.virtual.symbols import Symbols
 
 _CPUID = 0xE000_ED00
+_NOMINAL_BAUD = 921_600  # `validate` works out from this how many inputs it can afford.
 _GARBAGE = random.Random(0).randbytes(1024)
 _STACK_GUARD = 1 << 16  # A stack pointer this far below the stack has overflowed it, and is not merely wild.
 
@@ -40,6 +41,7 @@ class BareRunner(serial.SerialBase):
     """
 
     def __init__(self, bare: BareCore, elf: Path, max_cycles: int = MAX_CYCLES) -> None:
+        self.counts = bare.counts
         self.bare, self._elf, self._max_cycles = bare, elf, max_cycles
         flash = (bare.flash.origin, bare.flash.size)
         self.core: Emulator = RiscvCore(*flash) if bare.core == CoreName.RISCV32 else Core(bare.core, *flash)
@@ -56,7 +58,7 @@ class BareRunner(serial.SerialBase):
         self._input, self._output = bytearray(), bytearray()
         self._buffer = self._started_at = self._sp_at_start = 0
         self._waiting, self._seconds = False, 0.0
-        super().__init__("virtual", timeout=1.0)
+        super().__init__("virtual", _NOMINAL_BAUD, timeout=1.0)
 
     def open(self) -> None:
         self.is_open = True
@@ -93,9 +95,7 @@ class BareRunner(serial.SerialBase):
             if state.halt:
                 raise self._stopped(describe_halt(self.core))
             if state.cycles >= end:
-                raise Rejected(
-                    f"the bare {self.bare.core} has not answered within {self._max_cycles:,} {self.bare.counts}"
-                )
+                raise Rejected(f"the bare {self.bare.core} has not answered within {self._max_cycles:,} {self.counts}")
             self.core.run(end - state.cycles)
 
     def _stopped(self, cause: str) -> Rejected:

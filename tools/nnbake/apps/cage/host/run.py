@@ -25,6 +25,7 @@ from nnbake.data.pixels import Size, as_frame
 from nnbake.device.cage import CageMonitor, Verdict
 from nnbake.device.ports import VIRTUAL, open_port
 from nnbake.device.setting import Setting
+from nnbake.virtual import VirtualBoard
 from nnbake.virtual.parts.dcmi import attach_camera
 
 _UNSEEN = 1  # a seed of scenes that the shipped models were not trained on
@@ -75,7 +76,7 @@ def run_cage(
     verdicts = []
     with open_port(image, port, program) as connection:
         monitor = CageMonitor(connection.link, cascade)
-        if capture and connection.virtual:
+        if capture and isinstance(connection.virtual, VirtualBoard):
             attach_camera(connection.virtual, (shot.render() for shot in scenes.shots(capture, _UNSEEN)))
         prefix = "synthetic" if connection.virtual else "camera"
         stream = _captured(monitor, capture, save, prefix) if capture else monitor.check(frames)
