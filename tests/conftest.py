@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,14 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the ../shared folder of third-party models and data")
     return folder
+
+
+@pytest.fixture(params=["arm-none-eabi-gcc", "zig"])
+def compiler(request, monkeypatch):
+    """Each route to a cross compiler in turn."""
+    which = shutil.which
+    if request.param == "zig":
+        monkeypatch.setattr(shutil, "which", lambda name, **kw: None if "arm-none" in name else which(name, **kw))
+    elif not which(request.param):
+        pytest.skip(f"needs {request.param}")
+    return request.param

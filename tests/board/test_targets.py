@@ -13,10 +13,12 @@ from nnbake.common.targets import CORES
 from nnbake.generation import generate
 from nnbake.report.analysis import analyze
 from nnbake.report.trade import trade
-from nnbake.tflite import write_model
+from nnbake.tflite import read_model, write_model
 from support.pages import Page
 from support.small_models import save_small_cnn
-from synthetic import Builder
+from synthetic import Builder, in_float
+
+TIMED = ("cortex-m4", "cortex-m7")
 
 
 def nnbake(*words):
@@ -32,16 +34,32 @@ def cnn(tmp_path):
 def test_validate_runs_the_code_that_generate_writes_and_names_the_core_that_ran_it(core, cnn, tmp_path):
     result = device.validate(cnn, core=core)
     assert result.exact and result.compiled.files == generate(cnn, tmp_path, name="model0", core=core).compiled.files
-    ran_on = "cortex-m7" if core == "cortex-m7" else "cortex-m4"
+    ran_on = "riscv32" if core == "generic" else core
     assert (result.as_dict()["core"], result.as_dict()["code_for"]) == (ran_on, core)
     assert (result.setting.caveat is None) == (ran_on == core)
 
 
-def test_another_cores_cycles_never_pass_for_the_one_asked_for(cnn, tmp_path):
-    done = nnbake("bench", cnn, "--core", "riscv32", "--report", tmp_path / "cnn.html")
+@pytest.mark.parametrize("core", CORES)
+def test_bench_says_what_a_bare_core_counts(core, cnn):
+    figures, modelled = json.loads(nnbake("bench", cnn, "--core", core, "--json").stdout), core in TIMED
+    assert figures["counts"] == ("modelled cycles" if modelled else "instructions")
+    assert (figures["milliseconds"] is not None, figures["energy_estimate"]) == (modelled, None)
+    assert sum(kernel["cycles"] for kernel in figures["kernels"]) == pytest.approx(figures["cycles"], rel=0.1)
+    assert figures["stack_measured"] and figures["stack"] > 0
+
+
+def test_floats_are_computed_by_the_compilers_routines_on_a_core_with_no_fpu(cnn, tmp_path):
+    (model := tmp_path / "float.tflite").write_bytes(write_model(in_float(read_model(cnn).graph)))
+    for core in ("cortex-m0", "riscv32"):
+        result = device.validate(model, core=core, runs=2)
+        assert result.passed and not result.exact
+
+
+def test_instructions_never_pass_for_cycles_nor_one_core_for_another(cnn, tmp_path):
+    done = nnbake("bench", cnn, "--core", "generic", "--report", tmp_path / "cnn.html")
     for text in (done.stdout, " ".join(Page(tmp_path / "cnn.html").text.values())):
-        assert "The C for riscv32 was built for a Cortex-M4" in text and "modelled cycles on a Cortex-M4" in text
-        assert "Energy" not in text
+        assert "The generic C was built for riscv32" in text and "instructions on riscv32" in text
+        assert "Energy" not in text and "modelled cycles" not in text
 
 
 def test_no_chips_memory_limits_a_bare_core(tmp_path):

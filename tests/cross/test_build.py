@@ -1,5 +1,4 @@
 import os
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -19,16 +18,6 @@ VALUES = np.arange(64, dtype=np.uint8)
 def outputs(built, name):
     with open_port(built) as connection:
         return Device(connection).models[name].run(VALUES).outputs[0][0]
-
-
-@pytest.fixture(params=["arm-none-eabi-gcc", "zig"])
-def compiler(request, monkeypatch):
-    which = shutil.which
-    if request.param == "zig":
-        monkeypatch.setattr(shutil, "which", lambda name, **kw: None if "arm-none" in name else which(name, **kw))
-    elif not which(request.param):
-        pytest.skip(f"needs {request.param}")
-    return request.param
 
 
 @pytest.mark.parametrize("name", board_names())

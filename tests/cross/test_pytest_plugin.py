@@ -25,7 +25,11 @@ def project(tmp_path, pytestconfig):
     [
         ("-m pytest --board iot01a", 0, ["nnbake: board iot01a, port virtual", "2 passed"]),
         ("-m pytest --board uno", 4, ["no board named 'uno'"]),
-        ("-m pytest --core cortex-m33 --ram 6k", 0, ["the C for cortex-m33, ram within 6,144 bytes", "2 passed"]),
+        (
+            "-m pytest --core cortex-m7 --ram 6k",
+            0,
+            ["bare cortex-m7, port virtual, ram within 6,144 bytes", "2 passed"],
+        ),
         ("-m pytest --flash 1k", 1, ["does not fit", "2 failed"]),
         ("-m pytest --ram lots", 4, ["'lots' is not a size"]),
         ("-m pytest --board iot01a --core generic", 4, ["iot01a has a cortex-m4"]),

@@ -58,7 +58,7 @@ def test_a_core_gets_its_c_within_the_limits_and_runs_bare(checkout):
     assert "is up to date" in scons(checkout, *words, "ram=6144")
     assert "Generating" in scons(checkout, *words, "ram=20k")
     text = scons(checkout, "validate", *words, "ram=6k", "flash=1M")
-    assert "in place of cortex-m3" in text and "every byte equals" in text
+    assert "on bare cortex-m3" in text and "every byte equals" in text
 
 
 def test_reading_the_sconstruct_loads_nothing_heavy(checkout):

@@ -83,11 +83,11 @@ def test_a_target_that_cannot_be_met_is_explained_and_stays_in_the_form(client, 
     assert all(f'value="{value}"' in answer["parts"]["board"] for value in form.values())
 
 
-def test_a_bare_core_says_whose_cycles_it_shows(client, station):
+def test_a_bare_core_says_what_it_counts(client, station):
     answer = post(
         client, "connect", board="cortex-m0", port="virtual", ram_limit="30k", models=[*station.choice.models]
     )
-    assert answer["connected"] and "Cycles and times are a Cortex-M4's" in answer["parts"]["board"]
+    assert answer["connected"] and "counts instructions" in answer["parts"]["board"]
 
 
 def test_only_its_own_page_on_loopback_is_answered(address):

@@ -21,7 +21,7 @@ from nnbake.virtual.symbols import Symbols
 _CPUID = 0xE000_ED00
 _NOMINAL_BAUD = 921_600  # `validate` works out from this how many inputs it can afford.
 _GARBAGE = random.Random(0).randbytes(1024)
-_STACK_GUARD = 1 << 16  # A stack pointer this far below the stack has overflowed it, and is not merely wild.
+_STACK_GUARD = 1 << 16  # An address within so many bytes below the stack means an overflow, and not a wild pointer.
 
 
 class Register(IntEnum):
@@ -100,7 +100,8 @@ class BareRunner(serial.SerialBase):
 
     def _stopped(self, cause: str) -> Rejected:
         symbols, pc = Symbols(self._elf), self.core.state.fault_pc or self.core.pc
-        if 0 < symbols.find("stack_bottom")[0] - self.core.sp < _STACK_GUARD:
+        bottom, _ = symbols.find("stack_bottom")
+        if any(0 < bottom - address < _STACK_GUARD for address in (self.core.sp, self.core.state.nvic.bfar)):
             cause = "an overflow of the stack"
         where = f" in {symbols.function_at(pc)}" if self.bare.flash.origin <= pc < self.bare.flash.end else ""
         return Rejected(f"the bare {self.bare.core} stopped at {pc:#010x}{where}, on {cause}")

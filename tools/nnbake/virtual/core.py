@@ -6,12 +6,11 @@ import unicorn
 from unicorn import arm_const as reg
 from unicorn.unicorn_py3.unicorn import Uc
 
-from nnbake.virtual.decode import describe, it_length, size_of
+from nnbake.virtual.decode import describe, it_length, needs_dsp, size_of
 from nnbake.virtual.decode_m7 import describe_issue
 from nnbake.virtual.emulator import Emulator
 from nnbake.virtual.hooks import ffi
 
-# Each of Unicorn's models refuses the instructions that its core lacks.
 _MODELS = {
     "cortex-m0": reg.UC_CPU_ARM_CORTEX_M0,
     "cortex-m3": reg.UC_CPU_ARM_CORTEX_M3,
@@ -33,6 +32,7 @@ class Core(Emulator):
         hooks = self.hooks
         self._timing = {"cortex-m4": hooks.CORTEX_M4, "cortex-m7": hooks.CORTEX_M7}.get(model, hooks.COUNTED)
         self.traps_unaligned = model == "cortex-m0"
+        self._lacks_dsp = model == "cortex-m3"  # Unicorn refuses what the other cores lack, but only part of this.
         self._at_reset = cpu.context_save()
         self.executed: dict[int, Any] = {}  # each decoded Instruction, by its address
         self._connect("decode", self._decode)
@@ -87,6 +87,8 @@ class Core(Emulator):
         fields: dict[str, Any] = describe(code) | {"address": address | 1}
         if self._timing == self.hooks.CORTEX_M7:
             fields["issue"] = describe_issue(code)
+        if self._lacks_dsp and needs_dsp(code):
+            fields["traits"] = self.hooks.UNDEFINED
         if fields["base"] == reg.UC_ARM_REG_PC:
             pc = address + 4 if fields["index"] else (address + 4) & ~3  # only a table branch leaves it unaligned
             fields |= {"base": 0, "offset": pc + fields["offset"]}

@@ -52,10 +52,15 @@ def it_length(code: bytes) -> int:
     return len(f"{mask:04b}".rstrip("0"))  # The mask's lowest set bit marks the block's last instruction.
 
 
-@functools.lru_cache(maxsize=1)  # The Cortex-M7 asks twice in a row.
+@functools.lru_cache(maxsize=1)  # Some cores ask twice in a row.
 def disassemble(code: bytes) -> capstone.CsInsn | None:
     """Return None for an undefined instruction, and for `it`: Capstone would remember that, and misread the next."""
     return None if it_length(code) else next(_disassembler.disasm(code, 0, 1), None)
+
+
+def needs_dsp(code: bytes) -> bool:
+    decoded = disassemble(code)
+    return decoded is not None and any(map(decoded.group, (cs.ARM_GRP_THUMB2DSP, cs.ARM_GRP_T2EXTRACTPACK)))
 
 
 def name_of(decoded: capstone.CsInsn) -> str:

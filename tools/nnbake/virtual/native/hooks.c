@@ -50,6 +50,7 @@ static int fault_before(Machine *m, uint32_t pc, uint32_t status) {
 /* Returns whether the core stops short of the instruction. */
 static int follow_traits(Machine *m, const Instruction *insn, uint32_t pc) {
     State *s = &m->state;
+    if (insn->traits & UNDEFINED) return fault_before(m, pc, UNDEFINSTR);
     if (insn->traits & USES_FPU && !s->nvic.fpu_enabled) return fault_before(m, pc, NOCP);
     if (insn->traits & BREAKS && s->debugged) {
         s->halt = AT_BREAKPOINT;

@@ -1,7 +1,7 @@
 /* The state that the hooks share with Python. cffi reads this file too, so it has no directives. */
 
 enum { PLAIN, LOAD, STORE, MULTI, IF_THEN };                           /* Instruction.kind */
-enum { USES_FPU = 1, WAITS = 2, YIELDS = 4, BREAKS = 8, RECHECK = 16 }; /* Instruction.traits */
+enum { USES_FPU = 1, WAITS = 2, YIELDS = 4, BREAKS = 8, RECHECK = 16, UNDEFINED = 32 }; /* Instruction.traits */
 enum { RUNNING, AT_BREAKPOINT, AT_FAULT, LOCKED_UP, WROTE_FLASH };     /* Machine.halt */
 enum { NMI = 2, HARD_FAULT, MEM_MANAGE, BUS_FAULT, USAGE_FAULT, SV_CALL = 11, PEND_SV = 14, SYS_TICK, FIRST_IRQ };
 enum { COUNTED, CORTEX_M4, CORTEX_M7 };                                /* State.timing */
