@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from nnbake import device
+from nnbake.boards import RUNNER_FLASH
 from nnbake.cli import main
 from nnbake.common.paths import MODELS
 from nnbake.common.targets import CORES
@@ -46,6 +47,7 @@ def test_bench_says_what_a_bare_core_counts(core, cnn):
     assert (figures["milliseconds"] is not None, figures["energy_estimate"]) == (modelled, None)
     assert sum(kernel["cycles"] for kernel in figures["kernels"]) == pytest.approx(figures["cycles"], rel=0.1)
     assert figures["stack_measured"] and figures["stack"] > 0
+    assert 3000 < figures["image"]["flash"] - figures["flash"] < RUNNER_FLASH
 
 
 def test_floats_are_computed_by_the_compilers_routines_on_a_core_with_no_fpu(cnn, tmp_path):

@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from nnbake.build.layout import Layout
 from nnbake.build.sources import LINKER_SCRIPT, Project, project
 from nnbake.build.toolchain import BuildFailed, Toolchain, find_toolchain
 from nnbake.common import paths
+from nnbake.common.elf import Symbols
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.files import check_writable, replacing, write_files
 
@@ -63,7 +65,8 @@ def build_image(board: Hardware, app: App) -> Image:
         _forget_unused(cache)
 
     flash, ram = _sizes(elf)
-    model_flash = {model.name: _sizes(objects[Path(f"{model.name}.c")], "_run_observed")[0] for model in app.models}
+    linked = Symbols(elf)
+    model_flash = {model.name: _model_flash(objects[Path(f"{model.name}.c")], linked) for model in app.models}
     return Image(elf, sources.build_id, board, app, sources.layout, toolchain.name, flash, ram, model_flash)
 
 
@@ -89,7 +92,17 @@ def _link(toolchain: Toolchain, folder: Path, objects: list[Path], elf: Path, wh
         raise
 
 
-def _sizes(path: Path, leave_out: str | None = None) -> tuple[int, int]:
+def _model_flash(model: Path, linked: Symbols) -> int:
+    """Each function has a section of its name. The linker drops those that nothing calls, as the twins of assembly."""
+
+    def ships(section: str) -> bool:
+        function = re.sub(r"^\.text\.(unlikely\.)?", "", section)
+        return "_run_observed" not in section and (function == section or function in linked)
+
+    return _sizes(model, ships)[0]
+
+
+def _sizes(path: Path, counts: Callable[[str], bool] = lambda section: True) -> tuple[int, int]:
     """Count the bytes of flash and of RAM in an image or an object."""
     with path.open("rb") as file:
         sections = [
@@ -97,7 +110,7 @@ def _sizes(path: Path, leave_out: str | None = None) -> tuple[int, int]:
             for section in ELFFile(file).iter_sections()
             if section["sh_flags"] & SH_FLAGS.SHF_ALLOC
             and section["sh_type"] != "SHT_ARM_EXIDX"
-            and not (leave_out and leave_out in section.name)
+            and counts(section.name)
         ]
     flash = sum(section.sh_size for section in sections if section.sh_type != "SHT_NOBITS")
     ram = sum(each.sh_size for each in sections if each.sh_type == "SHT_NOBITS" or each.sh_flags & SH_FLAGS.SHF_WRITE)

@@ -1,10 +1,12 @@
-"""What programming an ELF file puts in a chip, and which memory it then uses."""
+"""Reading an ELF file: what programming it puts in a chip, and the names that it gives to addresses."""
 
+import bisect
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from nnbake.common.errors import BadInput
 
@@ -24,3 +26,26 @@ def memory_used(image: Path) -> list[range]:
     with image.open("rb") as stream:
         sections = [each.header for each in ELFFile(stream).iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
     return [range(each.sh_addr, each.sh_addr + each.sh_size) for each in sections if each.sh_size]
+
+
+class Symbols:
+    def __init__(self, elf: Path) -> None:
+        with elf.open("rb") as stream:
+            tables = (section for section in ELFFile(stream).iter_sections() if isinstance(section, SymbolTableSection))
+            symbols = [symbol for table in tables for symbol in table.iter_symbols()]
+        self._places = {symbol.name: (symbol["st_value"], symbol["st_size"]) for symbol in symbols}
+        self._functions = sorted((s["st_value"] & ~1, s.name) for s in symbols if s["st_info"]["type"] == "STT_FUNC")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    def find(self, name: str) -> tuple[int, int]:
+        """Return the symbol's address and size."""
+        if name not in self._places:
+            raise BadInput(f"the ELF file has no symbol {name}")
+        return self._places[name]
+
+    def function_at(self, address: int) -> str:
+        position = bisect.bisect(self._functions, address, key=lambda function: function[0])
+        name: str = self._functions[position - 1][1]
+        return name

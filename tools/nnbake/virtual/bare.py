@@ -8,12 +8,12 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from unicorn import arm_const as reg
 
+from nnbake.common.elf import Symbols
 from nnbake.virtual.axi import configure_axi
 from nnbake.virtual.core import Core
 from nnbake.virtual.emulator import Emulator
 from nnbake.virtual.families.stm32l4 import ACCELERATOR
 from nnbake.virtual.faults import Rejected, describe_halt
-from nnbake.virtual.symbols import Symbols
 
 FLASH, RAM, SPAN = 0x0800_0000, 0x2000_0000, 1 << 24
 STACK_TOP, RETURN = RAM + SPAN, FLASH + SPAN - 8

@@ -9,14 +9,13 @@ from typing import Any
 import serial
 
 from nnbake.boards import BareCore
-from nnbake.common.elf import flash_contents
+from nnbake.common.elf import Symbols, flash_contents
 from nnbake.common.targets import Core as CoreName
 from nnbake.virtual.bare import MAX_CYCLES, start_bare
 from nnbake.virtual.core import Core
 from nnbake.virtual.emulator import Emulator
 from nnbake.virtual.faults import Rejected, describe_halt
 from nnbake.virtual.riscv import RiscvCore
-from nnbake.virtual.symbols import Symbols
 
 _CPUID = 0xE000_ED00
 _NOMINAL_BAUD = 921_600  # `validate` works out from this how many inputs it can afford.
