@@ -72,7 +72,7 @@ def built(compiled: Compiled, core: str, *flags: str, zig: bool = False, preload
         objects = {source: folder / f"{source.stem}.o" for source in (folder / "net.c", _HERE / "harness.c")}
         for source, output in objects.items():
             compiler.compile(
-                source, output, ["-O2", "-g1", "-ffunction-sections", "-fdata-sections", f"-I{folder}", *flags]
+                source, output, ["-O2", "-g", "-ffunction-sections", "-fdata-sections", f"-I{folder}", *flags]
             )
         gcc.link(list(objects.values()), folder / "net.elf", _HERE / "harness.ld")
         machine = BareMachine(folder / "net.elf", _TIMED_AS.get(core, core), preloads=preloads)
