@@ -32,6 +32,14 @@ def cable():
     cable.unplug()
 
 
+def test_the_shipped_runner_is_a_port_that_needs_no_board_file(cable):
+    with connect(port=cable.device, baud=921_600) as device:
+        platform, run = device.connection.platform, device.models["invert"].run(VALUES)
+    assert (platform.core, platform.clock_hz, platform.counts) == ("cortex-m4", 80_000_000, "cycles")
+    np.testing.assert_array_equal(run.outputs[0][0], ~VALUES)
+    assert run.stack is not None
+
+
 def test_connect_lists_and_runs_what_the_board_holds(cable):
     with connect("cloudjam", cable.device) as device:
         assert list(device.models) == ["invert"]

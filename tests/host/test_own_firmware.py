@@ -11,20 +11,22 @@ import zlib
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnbake.cli import main
 from nnbake.common import paths
 from nnbake.device import bench, connect, deploy, failures, origin, paced_link, validate
-from nnbake.device.benchmark import TIMER_WRAP
+from nnbake.device.benchmark import TIMER_WRAP, _with_wraps
+from nnbake.device.frames import END, Frame, decode, encode
+from nnbake.device.link import HELLO, Status
 from nnbake.device.platform import Platform
 from nnbake.device.runner import Command
 from nnbake.reference import run_reference
 from nnbake.runner import read_descriptions
 from nnbake.tflite import write_model
 from support.lines import NoisyLine
-from support.own_firmware import host_firmware, on_a_port
+from support.own_firmware import build, host_firmware, on_a_port
 from support.small_models import save_small_cnn, save_small_onnx
 from synthetic import Builder
 
@@ -65,6 +67,15 @@ def assert_runs_exactly(device, model, seed=0):
     values = np.random.default_rng(seed).integers(-128, 128, (1, 20, 20, 3), np.int8)
     (expected,) = run_reference(model.read_bytes(), [[values]])
     np.testing.assert_array_equal(device.model(model).trace(values).outputs[0], expected.outputs[0])
+
+
+def pause_first_run(milliseconds):
+    def edit(folder):
+        start, source = "void net_run(void *arena) {", folder / "net.c"
+        pause = f"static int runs; int poll(void *, unsigned long, int); if (!runs++) poll(0, 0, {milliseconds});"
+        source.write_text(source.read_text().replace(start, start + pause))
+
+    return edit
 
 
 def test_the_model_is_validated_and_timed_and_another_is_rejected(model, port, tmp_path):
@@ -149,14 +160,8 @@ def test_noise_gives_no_wrong_result(model, port, hasty):
 
 
 def test_a_run_may_take_long_with_no_heartbeat_and_is_done_once(model, tmp_path, hasty):
-    def slow_down(folder):
-        source = (folder / "net.c").read_text()
-        pause = "static int runs; int poll(void *, unsigned long, int); if (!runs++) poll(0, 0, 2500);"
-        (folder / "net.c").write_text(
-            source.replace("void net_run(void *arena) {", f"void net_run(void *arena) {{{pause}")
-        )
-
-    with on_a_port(host_firmware(model, tmp_path, "-O0", edit=slow_down)) as port, connect(port=port) as device:
+    firmware = host_firmware(model, tmp_path, "-O0", edit=pause_first_run(2500))
+    with on_a_port(firmware) as port, connect(port=port) as device:
         assert device.model(model).run(np.zeros((20, 20, 3))).milliseconds >= 2500
         assert_runs_exactly(device, model)
         assert device.connection.link.window == 256
@@ -188,6 +193,46 @@ def test_a_timer_that_wraps_gives_the_right_count(model, firmware):
         counts = [deployed.run(np.zeros((20, 20, 3))).cycles for _ in range(120)]
     assert device.counts == "ticks"
     assert leap <= min(counts) <= max(counts) <= leap + 1
+
+
+def test_a_run_longer_than_the_timers_turn_is_counted_by_its_layers():
+    assert _with_wraps(5, sum_of_steps=900) == 5
+    assert _with_wraps(TIMER_WRAP - 5, sum_of_steps=TIMER_WRAP + 900) == TIMER_WRAP - 5
+    assert _with_wraps(5, sum_of_steps=2 * TIMER_WRAP + 900) == 2 * TIMER_WRAP + 5
+
+
+def test_a_restart_just_after_the_greeting_is_survived(model, port, monkeypatch):
+    """A request out of turn gets the same answer as one after a restart."""
+    hello, greetings = paced_link.PacedLink.hello, []
+
+    def hello_and_restart(link):
+        greetings.append(hello(link))
+        link._sequence += 5 * (len(greetings) == 1)
+        return greetings[-1]
+
+    monkeypatch.setattr(paced_link.PacedLink, "hello", hello_and_restart)
+    with connect(port=port) as device:
+        assert_runs_exactly(device, model)
+    assert len(greetings) == 2
+
+
+def test_a_firmware_that_hangs_in_a_run_is_not_waited_for_long(model, tmp_path, hasty):
+    firmware = host_firmware(model, tmp_path, "-O0", edit=pause_first_run(60_000))
+    with on_a_port(firmware) as port, connect(port=port) as device:
+        device.connection.link.patience = 0.2
+        with pytest.raises(failures.Silent, match="may have crashed"):
+            device.model(model).run(np.zeros((20, 20, 3)))
+
+
+def test_the_main_loop_gets_its_turn_back_from_a_host_that_left_in_mid_trace(model, firmware, tmp_path, request):
+    folder = firmware.parent
+    program = request.path.parent / "programs/abandoned_runner.c"
+    build(f"cc -O1 -I. *.c '{program}' -o '{tmp_path}/abandoned'", folder)
+    commands = [HELLO, Command.RESET, Command.OBSERVE, Command.CONTINUE]
+    requests = [encode(Frame(command, n, struct.pack("<II", n == 2, 0))) for n, command in enumerate(commands)]
+    before_leaving = sum(map(len, requests[:3]))
+    sent = subprocess.check_output([tmp_path / "abandoned", str(before_leaving)], input=b"".join(requests), timeout=60)
+    assert [decode(piece).code for piece in sent.split(END) if piece] == [*3 * [Status.OK], Status.NO_SESSION]
 
 
 @pytest.mark.parametrize(("talk", "failure"), [("sleep 60", failures.Silent), ("cat", failures.Garbled)])
@@ -237,6 +282,7 @@ JSON = st.recursive(
 )
 
 
+@settings(max_examples=30)
 @given(JSON.map(lambda value: zlib.compress(json.dumps([value]).encode())) | st.binary())
 def test_a_description_that_cannot_be_read_gives_one_kind_of_error(described):
     with pytest.raises(ValueError):

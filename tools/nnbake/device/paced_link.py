@@ -27,11 +27,13 @@ class PacedLink(Link):
         self.patience = BOOT_SECONDS  # how long the firmware may leave a call unanswered
         self._reply: Frame | None = None  # to the request under way
         self._heard = False  # anything at all, since that request began
+        self._greeted = False
         self._between_frames = False  # whether the runner is known to hold no part of a frame
 
     def hello(self) -> Identity:
         identity = super().hello()
         self.window = WINDOWS[0]  # What a board loses while it boots says nothing of its buffer.
+        self._greeted = True
         return identity
 
     def request(self, command: int, payload: bytes = b"", wait: float = 0.0) -> bytes:
@@ -81,7 +83,7 @@ class PacedLink(Link):
         while True:
             # The clock is read first, so that a pause of the host's is not taken for silence while an answer waits.
             late = self._clock() > deadline
-            data = self._read(1) if signal else self._read()
+            data = self._read(1 if signal else self._waiting_bytes() or 1)
             self._heard |= bool(data)
             if data == signal and not self._inside_frame:
                 return True
@@ -98,12 +100,23 @@ class PacedLink(Link):
                 self._unfinished = b""
                 return False
 
+    def _waiting_bytes(self) -> int:
+        """Asking for no more than these saves the wait at the end of each reply."""
+        try:
+            return self.port.in_waiting  # type: ignore[attr-defined]
+        except OSError as error:
+            raise self._unplugged(error) from error
+
     @property
     def _inside_frame(self) -> bool:
         return self._unfinished.startswith(bytes([frames.VERSION])) and len(self._unfinished) < frames.MAX_ENCODED
 
     def _no_answer(self, garbled: bool, seconds: float | None = None) -> Silent | Garbled:
         where = f"{self.port.name} at {self.port.baudrate} baud" + (f" in {seconds:.0f} s" if seconds else "")
+        if self._greeted and seconds:
+            return Silent(f"no more answers on {where}: the firmware may have crashed. Does it have enough stack?")
+        if self._greeted:
+            return Garbled(f"{where} keeps losing or damaging bytes: try a lower rate, and print nothing in interrupts")
         advice = "The firmware must keep calling NAME_serve, from `nnbake generate --runner`, at that rate (--baud)"
         if garbled:
             return Garbled(f"no sound answer on {where}, though bytes came. {advice}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from nnbake.device.failures import Restarted
 from nnbake.device.frames import MAX_PAYLOAD
 from nnbake.device.link import Link
 
@@ -41,11 +42,11 @@ class Runner:
     def describe(self) -> bytes:
         parts: list[bytes] = []
         while not parts or len(parts[-1]) == MAX_PAYLOAD:
-            parts.append(self._ask(Command.DESCRIBE, 0, len(parts) * MAX_PAYLOAD))
+            parts.append(self._inquire(Command.DESCRIBE, len(parts) * MAX_PAYLOAD))
         return b"".join(parts)
 
     def platform(self) -> bytes:
-        return self._ask(Command.PLATFORM)
+        return self._inquire(Command.PLATFORM)
 
     def reset(self, model: int) -> None:
         """Give the arena to a model, with its state cleared."""
@@ -69,6 +70,14 @@ class Runner:
         while _MORE.unpack_from(replies[-1])[0]:
             replies.append(self._ask(Command.CONTINUE))
         return [record for reply in replies for record in _records(reply)]
+
+    def _inquire(self, command: Command, offset: int = 0) -> bytes:
+        """Ask for something that a restart does not change. A board may restart just after its port has opened."""
+        try:
+            return self._ask(command, 0, offset)
+        except Restarted:
+            self.link.hello()
+            return self._ask(command, 0, offset)
 
     def _ask(self, command: Command, index: int = 0, offset: int = 0, data: bytes = b"") -> bytes:
         return self.link.request(command, _ARGUMENTS.pack(index, offset) + data)
