@@ -23,9 +23,11 @@ typedef struct {
 
 typedef enum { FRAME_INCOMPLETE, FRAME_GOOD, FRAME_DAMAGED } frame_result;
 
-/* Takes in the bytes that are waiting, up to the end of a frame. After FRAME_GOOD, `into` holds it until the next call. */
+/* Takes in the bytes that are waiting, up to the end of a frame. After FRAME_GOOD, `into` holds that frame until the
+ * next call. */
 INTERNAL frame_result frame_poll(const nnbake_port *port, frame *into);
 
-INTERNAL void frame_send(const nnbake_port *port, uint8_t status, uint16_t sequence, const void *payload, size_t length);
+INTERNAL void frame_send(const nnbake_port *port, uint8_t status, uint16_t sequence, const void *payload,
+                         size_t length);
 
 #endif

@@ -70,7 +70,8 @@ static uint32_t read_cpuid(void)
 size_t runner_platform(const nnbake_port *port, uint8_t *payload)
 {
     static const char text[] = ARCHITECTURE "\n" COMPILER;
-    const uint32_t facts[] = {port->ticks_per_second, (uint32_t)(port->ticks ? HAS_TIMER : 0) | OPTIMIZATION, read_cpuid()};
+    const uint32_t flags = port->ticks ? HAS_TIMER | OPTIMIZATION : OPTIMIZATION;
+    const uint32_t facts[] = {port->ticks_per_second, flags, read_cpuid()};
     memcpy(payload, facts, sizeof facts);
     memcpy(payload + sizeof facts, text, sizeof text - 1);
     return sizeof facts + sizeof text - 1;

@@ -13,6 +13,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from nnbake.cli import main
 from nnbake.common import paths
@@ -89,6 +91,7 @@ def test_the_model_is_validated_and_timed_and_another_is_rejected(model, port, t
     figures = json.loads(nnbake("bench", model, "--port", port, "--json", "--report", tmp_path / "bench.html").stdout)
     assert (figures["board"], figures["counts"], figures["virtual"]) == (None, "microseconds", False)
     assert 0 < figures["milliseconds"] == figures["cycles"] / 1000 < 1000
+    assert figures["cycles_per_mac"] is None
     assert sum(kernel["cycles"] for kernel in figures["kernels"]) > 0
     assert (figures["stack_measured"], figures["flash_measured"], figures["image"]) == (False, False, None)
     assert "not measured" in (tmp_path / "bench.html").read_text()
@@ -240,6 +243,14 @@ def test_a_port_with_no_runner_fails_with_advice(model, monkeypatch, hasty, talk
     monkeypatch.setattr(paced_link, "BOOT_SECONDS", 0.2)
     with on_a_port(*talk.split()) as port, pytest.raises(failure, match=r"9600 baud .*NAME_serve.*--baud"):
         validate(model, port=port, baud=9600)
+
+
+def test_auto_writes_to_no_other_device_than_a_probes(model, monkeypatch):
+    other = ListPortInfo("COM7", skip_link_detection=True)
+    other.vid, other.pid = 0x2E8A, 0x000A
+    monkeypatch.setattr(list_ports, "comports", lambda: [other])
+    with pytest.raises(failures.Unplugged, match="USB serial ports: COM7"):
+        validate(model, port="auto")
 
 
 def test_pytest_and_scons_reach_the_firmware(model, port, tmp_path, pytestconfig):

@@ -23,6 +23,8 @@ class Core(StrEnum):
 
 CORES = tuple(core.value for core in Core)
 
+TIME_UNITS = ("microseconds", "ticks")  # what a timer counts that does not run at the core's clock
+
 HELP = {
     "channels_last": "Give an ONNX model's images their channels last, as cameras and TensorFlow do.",
     "core": "The core to generate code for. A board implies its own.",

@@ -10,7 +10,7 @@ from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
 from nnbake.boards import Hardware, Power
 from nnbake.build import Image
 from nnbake.common.progress import track, waiting
-from nnbake.common.targets import Size, parse_size
+from nnbake.common.targets import TIME_UNITS, Size, parse_size
 from nnbake.compiler.result import Compiled, Options
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.session import install, join
@@ -38,6 +38,12 @@ class Bench:
     @property
     def cycles(self) -> int | None:
         return statistics.median_high(self.run_cycles) if self.run_cycles else None
+
+    @property
+    def cycles_per_mac(self) -> float | None:
+        if self.cycles is None or not self.compiled.macs or self.setting.counts in TIME_UNITS:
+            return None
+        return self.cycles / self.compiled.macs
 
     @property
     def stack(self) -> int:
@@ -85,7 +91,7 @@ class Bench:
             "cycles_of_each_run": self.run_cycles,
             "milliseconds": self.milliseconds,
             "macs": compiled.macs,
-            "cycles_per_mac": self.cycles / compiled.macs if compiled.macs and self.cycles is not None else None,
+            "cycles_per_mac": self.cycles_per_mac,
             "arena": compiled.arena_size,
             "arena_block": image and image.layout.arena.name,
             "stack": self.stack,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import serial
+from serial.tools import list_ports
 
 from nnbake.boards import BareCore, Board
 from nnbake.build import Image
@@ -90,6 +91,11 @@ def open_port(image: Image, port: str = VIRTUAL, program: bool = True) -> Iterat
 @contextmanager
 def open_own_firmware(port: str, baud: int | None = None) -> Iterator[Connection]:
     """The runner inside whatever firmware a board holds."""
+    if port == "auto" and not probes.find_probes():
+        attached = ", ".join(str(known) for known in sorted(list_ports.comports()) if known.vid) or "none"
+        raise Unplugged(
+            f"'auto' finds only an ST-LINK, so give your board's serial device. USB serial ports: {attached}"
+        )
     with _open_device(port, baud or OWN_FIRMWARE_BAUD) as line:
         link = PacedLink(line)
         with waiting("Waiting for the firmware"):

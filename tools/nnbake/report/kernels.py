@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from nnbake.apps.activity.front_end import Cost
+from nnbake.common.targets import TIME_UNITS
 from nnbake.ir.steps import Step
 from nnbake.report.terminal import Rows
 
@@ -18,7 +19,8 @@ def kernel_rows(
     total = sum(cycles) + (front_end.cycles if front_end else 0)
 
     def time(spent: int, macs: int) -> list[str]:
-        return [f"{spent:,}", f"{spent / macs:.2f}" if macs else "", f"{spent / (total or 1):.1%}"]
+        per_mac = f"{spent / macs:.2f}" if macs and counts not in TIME_UNITS else ""
+        return [f"{spent:,}", per_mac, f"{spent / (total or 1):.1%}"]
 
     rows = [["", "layers", "kernel", "result", "MACs", counts, "a MAC", "share", "RAM", "flash"]]
     if own := front_end:

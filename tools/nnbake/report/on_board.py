@@ -5,6 +5,7 @@ from rich.text import Text
 
 from nnbake.boards import BareCore, Hardware
 from nnbake.boards.bare import MEMORY_MIB
+from nnbake.common.targets import TIME_UNITS
 from nnbake.device import Bench, Validation
 from nnbake.device.origin import as_words
 from nnbake.device.ports import VIRTUAL
@@ -73,19 +74,19 @@ def bench_facts(result: Bench) -> dict[str, str]:
 
 
 def _time_facts(result: Bench) -> dict[str, str]:
-    setting, macs = result.setting, result.compiled.macs
+    setting = result.setting
     if result.cycles is None:
         return {"Time": "unknown: the firmware's nnbake_port has no ticks"}
     fewest, most = min(result.run_cycles), max(result.run_cycles)
     if not most:
         return {"Time": "unknown: the firmware's timer did not advance. Start it, or give the port a finer one"}
     spread = f" ({fewest:,} to {most:,} over {len(result.run_cycles)} inputs)" if fewest < most else ""
-    per_mac = f", {result.cycles / macs:.2f} a MAC" if macs else ""
+    per_mac = "" if result.cycles_per_mac is None else f", {result.cycles_per_mac:.2f} a MAC"
     whose = f" on {setting.core}" if setting.caveat else ""
     rows = {"Inference": f"{result.cycles:,} {setting.counts}{whose}{per_mac}{spread}"}
     if result.milliseconds is not None:
         rows["Time"] = f"{result.milliseconds:,.3f} ms" + (", modelled" if setting.virtual else "")
-        if setting.counts in ("microseconds", "ticks") and setting.clock_hz:
+        if setting.counts in TIME_UNITS and setting.clock_hz:
             rows["Cycles"] = f"about {result.milliseconds * setting.clock_hz / 1000:,.0f}, from the time and the clock"
     elif setting.virtual:
         rows["Time"] = "unknown: this core has no timing model, so instructions are counted"
