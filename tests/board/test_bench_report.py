@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from nnbake.apps.activity.front_end import limits
 from nnbake.cli import main
 from nnbake.common.paths import MODELS
+from nnbake.compiler import Compiler
 from support.pages import Page
 
 
@@ -22,13 +22,13 @@ def test_the_report_shows_what_the_board_counted(tmp_path):
 @pytest.mark.parametrize("command", ["bench", "validate"])
 def test_the_report_reuses_the_plan_that_ran(command, tmp_path, monkeypatch):
     """The report also plans for other boards and other amounts of RAM, but those have other options."""
-    plans, compile_model = [], limits.compile_model
+    plans, compile_model = [], Compiler.compile
 
-    def counted(model, options):
+    def counted(compiler, options):
         plans.append(replace(options, name=""))
-        return compile_model(model, options)
+        return compile_model(compiler, options)
 
-    monkeypatch.setattr(limits, "compile_model", counted)
+    monkeypatch.setattr(Compiler, "compile", counted)
     words = [command, MODELS / "ubottlenet.tflite", "--board", "cloudjam", "--report", tmp_path / "page.html"]
     assert CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False).exit_code == 0
     assert plans.count(plans[0]) == 1
