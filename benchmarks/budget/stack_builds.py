@@ -11,19 +11,12 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from budget.call_graph import CallGraph, Depth
+from nnbake.build.toolchain import CORE_FLAGS, ZIG_FLAGS
 from nnbake.common.files import write_files
 
 _ZIG = (sys.executable, "-m", "ziglang", "cc", "-fno-sanitize=all", "-fno-stack-protector", "-fno-unwind-tables")
-_ARM = {  # the flags of GCC and Clang, and Zig's name for the same processor
-    "cortex-m0": ("-mcpu=cortex-m0", "cortex_m0"),
-    "cortex-m3": ("-mcpu=cortex-m3", "cortex_m3"),
-    "cortex-m4": ("-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard", "cortex_m4+vfp4d16sp"),
-    "cortex-m7": ("-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard", "cortex_m7+fp_armv8d16"),
-    "cortex-m33": ("-mcpu=cortex-m33 -mfpu=fpv5-sp-d16 -mfloat-abi=hard", "cortex_m33+dsp+fp_armv8d16sp"),
-}
-_RISCV = ("-target", "riscv32-freestanding", "-mcpu=generic_rv32+m+c")
 
-CORES = (*_ARM, "riscv32")
+CORES = tuple(ZIG_FLAGS)
 COMPILERS = ("gcc", "clang", "zig")  # Zig holds a newer Clang, and is the only one here that links RISC-V.
 LEVELS = ("-O0", "-Og", "-O1", "-O2", "-O3", "-Os")
 
@@ -57,7 +50,7 @@ class Build:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             write_files(folder, {**files, "all.c": f'#include "net.c"\nconst void *const roots[] = {{{roots}}};\n'})
-            linker = (*_ZIG, *_RISCV, "-O2") if self.core == "riscv32" else (*self._gcc(), "-nostartfiles")
+            linker = (*self._compiler(), "-O2") if self.core == "riscv32" else (*self._gcc(), "-nostartfiles")
             for command in (
                 [*self._compiler(), *self.flags.split(), "-ffunction-sections", "-c", "all.c", "-o", "net.o"],
                 [*linker, "-g", "-Wl,--gc-sections,-e,roots", "net.o", "-o", "net.elf"],
@@ -67,17 +60,14 @@ class Build:
             return Proof(max(map(graph.deepest, entries)), _last_word(folder / "net.elf", "roots"))
 
     def _gcc(self) -> tuple[str, ...]:
-        return "arm-none-eabi-gcc", "-mthumb", *_ARM[self.core][0].split()
+        return "arm-none-eabi-gcc", *CORE_FLAGS[self.core]
 
     def _compiler(self) -> tuple[str, ...]:
         if self.compiler == "gcc":
             return self._gcc()
-        if self.core == "riscv32":
-            return *_ZIG, *_RISCV
-        flags, zig_name = _ARM[self.core]
-        if self.compiler == "clang":
-            return "clang", "--target=arm-none-eabi", "-ffreestanding", *flags.split()
-        return *_ZIG, "-target", f"thumb-freestanding-eabi{'hf' if 'hard' in flags else ''}", f"-mcpu={zig_name}"
+        if self.compiler == "clang" and self.core != "riscv32":
+            return "clang", "--target=arm-none-eabi", "-ffreestanding", *CORE_FLAGS[self.core]
+        return *_ZIG, *ZIG_FLAGS[self.core]
 
 
 def _last_word(path: Path, array: str) -> int:

@@ -23,7 +23,7 @@ def project(tmp_path, pytestconfig):
 @pytest.mark.parametrize(
     ("arguments", "status", "texts"),
     [
-        ("-m pytest --board iot01a", 0, ["nnbake: board iot01a, port virtual", "2 passed"]),
+        ("-m pytest --board nucleo_h743", 0, ["nnbake: board nucleo_h743, port virtual", "2 passed"]),
         ("-m pytest --board uno", 4, ["no board named 'uno'"]),
         (
             "-m pytest --core cortex-m7 --ram 6k",
