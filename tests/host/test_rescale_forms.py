@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nnbake.backends.portable.rescale_forms import cheapest_form
+from nnbake.backends.portable.rescale_forms import cheapest_form, cheapest_in_c
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 
 
@@ -12,9 +12,13 @@ def by_instructions(form, sums):
     sums = sums + (form.bias - form.rescale.bias)[:, None]
     if form.kind == "scaled":
         result = ((sums * words[0] >> 32) + words[1]) >> form.shift
+        result -= form.lift
     elif form.kind == "twice":
         high = sums + ((sums * words[0] + 2**31) >> 32)
         result = ((2**31 - (high - (high < 0) * form.signed) * words[1]) >> 32) + form.rescale.zero_point
+    elif form.kind == "shifted":
+        high = sums + ((sums * words[0] + 2**31) >> 32)
+        result = (((high - (high < 0)) >> words[1]) + 2 * form.rescale.zero_point + 1) >> 1
     else:
         result = (sums * words[0] + (words[1] % 2**32 + (words[2] << 32)) - (sums < 0)) >> 32 >> words[3]
     return np.clip(result, form.rescale.low, form.rescale.high)
@@ -31,14 +35,19 @@ def random_rescale(rng, rounding):
 
 
 @pytest.mark.parametrize(
-    ("rounding", "kinds"),
-    [(Rounding.TWICE, {"scaled", "twice"}), (Rounding.FLOAT, {"scaled", "long"}), (Rounding.SHORT, {"scaled"})],
+    ("cheapest", "rounding", "kinds"),
+    [
+        (cheapest_form, Rounding.TWICE, {"scaled", "twice"}),
+        (cheapest_form, Rounding.FLOAT, {"scaled", "long"}),
+        (cheapest_form, Rounding.SHORT, {"scaled"}),
+        (cheapest_in_c, Rounding.TWICE, {"scaled", "shifted"}),
+    ],
 )
-def test_forms_equal_the_formula(rounding, kinds):
+def test_forms_equal_the_formula(cheapest, rounding, kinds):
     rng, seen = np.random.default_rng(0), set()
     for _ in range(80):
         rescale = random_rescale(rng, rounding)
-        form = cheapest_form(rescale)
+        form = cheapest(rescale)
         steps = ((np.arange(-130, 130) - rescale.zero_point - 0.5) / rescale.scales[:, None]).astype(np.int64)
         sums = np.hstack([steps + near for near in range(-4, 5)] + [rng.integers(-(2**23), 2**23, (8, 500))])
         sums = np.clip(sums, rescale.least[:, None], rescale.most[:, None])

@@ -15,6 +15,7 @@ from nnbake.backends.portable import (
     matrix_product,
     matrix_vector,
     pooling,
+    quantize_search,
     reduction,
     resize,
     svdf,
@@ -32,7 +33,7 @@ CORTEX_M3 = Machine(
     data_cache_bytes=232,
     fetch_cycles_per_byte=0.35,
     flash_cycles_per_byte=0.5,
-    copy_cycles_per_byte=1.75,  # newlib's memmove takes 1.4 between aligned addresses, and 6 between others
+    copy_cycles_per_byte=1.35,  # move.c.j2 takes 1.1 between aligned addresses, and 3.5 between others
     float_cycles=40,  # a call of the compiler's own routine
     stack_bytes=640,  # benchmarks/stack.py proves it; a Cortex-M0 at -O3 needs most
     float_library_bytes=1450,
@@ -57,8 +58,8 @@ BACKEND = Backend(
         problems.Lstm: lstm.lstm,
         problems.MatrixProduct: matrix_product.matrix_product,
         problems.MatrixVector: matrix_vector.matrix_vector,
-        problems.Pooling: pooling.pooling,
-        problems.Quantize: elementwise.quantize,
+        problems.Pooling: pooling.in_fours,
+        problems.Quantize: quantize_search.quantize,
         problems.Requantize: elementwise.requantize,
         problems.ShiftIn: copies.shift_in,
         problems.Sigmoid16: elementwise.sigmoid16,

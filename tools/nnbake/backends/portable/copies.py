@@ -12,6 +12,8 @@ _LONGEST_INLINE_COPY = 16  # bytes; copy_run.j2 calls move() for more
 _TURN_CYCLES = 4.5
 _MOVE_CALL_CYCLES = 30
 _MOVE_TAIL_CYCLES = 4  # for each byte after the last whole 16
+_WORD_MOVE_CYCLES = 1.0  # for each byte
+_BYTE_MOVE_CYCLES = 3.6
 _TABLE_CYCLES = 1.5  # to look up a turn's offset
 _FILL_CYCLES = 0.6  # for each element of padding
 
@@ -21,6 +23,12 @@ def run_cycles(size: int, machine: Machine) -> float:
     if size <= _LONGEST_INLINE_COPY:
         return _TURN_CYCLES + size
     return _MOVE_CALL_CYCLES + machine.copy_cycles_per_byte * size + _MOVE_TAIL_CYCLES * (size % 16)
+
+
+def move_cycles(size: int, aligned: bool) -> float:
+    """The cycles for one call of move.c.j2, between addresses that are both multiples of four or not."""
+    in_words = size - size % 16 if aligned else 0
+    return _MOVE_CALL_CYCLES + _WORD_MOVE_CYCLES * in_words + _BYTE_MOVE_CYCLES * (size - in_words)
 
 
 def copy(problem: Copy, machine: Machine) -> Kernel:

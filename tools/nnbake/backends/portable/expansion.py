@@ -21,16 +21,11 @@ _CODE_BYTES = 200
 _TAP_CYCLES = 11
 _PIXEL_CYCLES = 2
 _CHANNEL_CYCLES = 9.5
-_COPIED_CHANNEL_CYCLES = 1.1  # without pooling, a pixel is a plain copy from the table
+_COPIED_CHANNEL_CYCLES = 3  # from the table
 
 
 def table_cycles_in_c(problem: Expansion) -> float:
-    taps = problem.y.taps * problem.x.taps
-    return (
-        taps * _TAP_CYCLES
-        + _PIXEL_CYCLES
-        + problem.channels * (_CHANNEL_CYCLES if taps > 1 else _COPIED_CHANNEL_CYCLES)
-    )
+    return problem.y.taps * problem.x.taps * _TAP_CYCLES + _PIXEL_CYCLES + problem.channels * _COPIED_CHANNEL_CYCLES
 
 
 def expansion(problem: Expansion, machine: Machine, table_cost: TableCost = table_cycles_in_c) -> Kernel:

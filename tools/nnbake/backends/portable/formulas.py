@@ -80,7 +80,8 @@ def _addition(problem: Binary, clamp: list[int]) -> Formula:
         second = multiply_rounding_twice((stored - b.zero_point) * gain, *for_b)
         results = multiply_rounding_twice(first[:, None] + sign * second, *for_sum) + output.zero_point
         if formula := _weighted_sum(a.scale / output.scale, sign * b.scale / output.scale, results, problem.limits):
-            return replace(formula, values={"unsigned": unsigned})
+            whole_range = problem.limits == (stored[0], stored[-1])
+            return replace(formula, values={"unsigned": unsigned, "whole_range": whole_range})
     words = [gain, a.zero_point, for_a[0], -for_a[1], b.zero_point, for_b[0], -for_b[1], sign, *for_sum]
     return Formula("add", [*words, *clamp], cycles_each=39)
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from nnbake.backends.kernel import Code, Kernel, Rows, Variant, Window, bands
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.projection import Offer, Projector, Projectors, offer_in_c, scaling_words
+from nnbake.backends.portable.projection import Offer, Projector, Projectors, scaling_words
+from nnbake.backends.portable.projectors import offer_in_c
 from nnbake.ir.arithmetic import lstm_curves, round_up
 from nnbake.ir.problems import Lstm
 
@@ -35,7 +36,7 @@ class CellCost(NamedTuple):
 
 
 _COMPUTED = CellCost(cycles_each=560, code_bytes=700)
-_TABLED_IN_C = CellCost(cycles_each=200, code_bytes=700)
+_TABLED_IN_C = CellCost(cycles_each=175, code_bytes=520)
 
 
 @dataclass(frozen=True)

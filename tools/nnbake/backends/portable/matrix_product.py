@@ -11,7 +11,7 @@ from nnbake.backends.portable.weights import LANES
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import MatrixProduct, row_count
 
-_TERM_CYCLES = 22  # for one element of a row and four columns
+_TERM_CYCLES = 18  # for one element of a row and four columns
 _LONG_SUM_CYCLES = 20  # more, where the sums take 64 bits
 _TILE_CYCLES = 25
 _CODE_BYTES = 450

@@ -1,31 +1,78 @@
-"""A matrix times one vector, four rows at a time."""
+"""A matrix times one vector: as quads.py does it, or else four rows at a time with one product in each multiply."""
+
+from functools import partial
 
 import numpy as np
 
-from nnbake.backends.kernel import Code, Kernel, whole
+from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.rescale_forms import cheapest_form
-from nnbake.backends.portable.weights import byte_offset, stream
+from nnbake.backends.portable import quads
+from nnbake.backends.portable.pairs import signed_zero_point
+from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c
+from nnbake.backends.portable.weights import LANES, byte_offset, interleaved
+from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import MatrixVector
 
-PRODUCT_CYCLES = 4.1  # in four_rows.j2
-_LONG_SUM_CYCLES = 3  # more, where the sums take 64 bits
-_ROW_CYCLES = 23
+PRODUCT_CYCLES = 3.05  # in four_rows.j2
+_WIDE_SUM_CYCLES = 2  # more, where the sums are unsigned or take 64 bits
+_ROW_CYCLES = 17
+_CODE_BYTES = 170
+_COLUMN_BYTES = 36
+
+_PANEL_SIZES = ((128, 256), (32, 64))  # the most rows in a panel, and columns in a chunk
+_PANEL_ROW_CYCLES = 9
+_PANEL_DRIVER_BYTES = 170
 
 
 def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
-    matrix, form = problem.matrix, cheapest_form(problem.rescale)
-    values = {
-        "form": form,
-        "inputs": matrix.shape[1],
-        "outputs": len(matrix),
-        "output": problem.output,
-        "offset": byte_offset(matrix),
-    }
-    starts, zero_point = form.bias, problem.source.zero_point
-    if form.kind != "plain":  # a 32-bit sum may wrap on the way, so it can start with the zero point's share
-        starts, zero_point = starts - zero_point * matrix.sum(1, dtype=np.int64), 0
-    code = Code("matrix_vector", values | {"zero_point": zero_point}, {"stream": stream(starts, matrix, form.words)})
-    cycles = matrix.size * (PRODUCT_CYCLES + (_LONG_SUM_CYCLES if form.kind == "plain" else 0))
-    cycles += len(matrix) * (form.cycles_in_c + _ROW_CYCLES) + machine.flash_cycles_per_byte * code.constant_bytes
-    return whole(problem, machine, code, cycles=cycles, code_bytes=350)
+    matrix, form = problem.matrix, cheapest_in_c(problem.rescale)
+    variants = [_four_rows(problem, machine, form)]
+    if problem.source.itemsize == 1 and quads.suits(matrix) and form.kind != "plain":
+        (rows, columns), split = matrix.shape, quads.Split(matrix)
+        sizes = ((min(round_up(rows, LANES), most), ceil_div(columns, widest)) for most, widest in _PANEL_SIZES)
+        for panel_rows, chunks in dict.fromkeys(sizes):
+            panels = quads.Panels(split, panel_rows, chunks)
+            if (chunks - 1) * panels.quads * 4 < columns:  # no chunk is left empty by rounding them up to whole quads
+                variants.append(_in_panels(problem, machine, form, panels))
+    return Kernel(problem, lambda band: variants)
+
+
+def _channels(problem: MatrixVector, form: Form, zero_point: int) -> np.ndarray:
+    """Each row gets the rest of its sum, and its rescaling words. They lie apart from the weights, which the steps of
+    an unrolled layer can then share."""
+    form = form.adding(-zero_point * problem.matrix.sum(1, dtype=np.int64))
+    return np.column_stack([form.bias, form.words]).astype(np.int32)
+
+
+def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
+    matrix = problem.matrix
+    sum_type = form.sum_type(matrix, 1 << (8 if problem.source.itemsize == 1 else 15))
+
+    def code() -> Code:
+        offset, channels = byte_offset(matrix), _channels(problem, form, problem.source.zero_point)
+        values = {"form": form, "inputs": matrix.shape[1], "outputs": len(matrix), "output": problem.output}
+        constants = {"weights": interleaved(matrix - offset), "channels": channels}
+        return Code("matrix_vector", values | {"offset": offset, "type": sum_type}, constants)
+
+    rows = round_up(len(matrix), LANES)
+    size = rows * (matrix.shape[1] + 4 * (1 + form.word_count))
+    cycles = rows * matrix.shape[1] * (PRODUCT_CYCLES + (0 if sum_type == "int32_t" else _WIDE_SUM_CYCLES))
+    cycles += len(matrix) * (form.cycles_in_c + _ROW_CYCLES) + machine.flash_cycles_per_byte * size
+    code_bytes = _CODE_BYTES + form.bytes_in_c + _COLUMN_BYTES * min(matrix.shape[1], 8 + matrix.shape[1] % 8)
+    return Variant(code, cycles + machine.call(code_bytes), size + code_bytes)
+
+
+def _in_panels(problem: MatrixVector, machine: Machine, form: Form, panels: quads.Panels) -> Variant:
+    code_bytes = panels.code_bytes + quads.STAGE_BYTES + _PANEL_DRIVER_BYTES
+    cycles = panels.cycles(machine) + panels.stage_cycles * (panels.count if panels.chunks > 1 else 1)
+    row_bytes = 4 * (1 + form.word_count)
+    cycles += panels.rows * (form.cycles_in_c + _PANEL_ROW_CYCLES + machine.flash_cycles_per_byte * row_bytes)
+    flash = panels.stream_bytes + panels.rows * row_bytes + code_bytes
+    scratch = 4 * (panels.panel_rows + quads.QUAD_WORDS * panels.quads)
+    return Variant(partial(_panel_code, problem, form, panels), cycles + machine.call(code_bytes), flash, scratch)
+
+
+def _panel_code(problem: MatrixVector, form: Form, panels: quads.Panels) -> Code:
+    constants = {"stream": panels.stream(), "channels": _channels(problem, form, signed_zero_point(problem.source))}
+    values = {"panels": panels, "form": form, "source": problem.source, "output": problem.output}
+    return Code("matrix_vector_quads", values, constants)

@@ -14,6 +14,16 @@ _WINDOW_ROW_CYCLES = 6
 _PIXEL_CYCLES = 20
 _DIVISION_CYCLES = 18
 
+_MOST_CHANNELS = 4
+_LARGEST_UNROLLED_WINDOW = 9  # as in pool_channels.c.j2
+_SUM_CYCLES = 2.3  # for one channel of one tap
+_MAXIMUM_CYCLES = 4
+_TURN_CYCLES = 5
+_GROUP_CYCLES = 10
+_STEP_CYCLES = 8  # for each pixel
+_EXTENT_CYCLES = 40  # instead, where it has to find how much of its window is padding
+_CONSTANT_DIVISION_CYCLES = 13
+
 
 class Reducer(NamedTuple):
     """A back end may have a routine that reduces several channels of one window at once."""
@@ -22,6 +32,7 @@ class Reducer(NamedTuple):
     channels: int
     tap_cycles: float
     call_cycles: float
+    sum_type: str = "i16"
 
 
 ONE_CHANNEL = Reducer(None, channels=1, tap_cycles=5.5, call_cycles=0)
@@ -34,6 +45,24 @@ def pooling(problem: Pooling, machine: Machine, reducer: Reducer = ONE_CHANNEL) 
         window += _DIVISION_CYCLES * reducer.channels
     code = Code("pooling", {"pool": problem, "reducer": reducer, "limits": clamp_of(problem)})
     return pooling_kernel(problem, machine, code, ceil_div(problem.depth, reducer.channels) * window + _PIXEL_CYCLES)
+
+
+def in_fours(problem: Pooling, machine: Machine) -> Kernel:
+    """Up to four channels share each turn of the loops, and the smallest windows have no loops."""
+    if problem.depth == 1:
+        return pooling(problem, machine)
+    channels, taps = min(problem.depth, _MOST_CHANNELS), problem.y.taps * problem.x.taps
+    reducer = Reducer("pool_channels", channels, tap_cycles=0, call_cycles=0, sum_type="int32_t")
+    window = channels * taps * (_SUM_CYCLES if problem.average else _MAXIMUM_CYCLES) + _GROUP_CYCLES
+    if not is_unpadded(problem) or taps > _LARGEST_UNROLLED_WINDOW:
+        window += taps * _TURN_CYCLES + problem.y.taps * _WINDOW_ROW_CYCLES
+    elif not problem.average:
+        window -= channels * (_MAXIMUM_CYCLES - _SUM_CYCLES)
+    if problem.average:
+        window += channels * (_CONSTANT_DIVISION_CYCLES if is_unpadded(problem) else _DIVISION_CYCLES)
+    pixel = ceil_div(problem.depth, channels) * window + (_STEP_CYCLES if is_unpadded(problem) else _EXTENT_CYCLES)
+    code = Code("pooling", {"pool": problem, "reducer": reducer, "limits": clamp_of(problem)})
+    return pooling_kernel(problem, machine, code, pixel)
 
 
 def clamp_of(problem: Pooling) -> Limits | None:

@@ -1,15 +1,11 @@
 """Ways to run a projection. The LSTM and SVDF kernels take them from whichever back end they serve."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.matrix_vector import PRODUCT_CYCLES
-from nnbake.backends.portable.weights import LANES, stream
-from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.arithmetic.fixed_point import quantize_multiplier
 from nnbake.ir.problems import Projection
 
@@ -72,54 +68,3 @@ def scaling_words(scales: np.ndarray) -> np.ndarray:
 def left_shifts(scales: np.ndarray) -> list[int | None]:
     """A scale of 0.5 or more has a left shift in place of the second rounding."""
     return [int(e) if e >= 0 and m else None for m, e in zip(*quantize_multiplier(scales), strict=True)]
-
-
-@dataclass(frozen=True, eq=False)
-class _FourRows:
-    projection: Projection
-    machine: Machine
-
-    widen_template: ClassVar[str] = "widen"
-    project_template: ClassVar[str] = "project"
-    widen_code_bytes: ClassVar[int] = 30
-    vectors = 1
-    scratch = 0
-    code_bytes = 450
-    _ROW_CYCLES = 25
-    _ELEMENT_CYCLES = 4
-
-    @property
-    def inputs(self) -> int:
-        return self.projection.matrix.shape[1]
-
-    @property
-    def left_shifts(self) -> list[int | None]:
-        return left_shifts(self.projection.scales)
-
-    @property
-    def vector_words(self) -> int:
-        return ceil_div(self.inputs, 2)
-
-    @property
-    def stream_bytes(self) -> int:
-        return 8 * LANES + len(self.projection.matrix) * (4 + self.inputs)
-
-    @property
-    def widen_cycles(self) -> float:
-        return self._ELEMENT_CYCLES * self.inputs
-
-    def cycles(self, count: int, in_ram: bool = False) -> float:
-        matrix = self.projection.matrix
-        stalls = 0 if in_ram else self.machine.flash_cycles_per_byte * self.stream_bytes
-        return count * (PRODUCT_CYCLES * matrix.size + self._ROW_CYCLES * len(matrix) + stalls)
-
-    def stream(self) -> np.ndarray:
-        """The rescaling words come first, and then each group's biases and weights."""
-        matrix, bias = self.projection.matrix, self.projection.bias
-        no_words = np.zeros((len(matrix), 0), np.int32)
-        groups = stream(np.zeros(len(matrix)) if bias is None else bias, matrix, no_words)
-        return np.concatenate([scaling_words(self.projection.scales).ravel(), groups.ravel()])
-
-
-def offer_in_c(projection: Projection, machine: Machine) -> Sequence[Projectors]:
-    return [Projectors(_FourRows(projection, machine))]

@@ -3,10 +3,11 @@
 Rescaling is monotone, so a form is proved equal by checking the sums at which the output steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnbake.backends.portable.weights import sum_type
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 
 _WORD = 1 << 32
@@ -19,6 +20,7 @@ class Form:
 
     scaled  (high word of sum * m, plus c) >> shift, with one shift for all channels
     twice   LiteRT's two roundings, as two rounding high multiplies
+    shifted the same, as one rounding high multiply and a rounding shift, in C only
     long    (sum * m + a 64-bit constant) >> the channel's own shift
     plain   LiteRT's formula itself, in C only, on a 64-bit sum; its bias is among the words
     """
@@ -28,6 +30,7 @@ class Form:
     bias: np.ndarray
     words: np.ndarray  # int32, a row for each channel
     shift: int = 0
+    lift: int = 0  # the words add this to each result, and it is taken off again after the clamp
 
     @property
     def largest(self) -> np.ndarray:
@@ -48,7 +51,30 @@ class Form:
     def cycles_in_c(self) -> int:
         """The cycles for one output, with loading its words, clamping it and storing it."""
         plain = 110 if self.rescale.rounding is Rounding.FLOAT else 53
-        return {"scaled": 12, "twice": 28, "long": 24, "plain": plain}[self.kind]
+        clamp = 0 if self._saturates else 4
+        return {"scaled": 9 + clamp, "shifted": 14 + clamp, "twice": 28, "long": 24, "plain": plain}[self.kind]
+
+    @property
+    def _saturates(self) -> bool:
+        """The clamp is then one instruction, on a core that has it."""
+        return (self.rescale.low + self.lift, self.rescale.high + self.lift) == (0, 255)
+
+    @property
+    def bytes_in_c(self) -> int:
+        """The code for one output takes so many."""
+        own = {"scaled": 20, "shifted": 36, "twice": 40, "long": 40, "plain": 200}[self.kind]
+        return own if self._saturates else own + 12
+
+    def sum_type(self, weights: np.ndarray, largest_input: int) -> str:
+        """This C type holds the sums of products with these weights."""
+        narrow = sum_type(self.bias, weights, largest_input)
+        return "uint64_t" if self.kind == "plain" and narrow != "int32_t" else narrow
+
+    def adding(self, amounts: np.ndarray) -> "Form":
+        """Each sum also takes in its amount, such as the share of a zero point that the products leave out."""
+        if self.kind == "plain":
+            return plain_form(replace(self.rescale, bias=self.rescale.bias + amounts))
+        return replace(self, bias=self.bias + amounts)  # a 32-bit sum may wrap on the way
 
 
 def cheapest_form(rescale: Rescale) -> Form:
@@ -59,6 +85,23 @@ def cheapest_form(rescale: Rescale) -> Form:
         if form and form.largest.max() < 1 << 31:
             return form
     return plain_form(rescale)
+
+
+def cheapest_in_c(rescale: Rescale) -> Form:
+    """Many cores are slow at long multiplies, and compilers find their saturating instructions only for a range
+    that starts at zero."""
+    form = cheapest_form(rescale)
+    lift = -rescale.low if rescale.high - rescale.low < 256 else 0
+    if form.kind == "scaled":
+        return replace(form, words=_words(form.words[:, 0], form.words[:, 1] + (lift << form.shift)), lift=lift)
+    if form.kind == "twice" and form.largest.max() < 1 << 30:
+        return Form("shifted", rescale, form.bias, shifted_words(*rescale.multipliers), lift=lift)
+    return form
+
+
+def shifted_words(multiplier: np.ndarray, exponent: np.ndarray) -> np.ndarray:
+    """Each scale, which must be below 0.5, gets the two words of rescale_shifted in rescale.c.j2."""
+    return _words(2 * multiplier - _WORD, np.where(multiplier > 0, -1 - exponent, 31))
 
 
 def plain_form(rescale: Rescale) -> Form:

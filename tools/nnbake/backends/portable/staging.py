@@ -59,4 +59,4 @@ class Staging:
         return rows * row + _CALL_CYCLES * (1 if self.is_dense else rows * calls_each_row)
 
 
-IN_C = StagingCost(element=7, padding=1, pixel=2)
+IN_C = StagingCost(element=4.5, padding=1, pixel=2)

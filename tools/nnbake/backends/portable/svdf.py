@@ -4,7 +4,8 @@ import numpy as np
 
 from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.projection import Offer, Projector, offer_in_c
+from nnbake.backends.portable.projection import Offer, Projector
+from nnbake.backends.portable.projectors import offer_in_c
 from nnbake.ir import Tensor
 from nnbake.ir.arithmetic.fixed_point import multiplier_words
 from nnbake.ir.problems import Svdf
@@ -15,7 +16,7 @@ _UNIT_CYCLES = 22
 _BATCH_CYCLES = 60
 
 
-def svdf(problem: Svdf, machine: Machine, offer: Offer = offer_in_c, cycles_each_word: float = 26.5) -> Kernel:
+def svdf(problem: Svdf, machine: Machine, offer: Offer = offer_in_c, cycles_each_word: float = 17) -> Kernel:
     """`cycles_each_word` is what svdf_memory takes for two steps of one filter's history."""
     source, output, delays = problem.source, problem.output, _delay_order(problem.time_weights)
     (batches, depth), (filters, words), rows = source.shape, delays.shape, len(problem.features.matrix)

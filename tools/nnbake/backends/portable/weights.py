@@ -32,12 +32,7 @@ def interleaved(matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(columns).view(np.int32)[..., 0]
 
 
-def stream(starts: np.ndarray, matrix: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """Each group gets a row: the first values of its sums, its weights, and the words that rescale each sum."""
-    own_words = grouped(words, LANES)
-    parts = (
-        grouped(starts, LANES).astype(np.int32),
-        interleaved(matrix - byte_offset(matrix)),
-        own_words.reshape(len(own_words), LANES * words.shape[1]),
-    )
-    return np.hstack(parts)
+def sum_type(starts: np.ndarray, weights: np.ndarray, largest_input: int) -> str:
+    """GCC reorders unsigned sums and then spills them, so sums are signed wherever they cannot overflow on the way."""
+    magnitudes = np.abs(weights.reshape(len(weights), -1).astype(np.int16)).sum(1, dtype=np.int64)
+    return "int32_t" if (np.abs(starts) + magnitudes * largest_input).max() < 1 << 31 else "uint32_t"
