@@ -35,6 +35,7 @@ _FOR_SPEED = (
     kernels.rearrangements,
     kernels.channel_parts,
     kernels.variables,
+    kernels.fallbacks,
     kernels.float_layers,
     kernels.float_recurrent,
     kernels.float_functions,

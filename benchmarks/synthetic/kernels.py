@@ -180,6 +180,14 @@ def channel_parts(b: Builder) -> list[Tensor]:
     return [b.concatenate([first, b.conv(second, 8, 1), b.logistic(third)])]
 
 
+@_model
+def fallbacks(b: Builder) -> list[Tensor]:
+    """In plain C, these layers cannot take the kernels that work on several bytes at once."""
+    first, second = b.split(b.input((1, 8, 8, 16), "int16"), 2)
+    floats, pooled = b.input(_IMAGE, "float32"), b.pool(b.input((1, 24, 24, 1)), "max", 4, 4)
+    return [b.conv(first, 8, 1), b.conv(second, 8, 1), pooled, b.quantize(floats, "int16")]
+
+
 @_float_model
 def float_layers(b: Builder) -> list[Tensor]:
     x = b.depthwise(b.conv(b.input((1, 8, 8, 4)), 8, activation="relu"))

@@ -49,12 +49,13 @@ def pooling(problem: Pooling, machine: Machine, reducer: Reducer = ONE_CHANNEL) 
 
 def in_fours(problem: Pooling, machine: Machine) -> Kernel:
     """Up to four channels share each turn of the loops, and the smallest windows have no loops."""
-    if problem.depth == 1:
-        return pooling(problem, machine)
     channels, taps = min(problem.depth, _MOST_CHANNELS), problem.y.taps * problem.x.taps
+    has_loops = not is_unpadded(problem) or taps > _LARGEST_UNROLLED_WINDOW
+    if has_loops and channels == 1:
+        return pooling(problem, machine)
     reducer = Reducer("pool_channels", channels, tap_cycles=0, call_cycles=0, sum_type="int32_t")
     window = channels * taps * (_SUM_CYCLES if problem.average else _MAXIMUM_CYCLES) + _GROUP_CYCLES
-    if not is_unpadded(problem) or taps > _LARGEST_UNROLLED_WINDOW:
+    if has_loops:
         window += taps * _TURN_CYCLES + problem.y.taps * _WINDOW_ROW_CYCLES
     elif not problem.average:
         window -= channels * (_MAXIMUM_CYCLES - _SUM_CYCLES)
