@@ -16,8 +16,9 @@ from nnbake.ir.problems import MatrixVector
 PRODUCT_CYCLES = 3.05  # in four_rows.j2
 _WIDE_SUM_CYCLES = 2  # more, where the sums are unsigned or take 64 bits
 _ROW_CYCLES = 17
-_CODE_BYTES = 170
-_COLUMN_BYTES = 36
+_OFFSET_CYCLES = 7  # for each input, where the weights are stored with an offset
+_CODE_BYTES = 120
+_PRODUCT_BYTES = 9
 
 _PANEL_SIZES = ((128, 256), (32, 64))  # the most rows in a panel, and columns in a chunk
 _PANEL_ROW_CYCLES = 9
@@ -46,19 +47,23 @@ def _channels(problem: MatrixVector, form: Form, zero_point: int) -> np.ndarray:
 
 def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
     matrix = problem.matrix
-    sum_type = form.sum_type(matrix, 1 << (8 if problem.source.itemsize == 1 else 15))
+    offset, largest_input = byte_offset(matrix), 1 << (8 if problem.source.itemsize == 1 else 15)
+    sum_type = form.sum_type(np.abs(matrix.astype(np.int16)) + 2 * abs(offset), largest_input)
 
     def code() -> Code:
-        offset, channels = byte_offset(matrix), _channels(problem, form, problem.source.zero_point)
+        channels = _channels(problem, form, problem.source.zero_point)
         values = {"form": form, "inputs": matrix.shape[1], "outputs": len(matrix), "output": problem.output}
         constants = {"weights": interleaved(matrix - offset), "channels": channels}
         return Code("matrix_vector", values | {"offset": offset, "type": sum_type}, constants)
 
     rows = round_up(len(matrix), LANES)
     size = rows * (matrix.shape[1] + 4 * (1 + form.word_count))
-    cycles = rows * matrix.shape[1] * (PRODUCT_CYCLES + (0 if sum_type == "int32_t" else _WIDE_SUM_CYCLES))
+    summed = rows if len(matrix) >= LANES else len(matrix) + 0.6  # fewer rows share each load of an input
+    cycles = summed * matrix.shape[1] * (PRODUCT_CYCLES + (0 if sum_type == "int32_t" else _WIDE_SUM_CYCLES))
     cycles += len(matrix) * (form.cycles_in_c + _ROW_CYCLES) + machine.flash_cycles_per_byte * size
-    code_bytes = _CODE_BYTES + form.bytes_in_c + _COLUMN_BYTES * min(matrix.shape[1], 8 + matrix.shape[1] % 8)
+    cycles += _OFFSET_CYCLES * matrix.shape[1] if offset else 0
+    unrolled = min(summed, LANES) * min(matrix.shape[1], 8 + matrix.shape[1] % 8)
+    code_bytes = _CODE_BYTES + form.bytes_in_c + round(_PRODUCT_BYTES * unrolled)
     return Variant(code, cycles + machine.call(code_bytes), size + code_bytes)
 
 

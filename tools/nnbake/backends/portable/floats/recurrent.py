@@ -13,7 +13,8 @@ from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.float_problems import FloatLstm, FloatSvdf
 
 _MOST_RESIDENT = 32768  # bytes of recurrent weights that may be copied to RAM, to spare each step the flash stalls
-_CELL_OPERATIONS = 270  # for one unit
+_CELL_OPERATIONS = 185  # on floats, for one unit
+_CELL_CYCLES = 85  # besides those
 _CELL_BYTES = 800
 _STEP_CYCLES = 40
 _HISTORY_CYCLES = 8  # for each step of one filter, besides its two operations
@@ -37,7 +38,7 @@ def lstm(problem: FloatLstm, machine: Machine, costs: TileCosts) -> Kernel:
 
     def variant(plan: RowsPlan, resident: int, band: int) -> Variant:
         code_bytes, calls = plan.code_bytes + _CELL_BYTES, ceil_div(steps, band) if runs_in_bands else 1
-        step = plan.cycles + units * _CELL_OPERATIONS * machine.float_cycles + _STEP_CYCLES
+        step = plan.cycles + units * (_CELL_OPERATIONS * machine.float_cycles + _CELL_CYCLES) + _STEP_CYCLES
         step += machine.fetch_cycles_per_byte * code_bytes + machine.flash_cycles_per_byte * (
             plan.stream_bytes - resident
         )
