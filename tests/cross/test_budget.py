@@ -77,7 +77,7 @@ def test_a_template_counts_only_if_its_code_ran():
 @needs_gcc
 def test_wrong_outputs_give_no_figures():
     compiled = compiled_case("pools", "cortex-m3")
-    source = compiled.files["net.c"].replace("value > total", "value < total")
+    source = compiled.files["net.c"].replace("x0 > total0", "x0 < total0")
     wrong = replace(compiled, files=compiled.files | {"net.c": source})
     with built(wrong, "cortex-m3") as program, pytest.raises(CheckFailed):
         program.measure()
