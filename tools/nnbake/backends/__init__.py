@@ -1,7 +1,5 @@
 """The back ends, and the table that says which one each core gets."""
 
-from dataclasses import replace
-
 from nnbake.backends import dsp, fpu, portable
 from nnbake.backends.backend import Backend
 from nnbake.common.targets import Core, FlashTiming
@@ -10,7 +8,7 @@ BACKENDS: dict[str, Backend] = {
     Core.CORTEX_M0: portable.BACKEND,
     Core.CORTEX_M3: portable.BACKEND,
     Core.CORTEX_M4: fpu.BACKEND,
-    Core.CORTEX_M7: replace(fpu.BACKEND, machine=dsp.CORTEX_M7),
+    Core.CORTEX_M7: dsp.on_cortex_m7(fpu.BACKEND),
     Core.CORTEX_M33: fpu.BACKEND,
     Core.RISCV32: portable.BACKEND,
     Core.GENERIC: portable.BACKEND,

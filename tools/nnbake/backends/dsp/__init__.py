@@ -63,3 +63,9 @@ BACKEND = Backend(
     filters={"thumb": thumb.c_string_lines},
     feature_macro="__ARM_FEATURE_DSP",
 )
+
+
+def on_cortex_m7(backend: Backend) -> Backend:
+    """The same kernels are weighed by the M7's costs, and their instructions are ordered for its pipeline."""
+    filters = {**backend.filters, "thumb": partial(thumb.c_string_lines, dual_issue=True)}
+    return replace(backend, machine=CORTEX_M7, filters=filters)

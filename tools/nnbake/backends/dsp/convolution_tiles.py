@@ -8,9 +8,8 @@ import numpy as np
 
 from nnbake.backends.dsp import smlad
 from nnbake.backends.dsp.convolution_loops import Reduction
-from nnbake.backends.dsp.issue_order import Instruction, load
 from nnbake.backends.dsp.rescaling import Rescaling
-from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, Load, Shape, Start
+from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, Load, Shape, Start, load
 from nnbake.backends.dsp.thumb import SHORT_LOAD_REACH
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
@@ -61,7 +60,7 @@ class _Patches:
     def weight_lag(self) -> int:
         return 4 if self.reduction.loops else 0
 
-    def load(self, run: Load) -> list[Instruction]:
+    def load(self, run: Load) -> list[str]:
         body, words = self.reduction.body, enumerate(run.registers, run.first)
         if run.of_weights:
             first = self.weight_lag or 4 * self.shape.rows  # with no loop, r1 stays before the biases
@@ -72,7 +71,7 @@ class _Patches:
             pair, pixel = divmod(word, PIXELS)
             advances = self.reduction.advances_for_free and (pair, pixel) == (len(body) - 1, 0)
             loads.append(load(register, "r0", 2 * body[pair] + self.input_lag + pixel * self.pixel_bytes, advances))
-        return sorted(loads, key=lambda instruction: "r0" in instruction.writes)
+        return sorted(loads, key=lambda text: text.endswith("!"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +121,7 @@ class Tiles:
     def products(self, walk: Walk, reduction: Reduction) -> str:
         """With no loop, the first pixel's sums take the biases from the second's as they go."""
         start, patches = Start.OWN if reduction.loops else Start.LAST_VECTOR, self.patches(walk, reduction)
-        return smlad.products(self.shape, len(reduction.body), patches, start, self.machine.dual_issue)
+        return smlad.products(self.shape, len(reduction.body), patches, start)
 
     def unpair(self) -> str:
         return smlad.unpair(self.shape, keep_gain=True)

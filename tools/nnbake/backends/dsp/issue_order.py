@@ -1,84 +1,161 @@
-"""Straight-line instructions with their dependences, and their order for a core that starts two at a time."""
+"""Ordering a routine's instructions for a core that starts two at a time, in order, as the Cortex-M7 does.
 
-from enum import Enum, auto
-from typing import NamedTuple
+Each run of straight code is list-scheduled: every cycle takes the pair that is ready and has the most work waiting on
+it. Registers stay as they are, so a template has to leave its values in enough of them for their work to overlap.
+"""
 
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 
-class Unit(Enum):
-    LOAD = auto()
-    MULTIPLY = auto()
-    EXTEND = auto()
-    ALU = auto()
+from nnbake.backends.dsp.instructions import FLAGS, LANE_FLAGS, Access, Instruction, Latency, Unit, conditional, parse
 
-
-class Instruction(NamedTuple):
-    text: str
-    unit: Unit
-    reads: tuple[str, ...]
-    writes: tuple[str, ...]
-    accumulates: str = ""  # a register that it reads later than the others
-
-
-def load(register: str, base: str, offset: int, advances: bool = False, mnemonic: str = "ldr") -> Instruction:
-    """If it `advances`, the base is left at the address that was read."""
-    text = f"{mnemonic} {register}, [{base}, #{offset}]{'!' if advances else ''}"
-    return Instruction(text, Unit.LOAD, (base,), (register, base) if advances else (register,))
+_CANDIDATES = 4  # that are tried as the first of a pair
+_BRANCH_LEAD = 3  # cycles: a mispredicted branch costs less if its flags were set this early
+_STORE_QUEUE = 5
+_NARROW_STORE_CYCLES = 4  # DTCM has ECC, so it reads, changes and writes back the word of a narrow store
+_ONE_EACH_CYCLE = int(Unit.SHIFTER | Unit.MULTIPLIER)
+_NEVER_SECOND = int(Unit.FIRST | Unit.ALONE)
+_MULTIPLIER, _SHIFT, _SHIFTER, _ALONE = map(int, (Unit.MULTIPLIER, Unit.SHIFT, Unit.SHIFTER, Unit.ALONE))
 
 
-def extend(target: str, source: str, odd_bytes: bool = False, unsigned: bool = False) -> Instruction:
-    text = f"{'uxtb16' if unsigned else 'sxtb16'} {target}, {source}{', ror #8' if odd_bytes else ''}"
-    return Instruction(text, Unit.EXTEND, (source,), (target,))
+@dataclass(eq=False, slots=True)
+class _Node:
+    instruction: Instruction
+    units: int
+    followers: dict["_Node", int] = field(default_factory=dict)  # with the cycles that each must wait
+    awaited: int = 0  # instructions before it that have not started
+    earliest: int = 0
+    urgency: float = 0  # the cycles from its start to the end of the run, at least
+
+    def precedes(self, follower: "_Node", delay: int) -> None:
+        if follower is not self:
+            follower.awaited += follower not in self.followers
+            self.followers[follower] = max(delay, self.followers.get(follower, 0))
 
 
-def multiply(target: str, a: str, b: str, accumulator: str | None) -> Instruction:
-    if accumulator is None:
-        return Instruction(f"smuad {target}, {a}, {b}", Unit.MULTIPLY, (a, b), (target,))
-    text = f"smlad {target}, {a}, {b}, {accumulator}"
-    return Instruction(text, Unit.MULTIPLY, (a, b, accumulator), (target,), accumulator)
+def for_dual_issue(lines: Sequence[str], read_only: frozenset[str] = frozenset()) -> list[str]:
+    """No store changes what is loaded through the `read_only` registers. Any other two pointers may meet."""
+    ordered: list[str] = []
+    for run, fixed in _runs(lines):
+        ordered += [*_ordered(tuple(run), read_only), *fixed]
+    return ordered
 
 
-def _delay(earlier: Instruction, later: Instruction) -> int | None:
-    """The cycles that a Cortex-M7 needs between the two; None if their order does not matter."""
-    if used := set(earlier.writes) & set(later.reads):
-        is_factor = later.unit is Unit.MULTIPLY and used != {later.accumulates}
-        return 2 if earlier.unit is Unit.LOAD and (is_factor or later.unit is Unit.LOAD) else 1
-    return 0 if set(later.writes) & {*earlier.reads, *earlier.writes} else None
+def _runs(lines: Sequence[str]) -> Iterator[tuple[list[Instruction], list[str]]]:
+    """Each run of instructions that may move comes with the lines that end it."""
+    run: list[Instruction] = []
+    left = deque(lines)
+    while left:
+        taken = [left.popleft()]
+        mnemonic = taken[0].partition(" ")[0]
+        if mnemonic.startswith("it"):
+            taken += [left.popleft() for _ in mnemonic[1:]]
+        if instruction := conditional(*taken) if mnemonic == "it" else parse(taken[0]):
+            run.append(instruction)
+        else:
+            yield run, taken
+            run = []
+    yield run, []
 
 
-def _may_pair(first: Instruction, second: Instruction) -> bool:
-    """A pair holds one multiply at most, and an extension has to be its first."""
-    return second.unit is not Unit.EXTEND and not first.unit is second.unit is Unit.MULTIPLY
+def _dependences(run: Sequence[Instruction], read_only: frozenset[str]) -> list[_Node]:
+    nodes = [_Node(instruction, int(instruction.units)) for instruction in run]
+    writers: dict[str, tuple[_Node, Latency]] = {}
+    readers: defaultdict[str, list[_Node]] = defaultdict(list)
+    accesses: list[tuple[_Node, Access, _Node | None]] = []  # each with what last wrote its base
+    ignored = None if any(name == LANE_FLAGS for each in run for name, _ in each.reads) else LANE_FLAGS
+    for node in nodes:
+        instruction = node.instruction
+        for name, use in instruction.reads:
+            if name in writers:
+                writer, latency = writers[name]
+                writer.precedes(node, latency[use] + writer.instruction.cycles - 1)
+            readers[name].append(node)
+        if (access := instruction.access) and (access.is_store or access.base not in read_only):
+            origin = writers[access.base][0] if access.base in writers else None
+            for earlier, other, other_origin in accesses:
+                if (access.is_store or other.is_store) and _may_meet(access, other, origin is other_origin):
+                    earlier.precedes(node, 0)
+            accesses.append((node, access, origin))
+        for name, latency in instruction.writes:
+            if name != ignored:
+                for earlier in readers.pop(name, None) or ([writers[name][0]] if name in writers else []):
+                    earlier.precedes(node, 0)
+                writers[name] = node, latency
+    if FLAGS in writers:
+        writers[FLAGS][0].urgency = _BRANCH_LEAD
+    for node in reversed(nodes):
+        behind = (follower.urgency + max(delay, 0.5) for follower, delay in node.followers.items())
+        node.urgency = max(node.urgency, max(behind, default=0))
+    return nodes
 
 
-def for_dual_issue(instructions: list[Instruction]) -> list[Instruction]:
-    """List scheduling: each cycle takes the ready pair with the longest chains of dependences behind it."""
-    count = len(instructions)
-    waits = [
-        {before: delay for before in range(n) if (delay := _delay(instructions[before], instruction)) is not None}
-        for n, instruction in enumerate(instructions)
-    ]
-    chain = [0] * count
-    for n in reversed(range(count)):
-        for before, delay in waits[n].items():
-            chain[before] = max(chain[before], chain[n] + max(delay, 1))
+def _may_meet(first: Access, second: Access, same_origin: bool) -> bool:
+    """A routine's stack frame is reached through sp alone."""
+    if first.base != second.base:
+        return "sp" not in (first.base, second.base)
+    if not same_origin or first.offset is None or second.offset is None:
+        return True
+    return first.offset < second.offset + second.size and second.offset < first.offset + first.size
 
-    issued: dict[int, int] = {}  # the cycle of each instruction, in the new order
 
-    def ready(cycle: int) -> list[int]:
-        waiting = (n for n in range(count) if n not in issued)
-        return [n for n in waiting if all(b in issued and issued[b] + delay <= cycle for b, delay in waits[n].items())]
+def _may_pair(first: _Node, second: _Node) -> bool:
+    if first.units & _ALONE or second.units & _NEVER_SECOND or first.units & second.units & _ONE_EACH_CYCLE:
+        return False
+    if first.units & _SHIFT and second.units & _SHIFTER:
+        return False
+    one, other = first.instruction.access, second.instruction.access
+    if not one or not other or one.is_store or other.is_store:
+        return True
+    # Two loads wait for each other unless one word is even and the other odd.
+    if one.base != other.base or one.offset is None or other.offset is None:
+        return False
+    return (one.offset - other.offset) % 8 == 4
 
-    def worth(pair: tuple[int, ...]) -> tuple[bool, int, int]:
-        """The multiplier is the bottleneck, so keeping it busy comes first."""
-        return any(instructions[n].unit is Unit.MULTIPLY for n in pair), len(pair), sum(chain[n] for n in pair)
 
-    cycle = 0
-    while len(issued) < count:
-        pairs: list[tuple[int, ...]] = []
-        for first in ready(cycle):
-            issued[first] = cycle
-            pairs += [(first,), *((first, n) for n in ready(cycle) if _may_pair(instructions[first], instructions[n]))]
-            del issued[first]
-        issued |= dict.fromkeys(max(pairs, key=worth, default=()), cycle)
-        cycle += 1
-    return [instructions[n] for n in issued]
+def _is_narrow_store(node: _Node) -> bool:
+    access = node.instruction.access
+    return access is not None and access.is_store and access.size < 4
+
+
+def _best_pair(ready: list[_Node], cycle: int) -> tuple[_Node, ...]:
+    """The multiplier is the bottleneck, so keeping it busy comes first."""
+    ready.sort(key=lambda node: -node.urgency)
+    multiplies = [node for node in ready[_CANDIDATES:] if node.units & _MULTIPLIER]
+    candidates = ready[:_CANDIDATES] + multiplies[:1]
+    best: tuple[_Node, ...] = ()
+    best_worth = (False, 0, 0.0)
+    for first in candidates:
+        freed = [n for n, delay in first.followers.items() if not delay and n.awaited == 1 and n.earliest <= cycle]
+        seconds = [second for second in (*ready, *freed) if second is not first and _may_pair(first, second)]
+        for pair in [(first, second) for second in seconds] or [(first,)]:
+            units = first.units | pair[-1].units
+            worth = bool(units & _MULTIPLIER), len(pair), first.urgency + pair[-1].urgency
+            if worth > best_worth:
+                best, best_worth = pair, worth
+    return best
+
+
+@lru_cache(512)
+def _ordered(run: tuple[Instruction, ...], read_only: frozenset[str]) -> list[str]:
+    waiting = [node for node in _dependences(run, read_only) if not node.awaited]
+    lines: list[str] = []
+    cycle = stores_drained = 0
+    while waiting:
+        is_queue_full = stores_drained - cycle > _NARROW_STORE_CYCLES * (_STORE_QUEUE - 1)
+        ready = [node for node in waiting if node.earliest <= cycle and not (is_queue_full and _is_narrow_store(node))]
+        pair = _best_pair(ready, cycle)
+        for node in pair:
+            waiting.remove(node)
+            lines += node.instruction.text.splitlines()
+            if _is_narrow_store(node):
+                stores_drained = max(stores_drained, cycle) + _NARROW_STORE_CYCLES
+            for follower, delay in node.followers.items():
+                follower.earliest = max(follower.earliest, cycle + delay)
+                follower.awaited -= 1
+                if not follower.awaited:
+                    waiting.append(follower)
+        cycle += pair[0].instruction.cycles if pair else 1
+    return lines

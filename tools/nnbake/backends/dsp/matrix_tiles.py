@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from nnbake.backends.dsp import smlad
-from nnbake.backends.dsp.issue_order import Instruction, Unit, load
-from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start
+from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start, load
 from nnbake.backends.dsp.thumb import SHORT_LOAD_REACH
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.weights import grouped
@@ -78,19 +77,19 @@ class Tile:
     def loop_body(self, end_at: int) -> str:
         """The code first compares r1 with [sp, #end_at], and the flags last until it is over."""
         walk = _Walk(self.shape, self.unroll, end_at=end_at)
-        return smlad.products(self.shape, self.unroll, walk, Start.OWN, self.machine.dual_issue)
+        return smlad.products(self.shape, self.unroll, walk, Start.OWN)
 
     def tail(self) -> str:
         input_bytes = {"int16": 2 * self.inputs, "widened": 0}.get(self.source, self.inputs)
         walk = _Walk(self.shape, self.rest, ragged_bytes=input_bytes % 4)
-        return smlad.products(self.shape, self.rest, walk, Start.OWN, self.machine.dual_issue)
+        return smlad.products(self.shape, self.rest, walk, Start.OWN)
 
     def unpair(self, keep_gain: bool) -> str:
         return smlad.unpair(self.shape, keep_gain)
 
     def ragged_load(self, register: str) -> str:
         """The code that loads the last 1 to 3 int8 inputs from r1 + 4, ready for widening."""
-        return "\n".join(line.text for line in _ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
+        return "\n".join(_ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
 
     def cycles(self, from_flash: bool) -> float:
         turn = smlad.cycles(self.shape, self.unroll, from_flash) + _LOOP_CYCLES if self.turns else 0
@@ -153,7 +152,7 @@ class _Walk:
             behind = 0 if advances else end
         return behind + 4, advances
 
-    def load(self, run: Load) -> list[Instruction]:
+    def load(self, run: Load) -> list[str]:
         (offset, advances), pointer, (*others, last) = (
             self.position(run),
             "r0" if run.of_weights else "r1",
@@ -167,14 +166,14 @@ class _Walk:
             code.append(load(last, pointer, offset, advances))
         if self.end_at is not None and not run.of_weights and run.first == 0:
             spare = self.shape.spare
-            code = [load(spare, "sp", self.end_at), *code, Instruction(f"cmp r1, {spare}", Unit.ALU, ("r1", spare), ())]
+            code = [load(spare, "sp", self.end_at), *code, f"cmp r1, {spare}"]
         return code
 
 
-def _ragged_load(register: str, offset: int, advances: bool, size: int, byte_inputs: bool) -> list[Instruction]:
+def _ragged_load(register: str, offset: int, advances: bool, size: int, byte_inputs: bool) -> list[str]:
     """A last word of 1 to 3 bytes is loaded so that it makes whole pairs, which end in 0."""
     code = [load(register, "r1", offset, advances, {1: "ldrb", 2: "ldrh", 3: "ldr"}[size])]
     trims = {2: f"orr {register}, {register}, {register}, lsl #8", 3: f"bic {register}, {register}, #0xff000000"}
     if byte_inputs and size in trims:
-        code.append(Instruction(trims[size], Unit.ALU, (register,), (register,)))
+        code.append(trims[size])
     return code

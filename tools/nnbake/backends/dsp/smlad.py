@@ -11,7 +11,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nnbake.backends.dsp.issue_order import Instruction, extend, for_dual_issue, multiply
 from nnbake.backends.portable.weights import is_wide
 from nnbake.ir.arithmetic import ceil_div
 
@@ -93,7 +92,20 @@ class _Multiply(NamedTuple):
 class Operands(Protocol):
     """An implementation must be hashable, as the code for it is cached."""
 
-    def load(self, run: Load) -> list[Instruction]: ...
+    def load(self, run: Load) -> list[str]: ...
+
+
+def load(register: str, base: str, offset: int, advances: bool = False, mnemonic: str = "ldr") -> str:
+    """If it `advances`, the base is left at the address that was read."""
+    return f"{mnemonic} {register}, [{base}, #{offset}]{'!' if advances else ''}"
+
+
+def _extend(target: str, source: str, odd_bytes: bool = False, unsigned: bool = False) -> str:
+    return f"{'uxtb16' if unsigned else 'sxtb16'} {target}, {source}{', ror #8' if odd_bytes else ''}"
+
+
+def _multiply(target: str, a: str, b: str, accumulator: str | None) -> str:
+    return f"smlad {target}, {a}, {b}, {accumulator}" if accumulator else f"smuad {target}, {a}, {b}"
 
 
 def can_pair(weights: np.ndarray) -> bool:
@@ -172,40 +184,40 @@ def loads(shape: Shape, pairs: int) -> list[Load]:
     return [step for step in _steps(shape, pairs) if isinstance(step, Load)]
 
 
-def _widen(run: Load, unsigned: bool) -> Iterator[Instruction]:
+def _widen(run: Load, unsigned: bool) -> Iterator[str]:
     for word in range(ceil_div(len(run.widened), 2)):
         first, *second = run.widened[2 * word : 2 * word + 2]
-        yield from (extend(register, first, odd_bytes=True, unsigned=unsigned) for register in second)
-        yield extend(first, first, unsigned=unsigned)
+        yield from (_extend(register, first, odd_bytes=True, unsigned=unsigned) for register in second)
+        yield _extend(first, first, unsigned=unsigned)
 
 
-def _products(shape: Shape, step: _Multiply, start: Start) -> Iterator[Instruction]:
-    def row(number: int, weights: str) -> Iterator[Instruction]:
+def _products(shape: Shape, step: _Multiply, start: Start) -> Iterator[str]:
+    def row(number: int, weights: str) -> Iterator[str]:
         for sums, inputs in zip(shape.sums, step.inputs, strict=True):
             sources = {Start.OWN: sums[number], Start.LAST_VECTOR: shape.sums[-1][number], Start.NOTHING: None}
-            yield multiply(sums[number], weights, inputs, sources[start if step.pair == 0 else Start.OWN])
+            yield _multiply(sums[number], weights, inputs, sources[start if step.pair == 0 else Start.OWN])
 
     if shape.encoding is Encoding.HALFWORDS:
         yield from row(step.word, step.weights)
         return
     if not shape.paired:
-        yield extend(shape.spare, step.weights, odd_bytes=True)
+        yield _extend(shape.spare, step.weights, odd_bytes=True)
     yield from row(2 * step.word + 1, step.weights if shape.paired else shape.spare)
-    yield extend(step.weights, step.weights)
+    yield _extend(step.weights, step.weights)
     yield from row(2 * step.word, step.weights)
 
 
 @lru_cache(256)
-def products(shape: Shape, pairs: int, operands: Operands, start: Start, dual_issue: bool) -> str:
+def products(shape: Shape, pairs: int, operands: Operands, start: Start) -> str:
     """The straight code that adds the products of so many pairs to the sums."""
-    code: list[Instruction] = []
+    code: list[str] = []
     for step in _steps(shape, pairs):
         code += (
             [*operands.load(step), *_widen(step, shape.unsigned_inputs)]
             if isinstance(step, Load)
             else _products(shape, step, start)
         )
-    return "\n".join(instruction.text for instruction in (for_dual_issue(code) if dual_issue else code))
+    return "\n".join(code)
 
 
 def unpair(shape: Shape, keep_gain: bool = False) -> str:

@@ -7,12 +7,15 @@ three in a row that are not. It also expands these pseudo-instructions:
     addi rd, rn, #any
     words_at r0, r1     first in a routine: its word accesses are aligned if these registers are
     words_anywhere      first in a routine: some of its word accesses are not aligned
+    read_only r0, r1    what it loads through these registers, it never stores to, so those loads may pass its stores
 """
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import takewhile
+
+from nnbake.backends.dsp.issue_order import for_dual_issue
 
 GREATEST_OFFSET = 4095  # of a load or store from its base register
 SHORT_LOAD_REACH = 124  # the greatest offset of a 16-bit load
@@ -131,11 +134,14 @@ def _aligned(lines: list[str]) -> Iterator[str]:
 
 
 @lru_cache(64)  # unrolled steps ask for the same routine again and again
-def c_string_lines(text: str) -> str:
+def c_string_lines(text: str, dual_issue: bool = False) -> str:
     lines, guards = list(_instructions(text)), []
     if lines[0] == "words_anywhere":
         guards, lines = ["WORDS_ANYWHERE"], lines[1:]
     elif lines[0].startswith("words_at "):
         guards, lines = [f'WORDS_AT("{register.strip(",")}")' for register in lines[0].split()[1:]], lines[1:]
+    read_only = lines.pop(0).replace(",", "").split()[1:] if lines[0].startswith("read_only ") else []
+    if dual_issue:
+        lines = for_dual_issue(lines, frozenset(read_only))
     literals = [f'"{line}\\n"' if line.endswith(":") else f'"  {line}\\n"' for line in _aligned(lines)]
     return "\n".join(f"    {line}" for line in guards + literals)

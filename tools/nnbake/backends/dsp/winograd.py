@@ -11,9 +11,8 @@ import numpy as np
 
 from nnbake.backends.dsp import smlad
 from nnbake.backends.dsp.convolution_tiles import GROUP
-from nnbake.backends.dsp.issue_order import Instruction, load
 from nnbake.backends.dsp.rescaling import Rescaling
-from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start
+from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start, load
 from nnbake.backends.dsp.staging import staging_cycles, staging_of
 from nnbake.backends.kernel import Code, Variant, bands
 from nnbake.backends.machine import Machine
@@ -64,7 +63,7 @@ class _Transformed:
 
     first_pair: int
 
-    def load(self, run: Load) -> list[Instruction]:
+    def load(self, run: Load) -> list[str]:
         pointer, words, step = ("r1", GROUP, _FILTER_BYTES) if run.of_weights else ("r0", _SHAPE.vectors, _INPUT_BYTES)
         return [
             load(register, pointer, (self.first_pair + word // words) * step + 4 * (word % words))
@@ -112,7 +111,7 @@ class Winograd:
 
     def products(self, first: int, count: int, from_zero: bool) -> str:
         start = Start.NOTHING if from_zero else Start.OWN
-        return smlad.products(_SHAPE, count, _Transformed(first), start, self.machine.dual_issue)
+        return smlad.products(_SHAPE, count, _Transformed(first), start)
 
     def _batches(self, rows: int) -> int:
         tiles = ceil_div(rows, 2) * ceil_div(self.conv.x.outputs, 2)
