@@ -1,11 +1,11 @@
 """What the compiler needs of a back end."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nnbake.backends.kernel import Kernel
+from nnbake.backends.kernel import Kernel, Variant
 from nnbake.backends.machine import Machine
 from nnbake.ir.problems import Problem
 
@@ -19,4 +19,9 @@ class Backend:
     feature_macro: str = ""  # C compilers define it for the cores that it is meant for; empty if that is any core
 
     def kernel(self, problem: Problem) -> Kernel:
-        return self.kernels[type(problem)](problem, self.machine)
+        kernel, pace = self.kernels[type(problem)](problem, self.machine), self.machine.pace
+
+        def paced(band: int) -> list[Variant]:
+            return [replace(variant, cycles=pace * variant.cycles) for variant in kernel.variants(band)]
+
+        return kernel if pace == 1 else replace(kernel, variants=paced)

@@ -8,7 +8,11 @@ from nnbake.common.targets import STM32L4_FLASH, FlashTiming
 
 @dataclass(frozen=True)
 class Machine:
-    """Instruction counts belong to each kernel. This record holds what any kernel pays besides them."""
+    """Instruction counts belong to each kernel. This record holds what any kernel pays besides them.
+
+    Kernels and this record count the cycles of a core that starts one instruction at a time. `pace` turns their totals
+    into this core's own.
+    """
 
     name: str  # whose cycles the estimates are, as it reads in a sentence
     call_cycles: int  # for dispatch, prologue and epilogue
@@ -21,6 +25,9 @@ class Machine:
     stack_bytes: int  # a bound on the stack of one run, when compiled with optimisation
     float_library_bytes: int = 0  # the routines that a core without an FPU links for arithmetic on floats
     dual_issue: bool = False  # the core can start a load beside a multiply
+    pace: float = 1
+    loop_exit_cycles: float = 0  # for the mispredicted branch that ends a loop
+    preload_bytes: int = 0  # how far ahead of its use PLD fetches a stream from flash; 0 where PLD does nothing
 
     def call(self, code_bytes: int) -> float:
         """The cycles for one call of a kernel whose code has left the cache."""

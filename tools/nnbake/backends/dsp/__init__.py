@@ -39,8 +39,20 @@ CORTEX_M4 = Machine(
     stack_bytes=352,  # benchmarks/stack.py proves it
 )
 
-# No cost model describes the Cortex-M7, so its plans are weighed in a Cortex-M4's cycles.
-CORTEX_M7 = replace(CORTEX_M4, dual_issue=True)
+_M7_PACE = 0.58  # once ordered for it, the kernels start about three instructions in two cycles
+CORTEX_M7 = replace(
+    CORTEX_M4,
+    name="a Cortex-M7 with STM32H743 flash",
+    call_cycles=90,
+    code_cache_bytes=12_000,  # 16 KiB in two ways, which a layer's neighbours share
+    data_cache_bytes=12_000,
+    fetch_cycles_per_byte=0.1,  # most calls find their code still in the cache
+    flash_cycles_per_byte=18 / 32 / _M7_PACE,  # a miss takes 18 cycles for each line
+    dual_issue=True,
+    pace=_M7_PACE,
+    loop_exit_cycles=8 / _M7_PACE,
+    preload_bytes=96,
+)
 
 BACKEND = Backend(
     CORTEX_M4,

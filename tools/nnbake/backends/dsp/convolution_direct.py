@@ -69,7 +69,7 @@ class Direct:
         return [
             Method(self, split, walk, reduction, copied)
             for walk in self.walks
-            for reduction in reductions(depth, taps, room // self.tiles.pair_bytes(walk))
+            for reduction in reductions(depth, taps, room // self.tiles.pair_bytes(walk), self.machine)
             for split in self.splits
             for copied in (False, True)
         ]

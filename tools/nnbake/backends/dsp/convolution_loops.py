@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nnbake.backends.machine import Machine
 from nnbake.ir.arithmetic import ceil_div
 
 _PAIR_CYCLES = 15  # of the usual tile
 _TURN_CYCLES = 5
 _LOOP_START_CYCLES = 4
 _LONGEST_FREE_STEP = 127  # elements: the body's last load can advance its pointer this far
-_SHORT_BODIES = (6, 2)  # pairs, for variants that save flash
+_LONGEST_BODY = 48  # pairs: beyond it, a loop costs under 2% on any core
+_SHORT_BODIES = (16, 6, 2)  # pairs, for variants that save flash
 
 
 class Repeat(NamedTuple):
@@ -40,17 +42,16 @@ class Reduction:
     def advances_for_free(self) -> bool:
         return bool(self.loops) and self.loops[0].step <= _LONGEST_FREE_STEP
 
-    @property
-    def looping_cycles(self) -> int:
+    def looping_cycles(self, machine: Machine) -> float:
         """One tile spends these."""
-        cycles = 0
+        cycles = 0.0
         for level, loop in enumerate(self.loops):
             advance = 0 if level == 0 and self.advances_for_free else 1
-            cycles = loop.times * (cycles + _TURN_CYCLES + advance) + 1
+            cycles = loop.times * (cycles + _TURN_CYCLES + advance) + 1 + machine.loop_exit_cycles
         return cycles + _LOOP_START_CYCLES if self.loops else 0
 
 
-def reductions(depth: int, taps: list[Repeat], longest: int) -> Iterator[Reduction]:
+def reductions(depth: int, taps: list[Repeat], longest: int, machine: Machine) -> Iterator[Reduction]:
     """The quickest with a body of at most `longest` pairs comes first, and then smaller ones."""
     run, runs = depth, list[Repeat]()
     for repeat in taps:
@@ -59,10 +60,10 @@ def reductions(depth: int, taps: list[Repeat], longest: int) -> Iterator[Reducti
         elif repeat.times > 1:
             runs.append(repeat)
 
-    def cycles(reduction: Reduction) -> int:
-        return _PAIR_CYCLES * reduction.pairs + reduction.looping_cycles
+    def cycles(reduction: Reduction) -> float:
+        return _PAIR_CYCLES * reduction.pairs + reduction.looping_cycles(machine)
 
-    options = [_unrolled(run, runs, limit) for limit in range(1, max(longest, 1) + 1)]
+    options = [_unrolled(run, runs, limit) for limit in range(1, min(max(longest, 1), _LONGEST_BODY) + 1)]
     yield from dict.fromkeys(min(options[:limit], key=cycles) for limit in (len(options), *_SHORT_BODIES))
 
 

@@ -152,7 +152,8 @@ class Tiles:
         # A load that straddles two words takes a cycle more.
         straddles = sum((walk.pixel.scratch % 4 != 0, walk.line.scratch % 4 != 0, not reduction.is_aligned))
         pair = smlad.cycles(self.shape, body, from_flash=not copied) / body + straddles
-        tile = pair * reduction.pairs + reduction.looping_cycles + self._finish_instructions + self.lanes + _TILE_CYCLES
+        tile = pair * reduction.pairs + reduction.looping_cycles(self.machine)
+        tile += self._finish_instructions + self.lanes + _TILE_CYCLES
         group: float = _GROUP_CYCLES
         if copied:
             group += _COPY_START_CYCLES + WEIGHT_COPY_CYCLES_PER_BYTE * stream
@@ -160,7 +161,8 @@ class Tiles:
             group += self.machine.flash_cycles_per_byte * stream
         else:
             tile += self.machine.flash_cycles_per_byte * stream
-        return len(self.channels) * (group + lines * (ceil_div(length, PIXELS) * tile + _LINE_CYCLES))
+        line = ceil_div(length, PIXELS) * tile + _LINE_CYCLES + self.machine.loop_exit_cycles
+        return len(self.channels) * (group + lines * line)
 
     def stream(self, reduction: Reduction, shuffled: bool) -> np.ndarray:
         """Each group gets its biases, its weights in the order of the loops, and each channel's rescaling words."""

@@ -19,7 +19,8 @@ _WIDEN_ELEMENT_CYCLES = 1.65
 _LOOP_CYCLES = 4
 _LOOP_BYTES = 12
 _LONGEST_RUN = 6  # words
-_MOST_UNROLLED_PRODUCTS = 128
+_LINE_WORDS = 8  # of the data cache
+_MOST_UNROLLED_PRODUCTS = 256
 
 Source = Literal["int8", "uint8", "int16", "widened"]  # widened: int8 after tile_inputs
 
@@ -71,17 +72,17 @@ class Tile:
     def loop_end(self) -> int:
         """This is how far r1 has moved when it is compared, in the last turn."""
         first_load = smlad.loads(self.shape, self.unroll)[0]
-        _, advances = _Walk(self.shape, self.unroll).position(first_load)
+        _, advances = _Walk(self.shape, self.unroll, 0).position(first_load)
         return self.span(self.unroll) * (self.turns - 1) + (4 * len(first_load.registers) if advances else 0)
 
     def loop_body(self, end_at: int) -> str:
         """The code first compares r1 with [sp, #end_at], and the flags last until it is over."""
-        walk = _Walk(self.shape, self.unroll, end_at=end_at)
+        walk = _Walk(self.shape, self.unroll, self.machine.preload_bytes, end_at=end_at)
         return smlad.products(self.shape, self.unroll, walk, Start.OWN)
 
     def tail(self) -> str:
         input_bytes = {"int16": 2 * self.inputs, "widened": 0}.get(self.source, self.inputs)
-        walk = _Walk(self.shape, self.rest, ragged_bytes=input_bytes % 4)
+        walk = _Walk(self.shape, self.rest, self.machine.preload_bytes, ragged_bytes=input_bytes % 4)
         return smlad.products(self.shape, self.rest, walk, Start.OWN)
 
     def unpair(self, keep_gain: bool) -> str:
@@ -92,9 +93,14 @@ class Tile:
         return "\n".join(_ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
 
     def cycles(self, from_flash: bool) -> float:
-        turn = smlad.cycles(self.shape, self.unroll, from_flash) + _LOOP_CYCLES if self.turns else 0
-        stalls = self.machine.flash_cycles_per_byte * self.weight_bytes if from_flash else 0
-        return self.turns * turn + smlad.cycles(self.shape, self.rest, from_flash) + stalls
+        turn = smlad.cycles(self.shape, self.unroll, from_flash) + _LOOP_CYCLES
+        looping = self.turns * turn + self.machine.loop_exit_cycles if self.turns else 0
+        stalls = self.stall_cycles_per_byte * self.weight_bytes if from_flash else 0
+        return looping + smlad.cycles(self.shape, self.rest, from_flash) + stalls
+
+    @property
+    def stall_cycles_per_byte(self) -> float:
+        return 0 if self.machine.preload_bytes else self.machine.flash_cycles_per_byte
 
     @property
     def widen_cycles(self) -> float:
@@ -135,6 +141,7 @@ class _Walk:
 
     shape: Shape
     pairs: int
+    preload_bytes: int
     end_at: int | None = None  # where the stack holds the value of r1 that ends the loop
     ragged_bytes: int = 0  # in the last word of inputs, if it is not whole
 
@@ -159,6 +166,8 @@ class _Walk:
             run.registers,
         )
         code = [load(register, pointer, offset + 4 * n) for n, register in enumerate(others)]
+        if run.of_weights and self.preload_bytes and -run.first % _LINE_WORDS < len(run.registers):
+            code.insert(0, f"pld [r0, #{offset + self.preload_bytes}]")
         offset += 4 * len(others)
         if not run.of_weights and run == self._runs(run)[-1] and self.ragged_bytes:
             code += _ragged_load(last, offset, advances, self.ragged_bytes, self.shape.byte_inputs)

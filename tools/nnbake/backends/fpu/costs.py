@@ -19,9 +19,9 @@ _UNCACHED_SLOWDOWN = 2.5  # for a loop that does not fit in the instruction cach
 _ACTIVATION_INSTRUCTIONS = {Activation.NONE: 0, Activation.RELU: 2, Activation.RELU6: 5, Activation.RELU_N1_TO_1: 7}
 
 
-def _cycles(code: Sequence[str], machine: Machine) -> int:
+def _cycles(code: Sequence[str], machine: Machine) -> float:
     if machine.dual_issue:  # integer instructions run beside the others
-        return sum(line.startswith("v") for line in code)
+        return sum(line.startswith("v") for line in code) / machine.pace
     cycles = len(code)
     for before, line in pairwise(["", *code]):
         if line.startswith("vldm"):
@@ -33,7 +33,7 @@ def _cycles(code: Sequence[str], machine: Machine) -> int:
 
 
 def _cost(cycles: float, code_bytes: int, machine: Machine) -> Cost:
-    fits = code_bytes <= machine.code_cache_bytes or machine.dual_issue
+    fits = code_bytes <= machine.code_cache_bytes
     return Cost(cycles if fits else _UNCACHED_SLOWDOWN * cycles, code_bytes + _ENTRY_BYTES)
 
 
@@ -46,7 +46,7 @@ class InAssembly:
 
     def of_tile(self, tile: Tile) -> Cost:
         code, sums = products.of_tile(tile), tile.pixels * tile.lanes
-        cycles: float = _cycles(code, tile.machine)
+        cycles = _cycles(code, tile.machine)
         for loop in tile.loops:
             cycles = loop.times * (cycles + tile.pixels + _TURN_CYCLES) + 1
         finish = sums * (_ACTIVATION_INSTRUCTIONS[tile.activation] + (0 if tile.bias_first else 1))

@@ -268,4 +268,5 @@ def slide_cycles(member: Member, machine: Machine) -> float:
     kept = member.held - member.band
     if kept <= 0 or member.held == member.height:
         return 0
-    return member.height / member.band * (machine.call_cycles + machine.copy_cycles_per_byte * kept * member.pitch)
+    slide = machine.call_cycles + machine.copy_cycles_per_byte * kept * member.pitch
+    return member.height / member.band * machine.pace * slide

@@ -77,10 +77,7 @@ class _Layer:
                 cost = costs.of_tile(tile)
                 if self.encoding == "float32":
                     yield tile, cost, False
-                # A core that issues two instructions at once has a cache that holds a group's weights.
-                if self.encoding != "float32" or (
-                    tile.stream_bytes > machine.data_cache_bytes and not machine.dual_issue
-                ):
+                if self.encoding != "float32" or tile.stream_bytes > machine.data_cache_bytes:
                     yield tile, cost, True
 
     def variant(self, tile: Tile, cost: Cost, expanded: bool, band: int) -> Variant:
@@ -106,7 +103,7 @@ class _Layer:
         elif expanded:
             group += stalls + _EXPANSION_CYCLES[self.encoding] * machine.float_cycles * tile.lanes * tile.inputs
         else:
-            group += stalls if tile.stream_bytes <= machine.data_cache_bytes or machine.dual_issue else tiles * stalls
+            group += stalls if tile.stream_bytes <= machine.data_cache_bytes else tiles * stalls
         cycles = len(self.channels) * group + TABLE_CYCLES * pixels + machine.call(cost.code_bytes + _DRIVER_BYTES)
         if self.is_staged:
             each = _REPEATED_ELEMENT_CYCLES if self.repeats > 1 else 4 * machine.copy_cycles_per_byte
