@@ -71,6 +71,17 @@ def write_keras_models(folder, page):
         np.savez(folder / name, x=np.random.default_rng(0).normal(size=(30, 5, 4)), y=np.arange(30) % 3)
 
 
+def write_each_format(folder, page):
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("tensorflow")
+    from support.onnx_models import Net, small_cnn
+
+    write_keras_models(folder, page)
+    onnx.save(small_cnn(Net()), folder / "model.onnx")
+    numbers = ", ".join(map(str, (folder / "net.tflite").read_bytes()))
+    (folder / "model_data.cc").write_text(f"const unsigned char model_data[] = {{{numbers}}};\n")
+
+
 def write_recipe(folder, page):
     """That of training.md, with the [data] table of recordings.md, and recordings to suit."""
     import tomli_w
@@ -99,6 +110,7 @@ def write_frames(folder, page):
 
 
 READERS_FILES = {
+    "importing.md": write_each_format,
     "quantize.md": write_keras_models,
     "training.md": write_recipe,
     "recordings.md": write_recipe,

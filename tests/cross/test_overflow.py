@@ -58,7 +58,7 @@ def test_recurrent_layers_wrap_as_in_litert():
     [("int8", "int32", NEARLY_FULL, 2**-25), ("int8", "int32", 300_000, LARGE_GAIN), ("int16", "int64", 0, 100)],
 )
 def test_a_dense_layer_that_can_overflow_is_refused(case):
-    with pytest.raises(BadInput, match=r"layer 0 \(FULLY_CONNECTED\): no input may make a sum overflow"):
+    with pytest.raises(BadInput, match=r'layer 0 \(FULLY_CONNECTED\), in ".*": no input may make a sum overflow'):
         compile_model(write_model(layer("dense", *case)))
 
 

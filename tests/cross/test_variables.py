@@ -43,7 +43,7 @@ def test_state_can_be_cleared_before_each_run():
 def test_a_variable_that_is_read_before_it_has_a_value_is_refused():
     graph = streaming(6)
     del graph.subgraphs[0].ops[:2]
-    with pytest.raises(BadInput, match=r"READ_VARIABLE.*assigned before it is first read"):
+    with pytest.raises(BadInput, match=r'in "first": a variable.*assigned before it is first read'):
         compile_model(write_model(graph))
 
 

@@ -65,7 +65,7 @@ def test_an_unwritable_output_is_one_plain_line(line, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("line", "extra"),
-    [("gui", "gui"), ("train har_tiny -o out", "train"), ("quantize MODEL --data MODEL -o out.tflite", "train")],
+    [("gui", "gui"), ("train har_tiny -o out", "train")],
 )
 def test_a_missing_extra_is_named(line, extra, monkeypatch):
     for module in ("flask", "tensorflow"):

@@ -6,7 +6,7 @@ the products with the last output, and one pass turns each unit's gates into its
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import product
 from typing import NamedTuple
@@ -17,11 +17,12 @@ from nnbake.backends.kernel import Code, Kernel, Rows, Variant, Window, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.projection import Offer, Projector, Projectors, scaling_words
 from nnbake.backends.portable.projectors import offer_in_c
-from nnbake.ir.arithmetic import lstm_curves, round_up
+from nnbake.ir.arithmetic import ceil_div, lstm_curves, round_up
 from nnbake.ir.problems import Lstm
 
 _CHUNKS = (2, 4, 6, 8, 10, 14, 18, 26)
-_MOST_RESIDENT = 16384  # bytes of recurrent weights that may be copied to RAM, to spare each step the flash stalls
+_RESIDENT_ROWS = 8  # the recurrent rows that are copied to RAM are a multiple of this
+_RESIDENT_SHARES = 12  # into which those rows are divided, for the plans that have room for only some
 _DRIVER_BYTES = 290
 _STEP_CYCLES = 90
 _CALL_CYCLES = 60
@@ -43,17 +44,21 @@ _TABLED_IN_C = CellCost(cycles_each=175, code_bytes=520)
 class Plan:
     chunk: int  # time steps
     from_input: Projector
-    from_hidden: Projector
+    from_hidden: tuple[Projector, ...]  # each serves the next run of rows
     tabled: bool
-    resident: int = 0  # bytes of the recurrent stream that each call copies to RAM, or 0
+    resident: bool = False  # each call copies the first run's weights to RAM, to spare each step their flash stalls
+
+    @property
+    def resident_bytes(self) -> int:
+        return self.from_hidden[0].stream_bytes if self.resident else 0
 
     @property
     def widened_bytes(self) -> int:
-        return 4 * max(self.chunk * self.from_input.vector_words, self.from_hidden.vector_words)
+        return 4 * max(self.chunk * self.from_input.vector_words, self.from_hidden[0].vector_words)
 
     @property
     def projector_scratch(self) -> int:
-        return max(self.from_input.scratch, self.from_hidden.scratch)
+        return max(projector.scratch for projector in (self.from_input, *self.from_hidden))
 
 
 def lstm(problem: Lstm, machine: Machine, offer: Offer = offer_in_c, tabled_cell: CellCost = _TABLED_IN_C) -> Kernel:
@@ -131,18 +136,32 @@ class _Layer:
         has_choice = len(for_input) > 1 or len(for_hidden) > 1
         return [(for_input[end], for_hidden[end]) for end in ((0, -1) if has_choice else (0,))]
 
+    @cached_property
+    def _splits(self) -> list[tuple[Projector, Projector]]:
+        """These are the ways to run only the first recurrent rows from RAM, where a core cannot hide its stalls."""
+        whole, count = self.problem.from_hidden, 4 * self.units
+        step = round_up(ceil_div(count, _RESIDENT_SHARES), _RESIDENT_ROWS)
+
+        def projector(rows: slice) -> Projector:
+            return self.offer(replace(whole, matrix=whole.matrix[rows]), self.machine)[0].single
+
+        firsts = () if self.machine.preload_bytes else range(step, count, step)
+        splits = [(projector(slice(first)), projector(slice(first, None))) for first in firsts]
+        # The two runs share one widened vector.
+        return [(near, far) for near, far in splits if near.widen_template == far.widen_template]
+
     def _plans(self, band: int) -> Iterator[Plan]:
         chunks = [chunk for chunk in _CHUNKS if chunk < band]
         if 1 < band <= _CHUNKS[-1]:
             chunks.append(round_up(band, 2))
         for for_input, for_hidden in self._offers:
-            from_hidden = for_hidden.single
-            may_reside = for_hidden.may_run_from_ram and from_hidden.stream_bytes <= _MOST_RESIDENT and band > 2
+            from_hidden = (for_hidden.single,)
+            may_reside = for_hidden.may_run_from_ram and band > 2
             for chunk, from_input in [(1, for_input.single), *product(chunks, for_input.batched)]:
                 yield Plan(chunk, from_input, from_hidden, tabled=False)
                 yield Plan(chunk, from_input, from_hidden, tabled=True)
-                if may_reside:
-                    yield Plan(chunk, from_input, from_hidden, tabled=True, resident=from_hidden.stream_bytes)
+                for runs in (from_hidden, *(self._splits if band == self.steps else ())) if may_reside else ():
+                    yield Plan(chunk, from_input, runs, tabled=True, resident=True)
 
     def _cell(self, plan: Plan) -> CellCost:
         if not plan.tabled:
@@ -151,9 +170,10 @@ class _Layer:
 
     def _variant(self, plan: Plan, band: int) -> Variant:
         machine, cell, from_input, from_hidden = self.machine, self._cell(plan), plan.from_input, plan.from_hidden
-        step_bytes = from_hidden.code_bytes + from_hidden.widen_code_bytes + cell.code_bytes
+        first, *others = from_hidden
+        step_bytes = sum(run.code_bytes for run in from_hidden) + first.widen_code_bytes + cell.code_bytes
         chunk_bytes = from_input.code_bytes + from_input.widen_code_bytes + _DRIVER_BYTES
-        feedback = from_hidden.widen_cycles + from_hidden.cycles(1, in_ram=bool(plan.resident))
+        feedback = first.widen_cycles + first.cycles(1, in_ram=plan.resident) + sum(run.cycles(1) for run in others)
         step = from_input.widen_cycles + feedback + self.units * cell.cycles_each + _STEP_CYCLES
         if step_bytes > machine.code_cache_bytes:
             step += machine.fetch_cycles_per_byte * step_bytes
@@ -165,14 +185,14 @@ class _Layer:
                 times * (from_input.cycles(steps) + machine.fetch_cycles_per_byte * chunk_bytes)
                 for steps, times in bands(rows, min(plan.chunk, rows))
             )
-            call = machine.call_cycles + _CALL_CYCLES + machine.copy_from_flash(plan.resident)
+            call = machine.call_cycles + _CALL_CYCLES + machine.copy_from_flash(plan.resident_bytes)
             cycles += calls * (call + self.batches * chunks)
 
-        flash = from_input.stream_bytes + from_hidden.stream_bytes + step_bytes + chunk_bytes
+        flash = sum(projector.stream_bytes for projector in (from_input, *from_hidden)) + step_bytes + chunk_bytes
         if plan.tabled:
             flash += round(self.problem.table_share * lstm_curves.TABLE_BYTES)
         gate_bytes = 2 * 4 * self.units * plan.chunk
-        scratch = gate_bytes + plan.widened_bytes + plan.projector_scratch + plan.resident
+        scratch = gate_bytes + plan.widened_bytes + plan.projector_scratch + plan.resident_bytes
         in_place = self.batches == 1 and (self.units <= self.features or plan.chunk >= band)
         return Variant(partial(self._code, plan), cycles, flash, scratch, (0,) if in_place else ())
 
@@ -182,7 +202,7 @@ class _Layer:
         others = problem.gated.zero_point, self.cell_limit, problem.source.zero_point, problem.hidden.zero_point
         constants = {
             "inputs": plan.from_input.stream(),
-            "recurrent": plan.from_hidden.stream(),
+            **{f"recurrent{number}": run.stream() for number, run in enumerate(plan.from_hidden)},
             "words": np.array([*output_scaling, *others], np.int32),
         }
         if plan.tabled:

@@ -16,7 +16,7 @@ _SMALL_FLASH_PRICE = 8.0
 _RISING_FLASH_PRICES = (0.3, 1.0, 3.0, 10.0, 1000.0)  # tried in turn, until a plan fits
 _SHARED_FLASH = 500  # the entry points and helpers
 
-_NEARLY_FASTEST = 1.03
+_NEARLY_FASTEST = 1.01
 _SLOWEST_FOR_RAM = 1.75  # times the fastest plan
 _SLOWEST_FOR_FLASH = 4
 _NEARLY_SMALLEST = 1.01
