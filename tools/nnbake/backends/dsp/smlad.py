@@ -11,12 +11,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from nnbake.backends.dsp.thumb import LONGEST_ADVANCE
 from nnbake.backends.portable.weights import is_wide
 from nnbake.ir.arithmetic import ceil_div
 
 PAIRED_LIMIT = 1 << 23  # an odd row's sum is held times 256
 
-_LONGEST_ADVANCE = 255  # bytes by which a load can move its base
 _REGISTERS = ("r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
 _FOR_SUMS = ("r8", "r9", "r10", "r11", "r6", "r7", "r12", "lr")  # operands get the low ones, whose loads are short
 
@@ -101,7 +101,7 @@ def load(register: str, base: str, offset: int, advances: bool = False, mnemonic
     text = f"{mnemonic} {register}, [{base}, #{offset}]"
     if not advances:
         return text
-    return f"{text}!" if offset <= _LONGEST_ADVANCE else f"{text}\naddi {base}, {base}, #{offset}"
+    return f"{text}!" if offset <= LONGEST_ADVANCE else f"{text}\naddi {base}, {base}, #{offset}"
 
 
 def _extend(target: str, source: str, odd_bytes: bool = False, unsigned: bool = False) -> str:

@@ -18,6 +18,7 @@ from itertools import takewhile
 from nnbake.backends.dsp.issue_order import for_dual_issue
 
 GREATEST_OFFSET = 4095  # of a load or store from its base register
+LONGEST_ADVANCE = 255  # bytes by which a load or store can move its base
 SHORT_LOAD_REACH = 124  # the greatest offset of a 16-bit load
 LDM_BYTES = 32  # that one turn of a copying loop moves
 C_SLOWDOWN = 4  # where an offset is out of reach, or a form has no assembly, and a routine's C twin runs instead
