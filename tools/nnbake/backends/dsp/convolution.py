@@ -3,7 +3,7 @@
 from nnbake.backends.dsp.convolution_direct import Direct
 from nnbake.backends.dsp.convolution_packed import packed_methods
 from nnbake.backends.dsp.expansion import table_cycles
-from nnbake.backends.dsp.winograd import winograd_variants
+from nnbake.backends.dsp.winograd import winograd_methods
 from nnbake.backends.kernel import Kernel, Rows, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.expansion import convolution_variants
@@ -14,12 +14,12 @@ from nnbake.ir.problems import Convolution
 def convolution(problem: Convolution, machine: Machine) -> Kernel:
     form = cheapest_form(problem.rescale)
     direct = Direct(problem, machine, form)
-    packed = packed_methods(direct)
+    winograd, packed = winograd_methods(problem, machine, form), packed_methods(direct)
 
     def variants(band: int) -> list[Variant]:
         return [
             *(method.variant(band) for method in direct.methods),
-            *winograd_variants(problem, machine, form, band),
+            *(method.variant(band) for method in winograd),
             *convolution_variants(problem, form, machine, table_cycles, band),
             *(method.variant(band) for method in packed),
         ]

@@ -84,7 +84,7 @@ _KINDS = [
     _Kind("[su]xta[bh](16)?|pkhbt", _FIELD, ARITHMETIC, (Use.OPERAND, Use.SHIFTED)),
     _Kind("bfi", _FIELD, ARITHMETIC, (Use.SHIFTED,), reads_results=True),
     _Kind("[su]bfx|pkhtb", _FIELD, ARITHMETIC, (Use.SHIFTED,)),
-    _Kind("[su]xt[bh](16)?|[su](add|sub)(8|16)|sel", Unit.FIRST, ARITHMETIC, (Use.OPERAND,)),
+    _Kind("[su]xt[bh](16)?|[su]h?(add|sub)(8|16)|sel", Unit.FIRST, ARITHMETIC, (Use.OPERAND,)),
     _Kind("(ls[lr]|asr)s?", Unit.SHIFT, ARITHMETIC, (Use.OPERAND,)),
     _Kind("movt", Unit.NONE, ARITHMETIC, (Use.OPERAND,), reads_results=True),
     _Kind("cmp|tst", Unit.NONE, ARITHMETIC, (Use.OPERAND,), results=0),

@@ -11,9 +11,9 @@ three in a row that are not. It also expands these pseudo-instructions:
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from nnbake.backends.dsp.issue_order import for_dual_issue
 
@@ -47,6 +47,11 @@ _NARROW_WITH_IMMEDIATE = [  # pattern, unit, greatest value
 _BRANCH = re.compile(r"b(eq|ne|lt|le|gt|ge|hi|lo|hs|ls|cc|cs|mi|pl)? \d+[bf]$")
 _TWO_OPERANDS = re.compile(r"^(adds?|subs) (\w+), (?=#?\w+$)")  # Clang takes their wide forms only with three
 _PSEUDO = re.compile(r"(li|addi) (\w+), (?:(\w+), )?#(-?\d+)$")
+
+
+def cycles_of(code: Sequence[str]) -> int:
+    """On a Cortex-M4, each run of loads in straight code takes a cycle more than its length."""
+    return len(code) + sum(line.startswith("ldr") > before.startswith("ldr") for before, line in pairwise(["", *code]))
 
 
 def _is_modified_immediate(value: int) -> bool:

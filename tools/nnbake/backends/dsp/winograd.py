@@ -1,19 +1,21 @@
-"""3x3 convolution by Winograd's F(2x2, 3x3), in integers: 16 multiplies for four outputs instead of 36.
+"""3x3 convolution by Winograd's F(2x4, 3x3) or F(2x2, 3x3), in integers: 3 or 4 multiplies an output instead of 9.
 
-The usual halves in the filter transform are left out and made up for in the output transform, so every step is
-exact and the result is 4 times the sum. Filters stay 3x3 in flash and are transformed four at a time.
+The transforms leave out their fractions, so every step is exact and the result is a whole multiple of the sum.
+Filters stay 3x3 in flash and are transformed four at a time.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from nnbake.backends.dsp import smlad
+from nnbake.backends.dsp import smlad, winograd_transforms
 from nnbake.backends.dsp.convolution_tiles import GROUP
 from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start, load
 from nnbake.backends.dsp.staging import staging_cycles, staging_of
+from nnbake.backends.dsp.thumb import GREATEST_OFFSET, cycles_of
+from nnbake.backends.dsp.winograd_algorithms import ACROSS, DOWN, Algorithm
 from nnbake.backends.kernel import Code, Variant, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
@@ -23,38 +25,43 @@ from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
 
 _SHAPE = Shape(rows=GROUP, vectors=2, encoding=Encoding.HALFWORDS)
-_POSITIONS = 16  # in a transformed tile
-_LONGEST_BODY = 8  # pairs of input channels, unrolled beside the output transform in the instruction cache
-_WIDEST_ROW = 1300  # elements: three rows of them must be within reach of a load
+_LONGEST_BODY = 32  # pairs of input channels
+_DEEPEST = 432  # input channels
+_INPUT_RANGE = 255
 
 # A batch is the two tiles whose sums are in registers together.
 _BATCH_HEADER_BYTES = 16  # where the two output rows of each tile start
-_INPUT_BYTES = 4 * _POSITIONS * _SHAPE.vectors  # for each pair of channels, in a batch
-_FILTER_BYTES = 4 * _POSITIONS * GROUP  # for each pair of channels, in a group
-_SUMS_BYTES = 4 * _POSITIONS * GROUP * _SHAPE.vectors
+_SUMS_BYTES = 4 * GROUP * _SHAPE.vectors  # for each position, after its filters
 
-_CODE_BYTES = 1250  # besides the unrolled body
+_LOOPS_BYTES = 112  # of the products' routine
+_TURN_BYTES = 20
+_ENTRIES_BYTES = 90
 _DRIVER_BYTES = 400
 _TILE_ROW_CYCLES = 300
 _INPUT_CALL_CYCLES = 60
-_INPUT_PAIR_CYCLES = 75
-_UNALIGNED_PAIR_CYCLES = 8
-_FILTER_PAIR_CYCLES = 66
-_POSITION_CYCLES = 18
+_POSITION_CYCLES = 16
 _TURN_CYCLES = 7
-_OUTPUT_TRANSFORM_CYCLES = 58  # for one tile and channel
+_COLUMN_CYCLES = 8
+_ROW_INSTRUCTIONS = 4  # to load a channel's words, for each row of outputs
+_LANE_CYCLES = 8
 _BATCH_CYCLES = 50
-_GROUP_CYCLES = 550
+_GROUP_CYCLES = 80
 
 
-def winograd_variants(conv: Convolution, machine: Machine, form: Form, band: int) -> list[Variant]:
+def winograd_methods(conv: Convolution, machine: Machine, form: Form) -> list["Winograd"]:
     is_3x3 = all((axis.taps, axis.stride, axis.dilation) == (3, 1, 1) and axis.outputs > 1 for axis in (conv.y, conv.x))
-    fits = min(conv.channels, conv.depth) >= 4 and max(conv.output_pitch, 3 * conv.depth) <= _WIDEST_ROW
-    if not is_3x3 or not fits or conv.source.itemsize > 1 or is_wide(conv.filters):
+    if not is_3x3 or min(conv.channels, conv.depth) < GROUP or conv.depth > _DEEPEST:
         return []
-    if form.kind not in ("scaled", "twice") or form.largest.max() >= 1 << 29:  # the sums come out times 4
+    if conv.source.itemsize > 1 or is_wide(conv.filters) or form.kind not in ("scaled", "twice"):
         return []
-    return [Winograd(conv, machine, form, band).variant()]
+    largest_sum = _INPUT_RANGE * int(np.abs(conv.filters.astype(np.int32)).sum((1, 2, 3)).max())
+    return [
+        Winograd(conv, machine, form, across)
+        for across in ACROSS
+        if across.tile <= conv.x.outputs
+        and across.tile * conv.output_pitch <= GREATEST_OFFSET
+        and DOWN.gain * across.gain * largest_sum < 1 << 31
+    ]
 
 
 @dataclass(frozen=True)
@@ -64,26 +71,42 @@ class _Transformed:
     first_pair: int
 
     def load(self, run: Load) -> list[str]:
-        pointer, words, step = ("r1", GROUP, _FILTER_BYTES) if run.of_weights else ("r0", _SHAPE.vectors, _INPUT_BYTES)
-        return [
-            load(register, pointer, (self.first_pair + word // words) * step + 4 * (word % words))
-            for word, register in enumerate(run.registers, run.first)
-        ]
+        pointer, words = ("r1", GROUP) if run.of_weights else ("r0", _SHAPE.vectors)
+        first = self.first_pair * words + run.first
+        return [load(register, pointer, 4 * word) for word, register in enumerate(run.registers, first)]
 
 
 @dataclass(frozen=True, eq=False)
 class Winograd:
-    """Scratch holds the transformed input, batch by batch; then either four staged rows, or the transformed filters
-    and the 16 sums of each tile and channel."""
+    """Scratch holds the transformed input, batch by batch; then either four staged rows, or the transformed filters.
+
+    Both hold each position's pairs of channels in a run.
+    """
 
     conv: Convolution
     machine: Machine
     form: Form
-    band: int
+    across: Algorithm
 
-    @property
+    @cached_property
+    def _finish_instructions(self) -> int:
+        """These lead from one row of a tile's transformed sums to its stored results."""
+        zero_point = self.form.kind == "twice"
+        return self.across.tile * (self.rescaling.instructions + 2) + _ROW_INSTRUCTIONS + zero_point
+
+    def _products_bytes(self, turns: int) -> int:
+        body = ceil_div(self.conv.depth, 2 * turns)
+        rows = winograd_transforms.outputs(self.across, self._filter_pitch(ceil_div(self.conv.depth, 2)))
+        outputs = 4 * sum(len(code) + self._finish_instructions for code, _ in rows)
+        return outputs + smlad.code_bytes(_SHAPE, body + 1) + _LOOPS_BYTES + (_TURN_BYTES if turns > 1 else 0)
+
+    @cached_property
     def turns(self) -> int:
-        return ceil_div(self.conv.depth, 2 * _LONGEST_BODY)
+        """The unrolled body shares the instruction cache with the output transform."""
+        pairs = ceil_div(self.conv.depth, 2)
+        options = range(ceil_div(pairs, _LONGEST_BODY), pairs + 1)
+        fitting = [turns for turns in options if self._products_bytes(turns) <= self.machine.code_cache_bytes]
+        return min(fitting or options, key=self._position_cycles)
 
     @property
     def body(self) -> int:
@@ -94,8 +117,24 @@ class Winograd:
         return self.turns * self.body
 
     @property
+    def positions(self) -> int:
+        return DOWN.size * self.across.size
+
+    @property
+    def input_pitch(self) -> int:
+        return 4 * _SHAPE.vectors * self.pairs
+
+    @staticmethod
+    def _filter_pitch(pairs: int) -> int:
+        return 4 * GROUP * pairs + _SUMS_BYTES
+
+    @property
+    def filter_pitch(self) -> int:
+        return self._filter_pitch(self.pairs)
+
+    @property
     def batch_bytes(self) -> int:
-        return _BATCH_HEADER_BYTES + _INPUT_BYTES * self.pairs
+        return _BATCH_HEADER_BYTES + self.positions * self.input_pitch
 
     @cached_property
     def staging(self) -> Staging:
@@ -106,40 +145,71 @@ class Winograd:
         return Rescaling(self.form)
 
     @property
-    def filters_at(self) -> int:
-        return self._batches(self.band) * self.batch_bytes
+    def input_transform(self) -> list[str]:
+        return winograd_transforms.inputs(self.across, self.input_pitch, 2 * self.staging.pitch, 2 * self.conv.depth)
+
+    @property
+    def filter_transform(self) -> list[str]:
+        return winograd_transforms.filters(self.across, self.filter_pitch)
+
+    @property
+    def output_transform(self) -> list[tuple[list[str], list[str]]]:
+        return winograd_transforms.outputs(self.across, self.filter_pitch)
 
     def products(self, first: int, count: int, from_zero: bool) -> str:
-        start = Start.NOTHING if from_zero else Start.OWN
-        return smlad.products(_SHAPE, count, _Transformed(first), start)
+        return smlad.products(_SHAPE, count, _Transformed(first), Start.NOTHING if from_zero else Start.OWN)
 
     def _batches(self, rows: int) -> int:
-        tiles = ceil_div(rows, 2) * ceil_div(self.conv.x.outputs, 2)
+        tiles = ceil_div(rows, DOWN.tile) * ceil_div(self.conv.x.outputs, self.across.tile)
         return ceil_div(tiles, _SHAPE.vectors)
 
-    def variant(self) -> Variant:
-        conv = self.conv
-        staged = 2 * (4 * self.staging.pitch + self.staging.before + 2 * self.pairs)
-        scratch = self.filters_at + max(staged, _FILTER_BYTES * self.pairs + _SUMS_BYTES)
-        cycles = sum(times * self._band_cycles(rows) for rows, times in bands(conv.y.outputs, self.band))
+    def variant(self, band: int) -> Variant:
+        conv, filters_at = self.conv, self._batches(band) * self.batch_bytes
+        staged = 2 * (DOWN.size * self.staging.pitch + self.staging.before + 2 * self.pairs)
+        scratch = filters_at + max(staged, self.positions * self.filter_pitch)
+        cycles = sum(times * self._band_cycles(rows) for rows, times in bands(conv.y.outputs, band))
         channel_bytes = 2 * 9 * self.pairs + 4 * (1 + self.form.word_count)
-        code_bytes = _CODE_BYTES + 4 * smlad.instruction_count(_SHAPE, self.body)
-        flash = round_up(conv.channels, GROUP) * channel_bytes + code_bytes
-        return Variant(self._code, conv.batches * cycles, flash, scratch, overwrites=(0,))
+        flash = round_up(conv.channels, GROUP) * channel_bytes + self._code_bytes
+        return Variant(partial(self._code, filters_at), conv.batches * cycles, flash, scratch, overwrites=(0,))
+
+    @cached_property
+    def _group_code_bytes(self) -> int:
+        return self._products_bytes(self.turns) + 4 * len(self.filter_transform)
+
+    @cached_property
+    def _code_bytes(self) -> int:
+        return self._group_code_bytes + 4 * len(self.input_transform) + _ENTRIES_BYTES + _DRIVER_BYTES
+
+    def _position_cycles(self, turns: int) -> float:
+        body = smlad.cycles(_SHAPE, ceil_div(self.conv.depth, 2 * turns), from_flash=False)
+        looping = _TURN_CYCLES * turns + self.machine.loop_exit_cycles if turns > 1 else 0
+        return turns * body + looping + _POSITION_CYCLES
+
+    @cached_property
+    def _tile_input_cycles(self) -> float:
+        straddles = self.positions if self.conv.depth % 2 else 0  # half of the loads are then not aligned
+        return _INPUT_CALL_CYCLES + self.pairs * (cycles_of(self.input_transform) + straddles + _TURN_CYCLES / 2)
+
+    @cached_property
+    def _group_cycles(self) -> float:
+        machine = self.machine
+        two_filters = cycles_of(self.filter_transform) + _TURN_CYCLES + machine.flash_cycles_per_byte * 36
+        return _GROUP_CYCLES + 2 * self.pairs * two_filters + machine.fetch_cycles_per_byte * self._group_code_bytes
+
+    @cached_property
+    def _batch_cycles(self) -> float:
+        column = DOWN.size * self._position_cycles(self.turns) + _COLUMN_CYCLES + self.machine.loop_exit_cycles
+        lane = sum(cycles_of(code) + self._finish_instructions for code, _ in self.output_transform) + _LANE_CYCLES
+        return self.across.size * column + _SHAPE.vectors * GROUP * lane + _BATCH_CYCLES
 
     def _band_cycles(self, rows: int) -> float:
-        batches, pair = self._batches(rows), _INPUT_PAIR_CYCLES + (_UNALIGNED_PAIR_CYCLES if self.conv.depth % 2 else 0)
-        inputs = ceil_div(rows, 2) * (staging_cycles(self.staging, 4) + _TILE_ROW_CYCLES)
-        inputs += batches * _SHAPE.vectors * (_INPUT_CALL_CYCLES + pair * self.pairs)
-        position = self.turns * smlad.cycles(_SHAPE, self.body, from_flash=False) + _POSITION_CYCLES
-        if self.turns > 1:
-            position += _TURN_CYCLES * self.turns + 1
-        outputs = _SHAPE.vectors * GROUP * (_OUTPUT_TRANSFORM_CYCLES + 4 * self.rescaling.instructions)
-        batch = _POSITIONS * position + outputs + _BATCH_CYCLES
-        group = _GROUP_CYCLES + GROUP * _FILTER_PAIR_CYCLES * self.pairs + batches * batch
-        return inputs + ceil_div(self.conv.channels, GROUP) * group + self.machine.call(_DRIVER_BYTES)
+        batches = self._batches(rows)
+        inputs = ceil_div(rows, DOWN.tile) * (staging_cycles(self.staging, DOWN.size) + _TILE_ROW_CYCLES)
+        inputs += batches * _SHAPE.vectors * self._tile_input_cycles
+        groups = ceil_div(self.conv.channels, GROUP) * (self._group_cycles + batches * self._batch_cycles)
+        return inputs + groups + self.machine.call(_DRIVER_BYTES)
 
-    def _code(self) -> Code:
+    def _code(self, filters_at: int) -> Code:
         """Each group gets 18 bytes for each channel and pair of inputs, and then each channel's bias and words."""
         conv, channels = self.conv, stepping_back(self.conv.channels, GROUP)
         taps = conv.filters.reshape(-1, 9, conv.depth).astype(np.int8)
@@ -147,9 +217,7 @@ class Winograd:
         taps = np.pad(taps, ((0, 0), (0, 0), (0, 2 * self.pairs - conv.depth)))[channels]
         # Two channels' 18 taps make 9 words, each of two taps for two inputs, as SXTB16 takes them apart.
         taps = taps.reshape(len(channels), 2, 9, 2, self.pairs, 2).transpose(0, 4, 1, 2, 5, 3)
-        words = np.column_stack([4 * self.form.bias, self.form.words])
-        if self.form.kind == "scaled":
-            words[:, 2] *= 4
+        words = np.column_stack([self.form.bias, self.form.words])
         weights = np.ascontiguousarray(taps).reshape(len(channels), -1).view(np.int32)
         stream = np.hstack([weights, words[channels].reshape(len(channels), -1)]).astype(np.int32)
-        return Code("winograd", {"layer": self}, {"stream": stream})
+        return Code("winograd", {"layer": self, "down": DOWN, "filters_at": filters_at}, {"stream": stream})
