@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from nnbake.backends.dsp.convolution_direct import Direct
+from nnbake.backends.dsp.depthwise_planes import Planes
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
@@ -37,11 +38,28 @@ def test_winograd_at_odd_sizes_and_in_bands(monkeypatch):
     graphs = []
     for seed in range(12):
         rng, b = random.Random(seed), Builder(seed, saturate=seed % 4 == 3)
-        x = b.input((1, rng.randint(6, 13), rng.randint(6, 13), rng.choice((4, 5, 8, 18, 35))))
+        x = b.input((1, rng.randint(6, 13), rng.randint(6, 13), (4, 5, 8, 18, 35, 150)[seed % 6]))
         for _ in range(2):
             x = b.conv(x, rng.choice((4, 6, 7, 16)), 3, padding=rng.choice(("same", "valid")), **weighted(rng))
-        graphs.append(b.graph(x))
+        graphs.append((b.graph(x), Options(target=Target(CORES[seed % 4 // 2]))))
     check(graphs, runs=3)
+
+
+def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):
+    choose_at_random(monkeypatch, 4)
+    planes = Planes.variants
+    monkeypatch.setattr(Planes, "variants", lambda self, band: planes(self, band) * (self.form.kind == "long"))
+    graphs = []
+    for seed in range(16):
+        rng, b = random.Random(seed), Builder(seed, saturate=seed % 4 == 3)
+        x = b.input(
+            (rng.choice((1, 1, 2)), rng.randint(4, 9), rng.choice((4, 5, 9, 14, 23, 40)), rng.choice((1, 3, 8)))
+        )
+        x = b.pad(x, [(0, 0), *((rng.randint(0, 3), rng.randint(0, 3)) for _ in range(2)), (0, 0)]) if seed % 2 else x
+        stride, multiplier = (rng.randint(1, 3), rng.randint(1, 2)), rng.randint(1, 3) if x.shape[3] == 1 else 1
+        x = b.depthwise(x, 3, stride, rng.choice(("same", "valid")), 1, multiplier, **weighted(rng))
+        graphs.append(b.graph(x))
+    assert sum("depthwise_slide" in "".join(model.files.values()) for model in check(graphs, runs=3)) > 12
 
 
 def test_idle_channels_are_not_computed():

@@ -55,7 +55,9 @@ def _columns(x: Axis) -> list[Column]:
     sums, columns = ceil_div(_TAPS, x.stride), list[Column]()
     for position in range(x.width):
         outputs = ((tap, *divmod(position - tap, x.stride)) for tap in reversed(range(_TAPS)))
-        taps = tuple((tap, output % sums) for tap, output, between in outputs if not between and 0 <= output < x.outputs)
+        taps = tuple(
+            (tap, output % sums) for tap, output, between in outputs if not between and 0 <= output < x.outputs
+        )
         is_padding = not x.before <= position < x.before + x.used
         columns.append(Column(is_padding, taps, columns[-1].completed if columns else None))
     return columns

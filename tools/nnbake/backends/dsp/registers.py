@@ -7,23 +7,25 @@ from collections.abc import Iterable, Sequence
 from nnbake.backends.dsp.thumb import GREATEST_OFFSET
 
 _NAME = re.compile(r"%\w+")
+_IN_PLACE = re.compile(r"%(r\d+|lr)")
 _STEP = 256  # one instruction can add any multiple of this, up to 64 KiB
 
 
 def allocate(lines: Iterable[str], registers: Sequence[str]) -> list[str]:
     """Each `%name` gets a register from its first mention to its last.
 
+    A name such as `%r6` is a value that is in that register already, which is free too after its last mention.
     The register that has been free longest is taken first, which leaves a dual-issue core most room to reorder.
     """
     lines = list(lines)
     last_mention = {name: number for number, line in enumerate(lines) for name in _NAME.findall(line)}
-    free, held, allocated = deque(registers), dict[str, str](), []
+    held = {name: name[1:] for name in last_mention if _IN_PLACE.fullmatch(name)}
+    free = deque(registers)
     for number, line in enumerate(lines):
         names = list(dict.fromkeys(_NAME.findall(line)))
         free.extend(held[name] for name in names if name in held and last_mention[name] == number)
-        held |= {name: free.popleft() for name in names if name not in held}
-        allocated.append(_NAME.sub(lambda name: held[name[0]], line))
-    return allocated
+        held.update({name: free.popleft() for name in names if name not in held})
+    return [_NAME.sub(lambda name: held[name[0]], line) for line in lines]
 
 
 class Pointer:
