@@ -1,5 +1,8 @@
 """The back ends, and the table that says which one each core gets."""
 
+from dataclasses import replace
+from functools import cache
+
 from nnbake.backends import dsp, fpu, portable
 from nnbake.backends.backend import Backend
 from nnbake.common.targets import Core, FlashTiming
@@ -15,6 +18,7 @@ BACKENDS: dict[str, Backend] = {
 }
 
 
+@cache
 def backend_for(core: str, flash: FlashTiming | None = None) -> Backend:
     backend = BACKENDS[core]
     return replace(backend, machine=backend.machine.with_flash(flash)) if flash else backend

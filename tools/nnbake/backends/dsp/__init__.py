@@ -19,6 +19,7 @@ from nnbake.backends.dsp import (
     matrix_vector,
     pooling,
     projection,
+    registers,
     thumb,
 )
 from nnbake.backends.machine import Machine
@@ -72,12 +73,12 @@ BACKEND = Backend(
         problems.Svdf: partial(svdf, offer=projection.offer, cycles_each_word=6.6),
     },
     templates=(Path(__file__).with_name("templates"), *portable.BACKEND.templates),
-    filters={"thumb": thumb.c_string_lines},
+    filters={"thumb": thumb.c_string_lines, "allocated": registers.allocated},
     feature_macro="__ARM_FEATURE_DSP",
 )
 
 
 def on_cortex_m7(backend: Backend) -> Backend:
     """The same kernels are weighed by the M7's costs, and their instructions are ordered for its pipeline."""
-    filters = {**backend.filters, "thumb": partial(thumb.c_string_lines, dual_issue=True)}
-    return replace(backend, machine=CORTEX_M7, filters=filters)
+    in_order = partial(thumb.c_string_lines, dual_issue=True)
+    return replace(backend, machine=CORTEX_M7, filters=dict(backend.filters, thumb=in_order))

@@ -18,6 +18,7 @@ from nnbake.ir.problems import Convolution
 
 _DRIVER_BYTES = 120
 _STAGING_BYTES = 200  # shared between layers, but fetched again for each call
+_SHORT_BODIES = (12, 6, 2)  # pairs, for variants that save flash
 _GREATEST_LAG = 260  # bytes by which the input's pointer may run behind
 
 
@@ -54,22 +55,30 @@ class Direct:
         across = Step(2 * x.stride * conv.depth, conv.output_pitch)
         down = Step(2 * y.stride * self.staging.pitch, x.outputs * conv.output_pitch)
         if x.outputs == 1:
-            return [Walk("all", down, Step(0, 0))]
+            return [Walk("all", down, Step(0, 0), steps_back=False)]
         if y.outputs == 1 or down.scratch == x.outputs * across.scratch:
-            return [Walk("all", across, Step(0, 0))]
+            return [Walk("all", across, Step(0, 0), steps_back=True)]
         if x.outputs % 2:  # a line along x would end in half a tile
-            return [Walk("x", across, down), Walk("y", down, across)]
-        return [Walk("x", across, down)]
+            return [Walk("x", across, down, steps_back=True), Walk("y", down, across, steps_back=False)]
+        return [Walk("x", across, down, steps_back=True)]
+
+    def _reductions(self, walk: Walk) -> list[Reduction]:
+        """The quickest that fits the instruction cache comes first, and then smaller ones."""
+        tiles, y, x, depth = self.tiles, self.conv.y, self.conv.x, self.conv.depth
+        options = reductions(depth, (Repeat(x.taps, x.dilation * depth), Repeat(y.taps, y.dilation * self.staging.pitch)))
+        options = sorted(options, key=lambda option: (tiles.tile_cycles(walk, option), option.unrolled))
+        fitting = (option for option in options if tiles.line_bytes(walk, option) <= self.machine.code_cache_bytes)
+        quickest = next(fitting, min(options, key=lambda option: option.unrolled))
+        limits = (limit for limit in _SHORT_BODIES if limit < quickest.unrolled)
+        shorter = (next(option for option in options if option.unrolled <= limit) for limit in limits)
+        return list(dict.fromkeys((quickest, *shorter)))
 
     @cached_property
     def methods(self) -> list["Method"]:
-        y, x, depth = self.conv.y, self.conv.x, self.conv.depth
-        taps = [Repeat(x.taps, x.dilation * depth), Repeat(y.taps, y.dilation * self.staging.pitch)]
-        room = self.machine.code_cache_bytes - self.tiles.fixed_bytes
         return [
             Method(self, split, walk, reduction, copied)
             for walk in self.walks
-            for reduction in reductions(depth, taps, room // self.tiles.pair_bytes(walk), self.machine)
+            for reduction in self._reductions(walk)
             for split in self.splits
             for copied in (False, True)
         ]
@@ -86,7 +95,7 @@ class Method:
     @cached_property
     def has_assembly(self) -> bool:
         farthest_input = self.walk.pixel.scratch + 2 * self.reduction.body[-1] + _GREATEST_LAG
-        farthest_output = 2 * (self.walk.pixel.output + GROUP)
+        farthest_output = 2 * (2 * self.walk.pixel.output + GROUP)
         return max(farthest_input, farthest_output) <= GREATEST_OFFSET and self.layer.tiles.rescaling.has_assembly
 
     @property
@@ -95,8 +104,7 @@ class Method:
 
     @cached_property
     def _code_bytes(self) -> int:
-        body = len(self.reduction.body)
-        return _DRIVER_BYTES + sum(tiles.fixed_bytes + body * tiles.pair_bytes(self.walk) for tiles in self.split)
+        return _DRIVER_BYTES + sum(tiles.code_bytes(self.walk, self.reduction) for tiles in self.split)
 
     def variant(self, band: int) -> Variant:
         conv, staging, reduction = self.layer.conv, self.layer.staging, self.reduction

@@ -1,19 +1,15 @@
 """Splitting the walk over a filter's inputs into an unrolled body and the loops around it."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
-from nnbake.backends.machine import Machine
 from nnbake.ir.arithmetic import ceil_div
 
-_PAIR_CYCLES = 15  # of the usual tile
-_TURN_CYCLES = 5
-_LOOP_START_CYCLES = 4
 _LONGEST_FREE_STEP = 127  # elements: the body's last load can advance its pointer this far
 _LONGEST_BODY = 48  # pairs: beyond it, a loop costs under 2% on any core
-_SHORT_BODIES = (16, 6, 2)  # pairs, for variants that save flash
+_LONGEST_LEAD = 6
 
 
 class Repeat(NamedTuple):
@@ -28,10 +24,15 @@ class Reduction:
     runs: tuple[Repeat, ...]  # from one run to the next, innermost first
     body: tuple[int, ...]  # where each unrolled pair of inputs starts
     loops: tuple[Repeat, ...]  # around the body, innermost first
+    lead: int = 0  # pairs of a lone run that come before its loop
 
     @property
     def pairs(self) -> int:
-        return len(self.body) * math.prod(loop.times for loop in self.loops)
+        return self.lead + len(self.body) * math.prod(loop.times for loop in self.loops)
+
+    @property
+    def unrolled(self) -> int:
+        return self.lead + len(self.body)
 
     @property
     def is_aligned(self) -> bool:
@@ -42,29 +43,22 @@ class Reduction:
     def advances_for_free(self) -> bool:
         return bool(self.loops) and self.loops[0].step <= _LONGEST_FREE_STEP
 
-    def looping_cycles(self, machine: Machine) -> float:
-        """One tile spends these."""
-        cycles = 0.0
-        for level, loop in enumerate(self.loops):
-            advance = 0 if level == 0 and self.advances_for_free else 1
-            cycles = loop.times * (cycles + _TURN_CYCLES + advance) + 1 + machine.loop_exit_cycles
-        return cycles + _LOOP_START_CYCLES if self.loops else 0
 
-
-def reductions(depth: int, taps: list[Repeat], longest: int, machine: Machine) -> Iterator[Reduction]:
-    """The quickest with a body of at most `longest` pairs comes first, and then smaller ones."""
+@lru_cache(256)
+def reductions(depth: int, taps: tuple[Repeat, ...]) -> list[Reduction]:
     run, runs = depth, list[Repeat]()
     for repeat in taps:
         if not runs and repeat.step == run:
             run *= repeat.times
         elif repeat.times > 1:
             runs.append(repeat)
-
-    def cycles(reduction: Reduction) -> float:
-        return _PAIR_CYCLES * reduction.pairs + reduction.looping_cycles(machine)
-
-    options = [_unrolled(run, runs, limit) for limit in range(1, min(max(longest, 1), _LONGEST_BODY) + 1)]
-    yield from dict.fromkeys(min(options[:limit], key=cycles) for limit in (len(options), *_SHORT_BODIES))
+    options = [_unrolled(run, runs, limit) for limit in range(1, _LONGEST_BODY + 1)]
+    for body in () if runs else range(1, _LONGEST_BODY + 1):
+        turns, last = divmod(ceil_div(run, 2) - 1, body)
+        if turns > 1 and last < _LONGEST_LEAD:
+            starts = tuple(range(0, 2 * body, 2))
+            options.append(Reduction(run, run % 2, (), starts, (Repeat(turns, 2 * body),), lead=last + 1))
+    return list(dict.fromkeys(options))
 
 
 def _unrolled(run: int, runs: list[Repeat], limit: int) -> Reduction:

@@ -1,7 +1,7 @@
 """The inner loops of a convolution: tiles of 2 pixels by 4 channels, or by 2."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from nnbake.backends.dsp import smlad
 from nnbake.backends.dsp.convolution_loops import Reduction
 from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, Load, Shape, Start, load
-from nnbake.backends.dsp.thumb import SHORT_LOAD_REACH
+from nnbake.backends.dsp.thumb import LONGEST_ADVANCE, SHORT_LOAD_REACH
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.weights import is_wide, stepping_back
@@ -19,8 +19,17 @@ from nnbake.ir.arithmetic import ceil_div
 PIXELS = 2
 GROUP = 4  # channels
 
-_LOOPS_BYTES = 170  # over groups, lines and tiles
-_TILE_CYCLES = 9
+_TYPICAL_BODY = 8  # pairs: a longer body takes as many cycles for each
+_TILE_INSTRUCTIONS = 6
+_SHORT_BYTES = 16  # that a tile's 16-bit instructions save, outside its body
+_LOOP_BYTES = 20
+_LINE_BYTES = 44
+_GROUP_BYTES = 64
+_ENTRY_BYTES = 36
+_TILE_STALL_CYCLES = 0
+_TURN_CYCLES = 5
+_COUNTED_TURN_CYCLES = 3
+_LOOP_START_CYCLES = 2
 _LINE_CYCLES = 12
 _GROUP_CYCLES = 20
 _COPY_START_CYCLES = 10
@@ -38,40 +47,74 @@ class Walk(NamedTuple):
     along: Literal["x", "y", "all"]  # all: the band is one line
     pixel: Step
     line: Step
+    steps_back: bool  # a line has two pixels or more, so an odd one can end in a tile that overlaps the one before
 
 
 @dataclass(frozen=True)
 class _Patches:
     """r0 points into the staged input, and r1 into the group's stream.
 
-    In a loop, the body's last loads advance the pointers for free, so these run a little behind.
+    The body's last loads advance the pointers for free where they can, so these run a little behind its first pair.
     """
 
     reduction: Reduction
     pixel_bytes: int
     shape: Shape
+    is_lead: bool = False  # these are the pairs before the loop
+
+    @property
+    def advances(self) -> int:
+        """The body moves r0 by so many bytes: on to its next turn, or with no loop to the next tile."""
+        reduction, tile = self.reduction, PIXELS * self.pixel_bytes
+        if reduction.loops:
+            return 2 * reduction.loops[0].step if reduction.advances_for_free else 0
+        return tile if 2 * reduction.body[-1] < self.pixel_bytes and tile <= LONGEST_ADVANCE else 0
+
+    @property
+    def _advancing_pixel(self) -> int:
+        return 0 if self.reduction.loops else 1
 
     @property
     def input_lag(self) -> int:
-        reduction = self.reduction
-        return 2 * (reduction.loops[0].step - reduction.body[-1]) if reduction.advances_for_free else 0
+        """r0 starts so many bytes before the tile's first input."""
+        last = 2 * self.reduction.body[-1] + self._advancing_pixel * self.pixel_bytes
+        return (self.advances - last if self.advances else 0) - 4 * self.reduction.lead
 
     @property
     def weight_lag(self) -> int:
-        return 4 if self.reduction.loops else 0
+        """r1 starts so many bytes before the group's biases."""
+        before_loop = self.shape.rows + self.reduction.lead * self.shape.words_each_pair
+        return 4 * (1 - before_loop) if self.reduction.loops else 0
+
+    def weight_offset(self, word: int) -> int:
+        skipped = 0 if self.is_lead else self.reduction.lead * self.shape.words_each_pair
+        return self.weight_lag + 4 * (self.shape.rows + skipped + word)
+
+    def input_offset(self, pair: int, pixel: int) -> int:
+        start = 4 * pair if self.is_lead else 4 * self.reduction.lead + 2 * self.reduction.body[pair]
+        return self.input_lag + start + pixel * self.pixel_bytes
 
     def load(self, run: Load) -> list[str]:
-        body, words = self.reduction.body, enumerate(run.registers, run.first)
+        last_pair, words = -1 if self.is_lead else len(self.reduction.body) - 1, enumerate(run.registers, run.first)
         if run.of_weights:
-            first = self.weight_lag or 4 * self.shape.rows  # with no loop, r1 stays before the biases
-            last = len(body) * self.shape.words_each_pair - 1 if self.reduction.loops else None
-            return [load(register, "r1", first + 4 * word, advances=word == last) for word, register in words]
-        loads = []
-        for word, register in words:
-            pair, pixel = divmod(word, PIXELS)
-            advances = self.reduction.advances_for_free and (pair, pixel) == (len(body) - 1, 0)
-            loads.append(load(register, "r0", 2 * body[pair] + self.input_lag + pixel * self.pixel_bytes, advances))
-        return sorted(loads, key=lambda text: text.endswith("!"))
+            last = (last_pair + 1) * self.shape.words_each_pair - 1 if self.reduction.loops else None
+            return [load(register, "r1", self.weight_offset(word), word == last) for word, register in words]
+        last = last_pair * PIXELS + self._advancing_pixel if self.advances else None
+        in_order = sorted(words, key=lambda each: each[0] == last)
+        return [load(name, "r0", self.input_offset(*divmod(word, PIXELS)), word == last) for word, name in in_order]
+
+    @cached_property
+    def code_bytes(self) -> int:
+        """The loads of one pair are short only two at a time, as thumb.py keeps them."""
+        size, words = 4 * self.reduction.unrolled * smlad.instruction_count(self.shape, 1), self.shape.words_each_pair
+        for pair in range(len(self.reduction.body) - 1):
+            offsets = [self.input_offset(pair, pixel) for pixel in range(PIXELS)]
+            offsets += [self.weight_offset(pair * words + word) for word in range(words)]
+            size -= 4 * (sum(0 <= offset <= SHORT_LOAD_REACH and offset % 4 == 0 for offset in offsets) // 2)
+        return size
+
+
+_patches = lru_cache(4096)(_Patches)  # layers of one shape weigh the same loops
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,53 +158,76 @@ class Tiles:
     def shape(self) -> Shape:
         return Shape(self.lanes, PIXELS, Encoding.of(self.paired, self.wide))
 
+    @cached_property
+    def _first_sum_is_small(self) -> bool:
+        return bool(self.form.largest[self.channels[:, 0]].max() < smlad.COUNTING_LIMIT)
+
+    def counts_in_sum(self, reduction: Reduction) -> bool:
+        """The top bits of the first sum can count the turns of the innermost loop, which has no register of its own."""
+        return bool(reduction.loops) and reduction.loops[0].times <= smlad.MOST_COUNTED_TURNS and self._first_sum_is_small
+
     def patches(self, walk: Walk, reduction: Reduction) -> _Patches:
-        return _Patches(reduction, walk.pixel.scratch, self.shape)
+        return _patches(reduction, walk.pixel.scratch, self.shape)
+
+    def lead(self, walk: Walk, reduction: Reduction) -> str:
+        patches = replace(self.patches(walk, reduction), is_lead=True)
+        return smlad.products(self.shape, reduction.lead, patches, Start.LAST_VECTOR)
 
     def products(self, walk: Walk, reduction: Reduction) -> str:
         """With no loop, the first pixel's sums take the biases from the second's as they go."""
-        start, patches = Start.OWN if reduction.loops else Start.LAST_VECTOR, self.patches(walk, reduction)
-        return smlad.products(self.shape, len(reduction.body), patches, start)
+        start = Start.OWN if reduction.loops else Start.LAST_VECTOR
+        return smlad.products(self.shape, len(reduction.body), self.patches(walk, reduction), start)
 
     def unpair(self) -> str:
         return smlad.unpair(self.shape, keep_gain=True)
 
     @cached_property
-    def _finish_instructions(self) -> int:
-        """These lead from a tile's sums to its stored results."""
+    def _fixed_instructions(self) -> int:
+        """These load a tile's biases, and lead from its sums to its stored results and the next tile."""
         unpairing = (1 if self.form.kind == "scaled" else 2) if self.paired else 0
-        word_loads = {"long": 10, "scaled": 2.5}.get(self.form.kind, 3)
-        return int(self.lanes * (unpairing + word_loads + PIXELS * (self.rescaling.instructions + 1)))
+        word_loads = PIXELS * 4 if self.form.kind == "long" else 2
+        each_lane = 1 + unpairing + word_loads + PIXELS * (self.rescaling.instructions + 1)
+        return self.lanes * each_lane + _TILE_INSTRUCTIONS
 
-    @property
-    def fixed_bytes(self) -> int:
-        """The code takes these besides its unrolled body."""
-        return 4 * self._finish_instructions + _LOOPS_BYTES
+    def line_bytes(self, walk: Walk, reduction: Reduction) -> int:
+        """This code runs for each line, and has to stay in the instruction cache."""
+        loops = len(reduction.loops) * _LOOP_BYTES + (_LINE_BYTES if walk.along != "all" else 0)
+        return self.patches(walk, reduction).code_bytes + 4 * self._fixed_instructions - _SHORT_BYTES + loops
 
-    def pair_bytes(self, walk: Walk) -> int:
-        """The code takes these for each pair of inputs in the body. Few of its loads are near enough to be short."""
-        is_near = walk.pixel.scratch <= SHORT_LOAD_REACH // 2
-        return 4 * (smlad.instruction_count(self.shape, 1) - (2 if is_near else 1))
+    def code_bytes(self, walk: Walk, reduction: Reduction) -> int:
+        return self.line_bytes(walk, reduction) + _GROUP_BYTES + _ENTRY_BYTES
 
     def stream_bytes(self, reduction: Reduction) -> int:
         """One group takes these."""
         return 4 * (self.lanes * (1 + self.form.word_count) + self.shape.words_each_pair * reduction.pairs)
 
-    def cycles(self, lines: int, length: int, walk: Walk, reduction: Reduction, copied: bool) -> float:
-        stream, body = self.stream_bytes(reduction), len(reduction.body)
+    def tile_cycles(self, walk: Walk, reduction: Reduction, copied: bool = True) -> float:
         # A load that straddles two words takes a cycle more.
         straddles = sum((walk.pixel.scratch % 4 != 0, walk.line.scratch % 4 != 0, not reduction.is_aligned))
+        body = min(len(reduction.body), _TYPICAL_BODY)
         pair = smlad.cycles(self.shape, body, from_flash=not copied) / body + straddles
-        tile = pair * reduction.pairs + reduction.looping_cycles(self.machine)
-        tile += self._finish_instructions + self.lanes + _TILE_CYCLES
+        looping = 0.0
+        for level, loop in enumerate(reduction.loops):
+            turn = _COUNTED_TURN_CYCLES if level == 0 and self.counts_in_sum(reduction) else _TURN_CYCLES
+            turn += level > 0 or not reduction.advances_for_free
+            looping = loop.times * (looping + turn) + 1 + self.machine.loop_exit_cycles
+        if reduction.loops:
+            looping += _LOOP_START_CYCLES + (0 if reduction.lead else self.lanes)
+        load_runs = {"long": PIXELS * self.lanes}.get(self.form.kind, 1) + (0 if walk.steps_back else self.lanes)
+        return pair * reduction.pairs + looping + self._fixed_instructions + load_runs + _TILE_STALL_CYCLES
+
+    def cycles(self, lines: int, length: int, walk: Walk, reduction: Reduction, copied: bool) -> float:
+        machine, stream, tile = self.machine, self.stream_bytes(reduction), self.tile_cycles(walk, reduction, copied)
         group: float = _GROUP_CYCLES
+        if (size := self.line_bytes(walk, reduction) + _GROUP_BYTES) > machine.code_cache_bytes:
+            group += machine.fetch_cycles_per_byte * size
         if copied:
             group += _COPY_START_CYCLES + WEIGHT_COPY_CYCLES_PER_BYTE * stream
-        elif stream <= self.machine.data_cache_bytes:
-            group += self.machine.flash_cycles_per_byte * stream
+        elif stream <= machine.data_cache_bytes:
+            group += machine.flash_cycles_per_byte * stream
         else:
-            tile += self.machine.flash_cycles_per_byte * stream
-        line = ceil_div(length, PIXELS) * tile + _LINE_CYCLES + self.machine.loop_exit_cycles
+            tile += machine.flash_cycles_per_byte * stream
+        line = ceil_div(length, PIXELS) * tile + _LINE_CYCLES + machine.loop_exit_cycles
         return len(self.channels) * (group + lines * line)
 
     def stream(self, reduction: Reduction, shuffled: bool) -> np.ndarray:

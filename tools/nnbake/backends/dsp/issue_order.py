@@ -130,7 +130,8 @@ def _best_pair(ready: list[_Node], cycle: int) -> tuple[_Node, ...]:
     for first in candidates:
         freed = [n for n, delay in first.followers.items() if not delay and n.awaited == 1 and n.earliest <= cycle]
         seconds = [second for second in (*ready, *freed) if second is not first and _may_pair(first, second)]
-        for pair in [(first, second) for second in seconds] or [(first,)]:
+        pairs: list[tuple[_Node, ...]] = [(first, second) for second in seconds]
+        for pair in pairs or [(first,)]:
             units = first.units | pair[-1].units
             worth = bool(units & _MULTIPLIER), len(pair), first.urgency + pair[-1].urgency
             if worth > best_worth:

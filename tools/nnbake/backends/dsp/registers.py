@@ -28,6 +28,11 @@ def allocate(lines: Iterable[str], registers: Sequence[str]) -> list[str]:
     return [_NAME.sub(lambda name: held[name[0]], line) for line in lines]
 
 
+def allocated(text: str, registers: Sequence[str]) -> str:
+    """This is `allocate` as a filter for templates."""
+    return "".join(allocate(text.splitlines(keepends=True), registers))
+
+
 class Pointer:
     """Offsets count from where the register first pointed. It moves whenever one of them is out of reach."""
 

@@ -17,6 +17,9 @@ from nnbake.ir.arithmetic import ceil_div
 
 PAIRED_LIMIT = 1 << 23  # an odd row's sum is held times 256
 
+COUNTING_LIMIT = 1 << 24  # a sum that stays under this can count a loop's turns, as counter.j2 does
+MOST_COUNTED_TURNS = 63
+
 _REGISTERS = ("r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
 _FOR_SUMS = ("r8", "r9", "r10", "r11", "r6", "r7", "r12", "lr")  # operands get the low ones, whose loads are short
 
