@@ -7,7 +7,8 @@ from typing import Any
 
 from nnbake.backends.kernel import Kernel, Variant
 from nnbake.backends.machine import Machine
-from nnbake.ir.problems import Problem
+from nnbake.ir import Tensor
+from nnbake.ir.problems import Lowered, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,8 @@ class Backend:
     kernels: Mapping[type[Problem], Callable[[Any, Machine], Kernel]]  # for each kind of problem
     templates: tuple[Path, ...]  # folders, which are searched in order
     filters: Mapping[str, Callable[..., str]] = field(default_factory=dict)  # for those templates
+    # Given the model's outputs too, these suit the tensors between problems to the kernels.
+    rewrites: tuple[Callable[[Lowered, list[Tensor]], Lowered], ...] = ()
     feature_macro: str = ""  # C compilers define it for the cores that it is meant for; empty if that is any core
 
     def kernel(self, problem: Problem) -> Kernel:

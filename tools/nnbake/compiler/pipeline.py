@@ -139,7 +139,10 @@ def kernels_of(graph: Graph, backend: Backend, fuse: bool) -> Storage:
     problems = lower(graph)
     if fuse:
         problems = merge_gathers(problems, graph.outputs)
-    storage = Storage.of(graph, share_channels(problems, graph.outputs, in_place=fuse), backend)
+    problems = share_channels(problems, graph.outputs, in_place=fuse)
+    for rewrite in backend.rewrites if fuse else ():
+        problems = rewrite(problems, graph.outputs)
+    storage = Storage.of(graph, problems, backend)
     storage.kernels = depth_first(storage)
     return storage
 

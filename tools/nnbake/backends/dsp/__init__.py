@@ -21,6 +21,7 @@ from nnbake.backends.dsp import (
     projection,
     registers,
     thumb,
+    widening,
 )
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.elementwise import dequantize, quantize
@@ -74,6 +75,7 @@ BACKEND = Backend(
     },
     templates=(Path(__file__).with_name("templates"), *portable.BACKEND.templates),
     filters={"thumb": thumb.c_string_lines, "allocated": registers.allocated},
+    rewrites=(widening.keep_widened,),
     feature_macro="__ARM_FEATURE_DSP",
 )
 

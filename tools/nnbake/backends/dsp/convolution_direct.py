@@ -22,6 +22,13 @@ _SHORT_BODIES = (12, 6, 2)  # pairs, for variants that save flash
 _GREATEST_LAG = 260  # bytes by which the input's pointer may run behind
 
 
+def is_pointwise(conv: Convolution) -> bool:
+    """Its tiles could then read halfwords where they lie, as whole words and without reading past them."""
+    one_to_one = all(axis.taps == axis.stride == 1 and axis.length == axis.outputs for axis in (conv.y, conv.x))
+    is_plain = not conv.y.is_padded and not conv.x.is_padded and conv.source_pitch == conv.depth
+    return one_to_one and is_plain and conv.depth % 2 == 0 and conv.x.outputs > 1
+
+
 @dataclass(frozen=True, eq=False)
 class Direct:
     """This holds what the methods for one layer have in common."""
@@ -32,7 +39,10 @@ class Direct:
 
     @cached_property
     def tiles(self) -> Tiles:
-        return Tiles(self.machine, self.conv.filters, self.form, 0, self.conv.channels)
+        """Staging takes the zero point off bytes. Halfwords keep theirs, which the biases make up for."""
+        source = self.conv.source
+        zero_point = source.zero_point if source.itemsize > 1 else 0
+        return Tiles(self.machine, self.conv.filters, self.form, zero_point, 0, self.conv.channels)
 
     @cached_property
     def splits(self) -> list[tuple[Tiles, ...]]:
@@ -76,11 +86,13 @@ class Direct:
     @cached_property
     def methods(self) -> list["Method"]:
         return [
-            Method(self, split, walk, reduction, copied)
+            Method(self, split, walk, reduction, copied, staged)
             for walk in self.walks
             for reduction in self._reductions(walk)
             for split in self.splits
             for copied in (False, True)
+            for staged in (True, False)
+            if staged or (self.conv.source.itemsize > 1 and is_pointwise(self.conv) and not reduction.overrun)
         ]
 
 
@@ -91,6 +103,7 @@ class Method:
     walk: Walk
     reduction: Reduction
     copied: bool  # each group's weights go to RAM first, after the staged input
+    staged: bool  # or else the input is halfwords already, and is read where it lies
 
     @cached_property
     def has_assembly(self) -> bool:
@@ -108,13 +121,16 @@ class Method:
 
     def variant(self, band: int) -> Variant:
         conv, staging, reduction = self.layer.conv, self.layer.staging, self.reduction
-        staged = staging.bytes_for(conv.y.span(band))
-        # The second pixel of an odd line's last tile reads on past the band, as do zero weights.
-        overrun = max(self.walk.pixel.scratch + 2 * reduction.overrun, 2 * staging.before)
+        staged = overrun = 0
+        if self.staged:
+            staged = staging.bytes_for(conv.y.span(band))
+            # The second pixel of an odd line's last tile may read on past the band, as do zero weights.
+            beyond = 0 if self.walk.steps_back else self.walk.pixel.scratch
+            overrun = max(beyond + 2 * reduction.overrun, 2 * staging.before)
         copy = round_up(self.split[0].stream_bytes(reduction), LDM_BYTES) if self.copied else 0
         cycles = conv.batches * sum(times * self._cycles(rows) for rows, times in bands(conv.y.outputs, band))
         flash = self._code_bytes + sum(len(tiles.channels) * tiles.stream_bytes(reduction) for tiles in self.split)
-        return Variant(partial(self._code, staged), cycles, flash, staged + max(copy, overrun), overwrites=(0,))
+        return Variant(partial(self._code, staged), cycles, flash, staged + max(copy, overrun), (0,) if self.staged else ())
 
     def _cycles(self, rows: int) -> float:
         layer, width = self.layer, self.layer.conv.x.outputs
@@ -122,12 +138,13 @@ class Method:
         cycles = sum(tiles.cycles(lines, length, self.walk, self.reduction, self.copied) for tiles in self.split)
         if not self.has_assembly:
             cycles *= C_SLOWDOWN
-        staging = staging_cycles(layer.staging, layer.conv.y.span(rows))
-        return cycles + staging + layer.machine.call(self._code_bytes + _STAGING_BYTES)
+        if self.staged:
+            cycles += staging_cycles(layer.staging, layer.conv.y.span(rows))
+        return cycles + layer.machine.call(self._code_bytes + _STAGING_BYTES * self.staged)
 
     def _code(self, staged: int) -> Code:
         streams = [tiles.stream(self.reduction, self.layer.staging.shuffled).ravel() for tiles in self.split]
         if self.copied:  # the last group's copy is rounded up too
             streams.append(np.zeros(LDM_BYTES // 4, np.int32))
-        values = {"method": self, "copy_at": staged if self.copied else 0}
+        values = {"method": self, "copy_at": staged}
         return Code("conv", values, {"stream": np.concatenate(streams)})

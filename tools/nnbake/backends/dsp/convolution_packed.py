@@ -48,9 +48,8 @@ class PackedMethod:
 
     def _code(self, staged: int) -> Code:
         layer = self.method.layer
-        group = _OneGroup(
-            layer.machine, layer.conv.filters, layer.form, 0, min(layer.conv.channels, GROUP), layer.tiles
-        )
+        tiles, count = layer.tiles, min(layer.conv.channels, GROUP)
+        group = _OneGroup(tiles.machine, tiles.filters, tiles.form, tiles.zero_point, 0, count, tiles)
         values = {"method": self.method, "tiles": group, "packed": self, "staged_bytes": staged}
         constants = {
             "parameters": self.parameters,
@@ -64,7 +63,7 @@ def packed_methods(layer: Direct) -> list[PackedMethod]:
     """The weights are packed once, for bands of every height."""
     found = []
     for method in layer.methods if has_few_values(layer.conv.filters) else ():
-        if method.copied and len(method.split) == 1:
+        if method.copied and method.staged and len(method.split) == 1:
             stream, lanes = layer.tiles.stream(method.reduction, layer.staging.shuffled), layer.tiles.lanes
             pair_words = layer.tiles.shape.words_each_pair
             bias, weights, words = np.split(stream, [lanes, lanes + pair_words * method.reduction.pairs], axis=1)

@@ -124,6 +124,7 @@ class Tiles:
     machine: Machine
     filters: np.ndarray
     form: Form
+    zero_point: int  # of the inputs, as the tiles read them
     first: int
     count: int
 
@@ -160,7 +161,10 @@ class Tiles:
 
     @cached_property
     def _first_sum_is_small(self) -> bool:
-        return bool(self.form.largest[self.channels[:, 0]].max() < smlad.COUNTING_LIMIT)
+        """Part of the way through, a sum has yet to meet some of the zero points that its bias makes up for."""
+        first = self.channels[:, 0]
+        unmet = abs(self.zero_point) * np.abs(self.filters[first].astype(np.int64)).sum((1, 2, 3))
+        return bool((self.form.largest[first] + unmet).max() < smlad.COUNTING_LIMIT)
 
     def counts_in_sum(self, reduction: Reduction) -> bool:
         """The top bits of the first sum can count the turns of the innermost loop, which has no register of its own."""
@@ -236,7 +240,8 @@ class Tiles:
         runs = self.filters.reshape(len(self.filters), -1, reduction.run)
         runs = np.pad(smlad.sxtb16_order(runs) if shuffled else runs, ((0, 0), (0, 0), (0, reduction.overrun)))
         weights = smlad.encode(runs[self.channels].reshape(groups, self.lanes, -1), self.shape.encoding)
-        starts, words = smlad.encode_starts(self.form.bias[self.channels], self.paired), self.form.words[self.channels]
+        bias = self.form.bias - self.zero_point * self.filters.sum((1, 2, 3), dtype=np.int64)
+        starts, words = smlad.encode_starts(bias[self.channels], self.paired), self.form.words[self.channels]
         if self.paired and self.form.kind == "scaled":
             words[:, 1::2, 1] *= 256
         return np.hstack([starts, weights.view(np.int32), words.reshape(groups, -1)])

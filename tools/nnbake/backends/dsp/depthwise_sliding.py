@@ -28,38 +28,41 @@ _DRIVER_BYTES = 40
 _EDGE_DRIVER_BYTES = 200
 _TURN_CYCLES = 5
 _LOOP_START_CYCLES = 1
-_LINE_CYCLES = 8
+_LINE_CYCLES = 7
 _CHANNEL_CYCLES = 26
 _ROUTINE_CYCLES = 45
 _EDGE_CYCLES = 110
 _FILL_CYCLES_PER_BYTE = 0.45
+_EDGE_BIAS_INSTRUCTIONS = 4
+
+Missing = tuple[int, ...]
 
 
 class Column(NamedTuple):
     """Outputs are named by the sum that they use, as the few sums go round in turn."""
 
-    is_padding: bool
+    stored: tuple[int, ...]  # the output that the column before completed, if any
+    started: tuple[tuple[int, Missing], ...]  # each with the taps that meet padding, for which its bias makes up
     taps: tuple[tuple[int, int], ...]  # each with the sum that it is added to, the last tap first
-    stored: int | None  # the output that the column before completed
-
-    @property
-    def completed(self) -> int | None:
-        return dict(self.taps).get(_TAPS - 1)
-
-    @property
-    def started(self) -> int | None:
-        return dict(self.taps).get(0)
+    completed: tuple[int, ...]
 
 
 def _columns(x: Axis) -> list[Column]:
     sums, columns = ceil_div(_TAPS, x.stride), list[Column]()
-    for position in range(x.width):
-        outputs = ((tap, *divmod(position - tap, x.stride)) for tap in reversed(range(_TAPS)))
-        taps = tuple(
-            (tap, output % sums) for tap, output, between in outputs if not between and 0 <= output < x.outputs
-        )
-        is_padding = not x.before <= position < x.before + x.used
-        columns.append(Column(is_padding, taps, columns[-1].completed if columns else None))
+    for position in range(x.used):
+        started, taps, completed = [], [], []
+        for tap in reversed(range(_TAPS)):
+            output, between = divmod(x.before + position - tap, x.stride)
+            if between or not 0 <= output < x.outputs:
+                continue
+            missing = tuple(other for other in range(_TAPS) if not 0 <= position + other - tap < x.used)
+            taps.append((tap, output % sums))
+            if tap == 0 or position == 0:
+                started.append((output % sums, missing))
+            if tap == _TAPS - 1 or position == x.used - 1:
+                completed.append(output % sums)
+        stored = columns[-1].completed if columns else ()
+        columns.append(Column(stored, tuple(started), tuple(taps), tuple(completed)))
     return columns
 
 
@@ -85,7 +88,8 @@ def sliding_methods(problem: Depthwise, machine: Machine, form: Form) -> list["S
     """The quickest comes first, and then the smallest. Their sums wait on each other too much to issue in pairs."""
     y, x = problem.y, problem.x
     is_3x3 = all((axis.taps, axis.dilation) == (_TAPS, 1) for axis in (y, x)) and x.stride <= 2
-    in_reach = max(problem.source_pitch, problem.output_pitch) <= LONGEST_ADVANCE
+    is_3x3 &= x.before < _TAPS and x.width - x.before - x.used < _TAPS <= x.used + 1  # every output meets some pixel
+    in_reach = max(problem.source_pitch, problem.output_pitch * problem.output.itemsize) <= LONGEST_ADVANCE
     in_reach &= 2 * x.length * problem.source_pitch <= GREATEST_OFFSET
     takes_bytes = problem.source.itemsize == 1 and not is_wide(problem.filters) and form.kind in ("scaled", "twice")
     if machine.dual_issue or not (is_3x3 and in_reach and takes_bytes) or min(problem.multiplier, problem.depth) > 1:
@@ -121,23 +125,24 @@ class Sliding:
     def row_pitch(self) -> int:
         return self.problem.x.length * self.problem.source_pitch
 
+    @cached_property
+    def edges(self) -> list[Missing]:
+        """Each of these has a bias of its own."""
+        return sorted({missing for column in self.line.head + self.line.tail for _, missing in column.started if missing})
+
     def _instructions(self, column: Column) -> int:
-        pixels = 1 if column.is_padding else _TAPS + 1
-        count = pixels + 2 * len(column.taps) + (column.started is not None) + (column.stored is not None)
-        if column.completed is not None:
-            count += self.rescaling.instructions + (self.form.kind == "twice" and not self.shares_zero_point)
-        return count
+        finish = self.rescaling.instructions + (self.form.kind == "twice" and not self.shares_zero_point)
+        return _TAPS + 1 + len(column.stored) + len(column.started) + 2 * len(column.taps) + finish * len(column.completed)
 
     def _cycles(self, column: Column) -> int:
         """Each run of loads takes a cycle more than its length, in which a store that follows it can hide."""
-        if column.is_padding:
-            return self._instructions(column) + (column.started is not None)
         runs = 2 if self.problem.x.stride == 1 else 1
-        return self._instructions(column) + runs - (column.stored is not None)
+        return self._instructions(column) + runs - len(column.stored)
 
     @cached_property
     def routine_bytes(self) -> int:
-        return _LOOPS_BYTES + 4 * sum(map(self._instructions, self.line.head + self.line.body + self.line.tail))
+        columns = sum(map(self._instructions, self.line.head + self.line.body + self.line.tail))
+        return _LOOPS_BYTES + 4 * (columns + _EDGE_BIAS_INSTRUCTIONS * len(self.edges))
 
     @cached_property
     def line_cycles(self) -> int:
@@ -152,7 +157,7 @@ class Sliding:
         is_inner = [y.before <= line * y.stride <= y.before + y.length - _TAPS for line in lines]
         edges = is_inner.count(False)
         runs = edges + len({line // band for line in lines if is_inner[line]})
-        setup = _CHANNEL_CYCLES + machine.flash_cycles_per_byte * _CHANNEL_BYTES
+        setup = _CHANNEL_CYCLES + _EDGE_BIAS_INSTRUCTIONS * len(self.edges) + machine.flash_cycles_per_byte * _CHANNEL_BYTES
         cycles = runs * (_ROUTINE_CYCLES + problem.channels * setup) + y.outputs * problem.channels * self.line_cycles
         cycles += edges * (_EDGE_CYCLES + (2 * machine.copy_cycles_per_byte + _FILL_CYCLES_PER_BYTE) * self.row_pitch)
         cycles += sum(times for _, times in bands(y.outputs, band)) * machine.call(code_bytes)

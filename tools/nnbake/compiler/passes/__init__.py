@@ -5,6 +5,7 @@ from collections.abc import Callable
 from nnbake.compiler.passes.channels import remove_idle_channels
 from nnbake.compiler.passes.compact_weights import widen_constants
 from nnbake.compiler.passes.constants import fold_constants
+from nnbake.compiler.passes.cropping import crop_unread_edges
 from nnbake.compiler.passes.dead_code import remove_dead_ops
 from nnbake.compiler.passes.dilation import restore_dilation
 from nnbake.compiler.passes.lstm import fuse_last_steps
@@ -40,6 +41,7 @@ FUSE: list[Pass] = [
     fuse_last_steps,
     remove_dead_ops,
     remove_idle_channels,
+    crop_unread_edges,
     fuse_pooled_expansions,
     keep_windows,
     remove_dead_ops,
