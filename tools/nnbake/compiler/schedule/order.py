@@ -56,4 +56,17 @@ def depth_first(storage: Storage) -> list[Kernel]:
             pending += waiting
         else:
             ordered[pending.pop()] = None
-    return list(ordered)
+    return _shrinking_early(list(ordered), sources, storage)
+
+
+def _shrinking_early(ordered: list[Kernel], sources: dict[Kernel, list[Kernel]], storage: Storage) -> list[Kernel]:
+    """A buffer's last reader goes right after the one before, if it leaves less, as a strided shortcut does."""
+    places = {kernel: float(position) for position, kernel in enumerate(ordered)}
+    readers: defaultdict[Tensor, list[Kernel]] = defaultdict(list)
+    for kernel in ordered:
+        for buffer in {storage.buffer(tensor) for tensor in kernel.inputs}:
+            readers[buffer].append(kernel)
+    for buffer, (*others, last) in readers.items():
+        if others and len(last.inputs) == 1 and storage.buffer(last.output).nbytes < buffer.nbytes:
+            places[last] = min(places[last], max(places[kernel] for kernel in (others[-1], *sources[last])) + 0.5)
+    return sorted(ordered, key=places.__getitem__)
