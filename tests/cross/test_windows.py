@@ -62,6 +62,28 @@ def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):
     assert sum("depthwise_slide" in "".join(model.files.values()) for model in check(graphs, runs=3)) > 12
 
 
+def test_depthwise_results_stay_widened_for_a_pointwise_layer(monkeypatch):
+    choose_at_random(monkeypatch, 5)
+    graphs = []
+    for seed in range(12):
+        rng, b = random.Random(seed), Builder(seed, saturate=seed % 4 == 3)
+        x = b.input((rng.choice((1, 1, 2)), rng.randint(3, 7), rng.randint(4, 9), rng.choice((2, 6, 16, 70, 130))))
+        x = b.depthwise(x, rng.choice((3, 3, 5)), rng.randint(1, 2), "same", **weighted(rng))
+        graphs.append(b.graph(b.conv(x, rng.choice((1, 3, 6, 8, 17)), 1, **weighted(rng))))
+    assert all(model.steps[0].probe.dtype == "int16" for model in check(graphs, runs=3))
+
+
+def test_rows_and_columns_that_no_window_reads_are_not_computed():
+    graphs = []
+    for seed, padding in enumerate(("valid", "same", "valid")):
+        b = Builder(seed)
+        x = b.conv(b.input((1, 13, 15, 2)), 8, 3, activation="relu", dead=0.5 * seed / 2)
+        graphs.append(b.graph(b.pool(b.conv(b.depthwise(x, 3, padding=padding), 4, 1), "max", 2, 2)))
+    shapes = [[step.shape[1:3] for step in model.steps] for model in check(graphs, runs=3)]
+    assert shapes[0] == shapes[2] == [(10, 12), (8, 10), (8, 10), (4, 5)]
+    assert shapes[1] == [(11, 13), (10, 12), (10, 12), (5, 6)]
+
+
 def test_idle_channels_are_not_computed():
     graphs = []
     for seed, padding in enumerate(("same", "valid", "same", "valid")):

@@ -3,6 +3,7 @@
     check(graph)                                    on the host, and on QEMU from GCC and Clang
     check([graph, path, (graph, Options(optimize="ram"))], platforms=[HOST])
 
+Of the models that have no options, every third is compiled for the Cortex-M7.
 The host also runs each model as the portable back end compiles it.
 Pass many models at once: they share one program. A failure keeps the folder that it names.
 """
@@ -12,6 +13,7 @@ import struct
 import subprocess
 import tempfile
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 from nnbake import reference
@@ -43,7 +45,10 @@ def check(models, options=None, *, platforms=(HOST, DSP, STRICT_CLANG), runs=6, 
     for platform in platforms:
         platform.require()
     listed = models if isinstance(models, list) else [models]
-    pairs = [model if isinstance(model, tuple) else (model, options or Options()) for model in listed]
+    pairs = [
+        model if isinstance(model, tuple) else (model, options or Options(target=Target(core)))
+        for model, core in zip(listed, cycle(("cortex-m4", "cortex-m4", "cortex-m7")))
+    ]
     cases = _check_together(pairs, platforms, runs, seed, inputs)
     if HOST in platforms:
         _check_together(

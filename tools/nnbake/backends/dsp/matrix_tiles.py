@@ -16,7 +16,8 @@ from nnbake.ir.arithmetic import ceil_div
 WIDEN_BYTES = 70  # of tile_inputs
 _WIDEN_CALL_CYCLES = 24
 _WIDEN_ELEMENT_CYCLES = 1.65
-_LOOP_CYCLES = 4
+_LOOP_CYCLES = 5
+_COUNTED_CYCLES = 3
 _LOOP_BYTES = 12
 _LONGEST_RUN = 6  # words
 _LINE_WORDS = 8  # of the data cache
@@ -35,6 +36,7 @@ class Tile:
     vectors: int = 1  # two are widened, and interleaved word by word
     unroll: int = 1 << 30  # pairs of inputs in one turn of the loop
     wide: bool = False  # the weights need more than a byte each
+    leads: bool = False  # the straight code comes before the loop and starts the sums; widened inputs only
 
     @property
     def reads_bytes(self) -> bool:
@@ -48,8 +50,13 @@ class Tile:
     def turns(self) -> int:
         """The loop leaves any ragged end to the straight code after it. There is no loop if this is 0."""
         whole_pairs = self.inputs // 4 * 2 if self.reads_bytes else self.inputs // 2
-        turns = whole_pairs // self.unroll
+        turns = (self.pairs - 1 if self.leads else whole_pairs) // self.unroll
         return turns if turns > 1 else 0
+
+    @property
+    def counts_in_sum(self) -> bool:
+        """Tiles that lead are paired only where all their partial sums are small enough for counter.j2."""
+        return self.leads and self.paired and self.turns <= smlad.MOST_COUNTED_TURNS
 
     @property
     def rest(self) -> int:
@@ -75,10 +82,15 @@ class Tile:
         _, advances = _Walk(self.shape, self.unroll, 0).position(first_load)
         return self.span(self.unroll) * (self.turns - 1) + (4 * len(first_load.registers) if advances else 0)
 
-    def loop_body(self, end_at: int) -> str:
-        """The code first compares r1 with [sp, #end_at], and the flags last until it is over."""
+    def loop_body(self, end_at: int | None = None) -> str:
+        """The code first compares r1 with any [sp, #end_at], and the flags last until it is over."""
         walk = _Walk(self.shape, self.unroll, self.machine.preload_bytes, end_at=end_at)
         return smlad.products(self.shape, self.unroll, walk, Start.OWN)
+
+    def lead(self, has_biases: bool) -> str:
+        """Any biases are in the last vector's sums."""
+        walk = _Walk(self.shape, self.rest, self.machine.preload_bytes)
+        return smlad.products(self.shape, self.rest, walk, Start.LAST_VECTOR if has_biases else Start.NOTHING)
 
     def tail(self) -> str:
         input_bytes = {"int16": 2 * self.inputs, "widened": 0}.get(self.source, self.inputs)
@@ -93,7 +105,7 @@ class Tile:
         return "\n".join(_ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
 
     def cycles(self, from_flash: bool) -> float:
-        turn = smlad.cycles(self.shape, self.unroll, from_flash) + _LOOP_CYCLES
+        turn = smlad.cycles(self.shape, self.unroll, from_flash) + (_COUNTED_CYCLES if self.counts_in_sum else _LOOP_CYCLES)
         looping = self.turns * turn + self.machine.loop_exit_cycles if self.turns else 0
         stalls = self.stall_cycles_per_byte * self.weight_bytes if from_flash else 0
         return looping + smlad.cycles(self.shape, self.rest, from_flash) + stalls

@@ -19,7 +19,7 @@ _SCALING_BYTES = 32
 _BYTE_CYCLES = 0.4  # what a byte of unrolled code may cost
 _PACKED_BYTE_CYCLES = 8  # the same where flash is short
 
-_RESCALE_INSTRUCTIONS = 6  # for each sum, with its store and its next bias
+_RESCALE_INSTRUCTIONS = 5  # for each sum, with its store
 _TILE_INSTRUCTIONS = 16
 _ENTRY_BYTES = 50
 _VECTOR_LOOP_BYTES = 44
@@ -38,7 +38,8 @@ def offer(projection: Projection, machine: Machine) -> list[Projectors]:
     largest = np.abs(matrix.astype(np.int32)).sum(1) * max(127 - zero_point, 128 + zero_point)
     if projection.bias is not None:
         largest = largest + np.abs(projection.bias.astype(np.int64))
-    tile = Tile(machine, matrix.shape[1], "widened", paired=can_pair(matrix) and bool(largest.max() < PAIRED_LIMIT))
+    paired = can_pair(matrix) and bool(largest.max() < PAIRED_LIMIT)
+    tile = Tile(machine, matrix.shape[1], "widened", paired, leads=True)
     single = replace(tile, rows=8) if tile.paired and len(matrix) % 8 == 0 else tile
 
     def projectors(packing: Packing | None) -> Projectors:
@@ -83,6 +84,12 @@ class TileProjector:
         return left_shifts(self.projection.scales)
 
     @cached_property
+    def keeps_gain(self) -> bool:
+        """Odd rows can be rescaled while 256 times too large, if their multipliers have the low bits to spare."""
+        multipliers = scaling_words(self.projection.scales)[1::2, 0]
+        return self.tile.paired and self.left_shifts[1::2] == [None, None] and not (multipliers % 256).any()
+
+    @cached_property
     def groups(self) -> int:
         return len(self.projection.matrix) // self.tile.rows
 
@@ -103,8 +110,9 @@ class TileProjector:
     @cached_property
     def _finish_instructions(self) -> int:
         """These lead from a tile's sums to its stored results and the next tile's first values."""
-        each = _RESCALE_INSTRUCTIONS + (1 if self.tile.paired else 0) + (1 if self.projection.accumulates else 0)
-        return self.vectors * self.tile.rows * each + _TILE_INSTRUCTIONS
+        unpairing = 0.5 if self.keeps_gain else 1 if self.tile.paired else 0
+        each = _RESCALE_INSTRUCTIONS + unpairing + self.projection.accumulates
+        return round(self.vectors * self.tile.rows * each) + self.bias_bytes // 4 + _TILE_INSTRUCTIONS
 
     @cached_property
     def _outer_bytes(self) -> int:
