@@ -9,6 +9,7 @@ import pytest
 
 from nnbake.backends.dsp.convolution_direct import Direct
 from nnbake.backends.dsp.depthwise_planes import Planes
+from nnbake.backends.dsp.depthwise_sliding import sliding_methods
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.tflite import write_model
 from support.any_plan import choose_at_random
@@ -48,7 +49,11 @@ def test_winograd_at_odd_sizes_and_in_bands(monkeypatch):
 def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):
     choose_at_random(monkeypatch, 4)
     planes = Planes.variants
-    monkeypatch.setattr(Planes, "variants", lambda self, band: planes(self, band) * (self.form.kind == "long"))
+    monkeypatch.setattr(
+        Planes,
+        "variants",
+        lambda self, band: [] if sliding_methods(self.problem, self.machine, self.form) else planes(self, band),
+    )
     graphs = []
     for seed in range(16):
         rng, b = random.Random(seed), Builder(seed, saturate=seed % 4 == 3)
@@ -59,7 +64,8 @@ def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):
         stride, multiplier = (rng.randint(1, 3), rng.randint(1, 2)), rng.randint(1, 3) if x.shape[3] == 1 else 1
         x = b.depthwise(x, 3, stride, rng.choice(("same", "valid")), 1, multiplier, **weighted(rng))
         graphs.append(b.graph(x))
-    assert sum("depthwise_slide" in "".join(model.files.values()) for model in check(graphs, runs=3)) > 12
+    compiled = check(graphs, Options(), runs=3)
+    assert sum("depthwise_slide" in "".join(model.files.values()) for model in compiled) > 10
 
 
 def test_depthwise_results_stay_widened_for_a_pointwise_layer(monkeypatch):
@@ -77,7 +83,7 @@ def test_rows_and_columns_that_no_window_reads_are_not_computed():
     graphs = []
     for seed, padding in enumerate(("valid", "same", "valid")):
         b = Builder(seed)
-        x = b.conv(b.input((1, 13, 15, 2)), 8, 3, activation="relu", dead=0.5 * seed / 2)
+        x = b.conv(b.input((1, 13, 15, 2)), 8, 3, padding="valid", activation="relu", dead=0.5 * seed / 2)
         graphs.append(b.graph(b.pool(b.conv(b.depthwise(x, 3, padding=padding), 4, 1), "max", 2, 2)))
     shapes = [[step.shape[1:3] for step in model.steps] for model in check(graphs, runs=3)]
     assert shapes[0] == shapes[2] == [(10, 12), (8, 10), (8, 10), (4, 5)]

@@ -75,7 +75,9 @@ class Direct:
     def _reductions(self, walk: Walk) -> list[Reduction]:
         """The quickest that fits the instruction cache comes first, and then smaller ones."""
         tiles, y, x, depth = self.tiles, self.conv.y, self.conv.x, self.conv.depth
-        options = reductions(depth, (Repeat(x.taps, x.dilation * depth), Repeat(y.taps, y.dilation * self.staging.pitch)))
+        options = reductions(
+            depth, (Repeat(x.taps, x.dilation * depth), Repeat(y.taps, y.dilation * self.staging.pitch))
+        )
         options = sorted(options, key=lambda option: (tiles.tile_cycles(walk, option), option.unrolled))
         fitting = (option for option in options if tiles.line_bytes(walk, option) <= self.machine.code_cache_bytes)
         quickest = next(fitting, min(options, key=lambda option: option.unrolled))
@@ -130,7 +132,9 @@ class Method:
         copy = round_up(self.split[0].stream_bytes(reduction), LDM_BYTES) if self.copied else 0
         cycles = conv.batches * sum(times * self._cycles(rows) for rows, times in bands(conv.y.outputs, band))
         flash = self._code_bytes + sum(len(tiles.channels) * tiles.stream_bytes(reduction) for tiles in self.split)
-        return Variant(partial(self._code, staged), cycles, flash, staged + max(copy, overrun), (0,) if self.staged else ())
+        return Variant(
+            partial(self._code, staged), cycles, flash, staged + max(copy, overrun), (0,) if self.staged else ()
+        )
 
     def _cycles(self, rows: int) -> float:
         layer, width = self.layer, self.layer.conv.x.outputs

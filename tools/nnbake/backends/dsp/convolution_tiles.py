@@ -168,7 +168,9 @@ class Tiles:
 
     def counts_in_sum(self, reduction: Reduction) -> bool:
         """The top bits of the first sum can count the turns of the innermost loop, which has no register of its own."""
-        return bool(reduction.loops) and reduction.loops[0].times <= smlad.MOST_COUNTED_TURNS and self._first_sum_is_small
+        return (
+            bool(reduction.loops) and reduction.loops[0].times <= smlad.MOST_COUNTED_TURNS and self._first_sum_is_small
+        )
 
     def patches(self, walk: Walk, reduction: Reduction) -> _Patches:
         return _patches(reduction, walk.pixel.scratch, self.shape)

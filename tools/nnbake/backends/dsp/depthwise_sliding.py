@@ -128,11 +128,15 @@ class Sliding:
     @cached_property
     def edges(self) -> list[Missing]:
         """Each of these has a bias of its own."""
-        return sorted({missing for column in self.line.head + self.line.tail for _, missing in column.started if missing})
+        return sorted(
+            {missing for column in self.line.head + self.line.tail for _, missing in column.started if missing}
+        )
 
     def _instructions(self, column: Column) -> int:
         finish = self.rescaling.instructions + (self.form.kind == "twice" and not self.shares_zero_point)
-        return _TAPS + 1 + len(column.stored) + len(column.started) + 2 * len(column.taps) + finish * len(column.completed)
+        return (
+            _TAPS + 1 + len(column.stored) + len(column.started) + 2 * len(column.taps) + finish * len(column.completed)
+        )
 
     def _cycles(self, column: Column) -> int:
         """Each run of loads takes a cycle more than its length, in which a store that follows it can hide."""
@@ -157,7 +161,9 @@ class Sliding:
         is_inner = [y.before <= line * y.stride <= y.before + y.length - _TAPS for line in lines]
         edges = is_inner.count(False)
         runs = edges + len({line // band for line in lines if is_inner[line]})
-        setup = _CHANNEL_CYCLES + _EDGE_BIAS_INSTRUCTIONS * len(self.edges) + machine.flash_cycles_per_byte * _CHANNEL_BYTES
+        setup = (
+            _CHANNEL_CYCLES + _EDGE_BIAS_INSTRUCTIONS * len(self.edges) + machine.flash_cycles_per_byte * _CHANNEL_BYTES
+        )
         cycles = runs * (_ROUTINE_CYCLES + problem.channels * setup) + y.outputs * problem.channels * self.line_cycles
         cycles += edges * (_EDGE_CYCLES + (2 * machine.copy_cycles_per_byte + _FILL_CYCLES_PER_BYTE) * self.row_pitch)
         cycles += sum(times for _, times in bands(y.outputs, band)) * machine.call(code_bytes)

@@ -105,7 +105,9 @@ class Tile:
         return "\n".join(_ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
 
     def cycles(self, from_flash: bool) -> float:
-        turn = smlad.cycles(self.shape, self.unroll, from_flash) + (_COUNTED_CYCLES if self.counts_in_sum else _LOOP_CYCLES)
+        turn = smlad.cycles(self.shape, self.unroll, from_flash) + (
+            _COUNTED_CYCLES if self.counts_in_sum else _LOOP_CYCLES
+        )
         looping = self.turns * turn + self.machine.loop_exit_cycles if self.turns else 0
         stalls = self.stall_cycles_per_byte * self.weight_bytes if from_flash else 0
         return looping + smlad.cycles(self.shape, self.rest, from_flash) + stalls

@@ -13,10 +13,11 @@ from nnbake.compiler.schedule.search import Plan, plans
 # The price of flash is the share of the cycles that is worth spending to save the same share of the flash.
 _USUAL_FLASH_PRICE = 0.15
 _SMALL_FLASH_PRICE = 8.0
-_RAM_PRICE = 0.04  # likewise
 _RISING_FLASH_PRICES = (0.3, 1.0, 3.0, 10.0, 1000.0)  # tried in turn, until a plan fits
+_RAM_PRICE = _USUAL_FLASH_PRICE  # among the plans that are nearly the fastest
 _SHARED_FLASH = 500  # the entry points and helpers
 
+_NEARLY_FASTEST = 1.03
 _SLOWEST_FOR_RAM = 1.75  # times the fastest plan
 _SLOWEST_FOR_FLASH = 4
 _NEARLY_SMALLEST = 1.01
@@ -46,10 +47,10 @@ class Chooser:
     def wanted(self) -> Plan:
         """This is the plan for the aim, where nothing else limits it."""
         if self._optimize == "speed":
-            return _fastest_for_its_ram(self._usual)
+            return _nearly_fastest(self._usual)
         if self._optimize == "ram":
             return min(_nearly_smallest(self._usual, _ram, _SLOWEST_FOR_RAM), key=_cycles)
-        return _fastest_for_its_ram(_nearly_smallest(self.offered, _flash, _SLOWEST_FOR_FLASH))
+        return _nearly_fastest(_nearly_smallest(self.offered, _flash, _SLOWEST_FOR_FLASH))
 
     def choose(self, room: Room, excess: Callable[[Plan], int], use_all_ram: bool) -> tuple[Plan, list[str]]:
         """Return the plan, and a note if it is not the one wanted.
@@ -102,8 +103,9 @@ class Chooser:
         return plan
 
 
-def _fastest_for_its_ram(found: list[Plan]) -> Plan:
-    return min(found, key=lambda plan: plan.cycles * plan.ram**_RAM_PRICE)
+def _nearly_fastest(found: list[Plan]) -> Plan:
+    slowest = _NEARLY_FASTEST * min(map(_cycles, found))
+    return min((plan for plan in found if plan.cycles <= slowest), key=lambda plan: plan.cycles * plan.ram**_RAM_PRICE)
 
 
 def _nearly_smallest(found: list[Plan], size: Callable[[Plan], float], slowest: float) -> list[Plan]:
