@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -147,8 +148,8 @@ class _Layer:
 
         firsts = () if self.machine.preload_bytes else range(step, count, step)
         splits = [(projector(slice(first)), projector(slice(first, None))) for first in firsts]
-        # The two runs share one widened vector.
-        return [(near, far) for near, far in splits if near.widen_template == far.widen_template]
+        layout = attrgetter("widen_template", "vector_words")  # the two runs share one widened vector
+        return [(near, far) for near, far in splits if layout(near) == layout(far)]
 
     def _plans(self, band: int) -> Iterator[Plan]:
         chunks = [chunk for chunk in _CHUNKS if chunk < band]
