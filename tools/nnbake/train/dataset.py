@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,6 +13,11 @@ from nnbake.ir import Quantization
 from nnbake.train.layers import Head
 
 UNLABELLED = -1  # the example says nothing about this head's question
+
+
+def labels_of_numbers(numbers: np.ndarray) -> np.ndarray:
+    """For splitting and balancing, a regression's examples are all of one class."""
+    return np.where(np.isnan(numbers), UNLABELLED, 0)
 
 
 class Feed(ABC):
@@ -29,9 +34,10 @@ class Feed(ABC):
 
 @dataclass
 class Dataset(ABC):
-    labels: np.ndarray  # (examples, heads): a position in the head's classes, or UNLABELLED
+    labels: np.ndarray  # (examples, heads): a position in the head's classes, or UNLABELLED. Any known number counts as 0
     groups: np.ndarray  # (examples,) of str. Near-duplicates share a group, and no split divides one
     summary: str  # one line for the card, as "19 recordings of 8 subjects"
+    numbers: dict[str, np.ndarray] = field(default_factory=dict, kw_only=True)  # by regression head; NaN if unknown
 
     @abstractmethod
     def feed(self, training: np.ndarray) -> Feed:

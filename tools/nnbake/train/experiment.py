@@ -16,7 +16,7 @@ from nnbake.train import export
 from nnbake.train.dataset import UNLABELLED, Dataset, Feed
 from nnbake.train.fit import History, batches, fit, float_scores
 from nnbake.train.recipe import Recipe
-from nnbake.train.scoring import FIGURES, Scores, figures, int8_scores, joined, spread
+from nnbake.train.scoring import Scores, errors, figures, int8_scores, joined, spread, titles
 from nnbake.train.splits import Split
 
 _GROUPS_TO_NAME = 12
@@ -37,7 +37,7 @@ def run(
 ) -> Outcome:
     """Train once. The test examples are used for the scores alone."""
     feed = feed or dataset.feed(split.train)
-    network, history = fit(recipe, feed, dataset.labels, split, seed)
+    network, history = fit(recipe, feed, dataset, split, seed)
     model = export.trained(recipe, network, feed, split) if int8 else b""
     scores = {}
     if len(split.test):
@@ -65,10 +65,10 @@ def rescore(recipe: Recipe, dataset: Dataset, split: Split, model: bytes, labels
     classes = [tuple(head.classes) for head in recipe.heads]
     sizes = [tensor.size for tensor in graph.outputs]
     stored = list(stored_heads(graph.metadata).values())
-    if sizes != list(map(len, classes)) or stored not in (classes, []):
+    if sizes != [head.size for head in recipe.heads] or stored not in (classes, []):
         raise BadInput("the model's classes are not the recipe's, in the same order")
     feed = dataset.stored_feed(graph.metadata)
-    places = [_places(names, names if stored else (), labels) for names in classes]
+    places = [_places(names, names if stored else (), labels) if names else [0] for names in classes]
     scores = int8_scores(model, map(feed.batch, batches(recipe, split.test)))
     return Outcome(split, None, model, {"int8": [each[:, own] for each, own in zip(scores, places, strict=True)]})
 
@@ -84,7 +84,8 @@ def _places(classes: tuple[str, ...], stored: tuple[str, ...], labels: Labels) -
 def results(recipe: Recipe, dataset: Dataset, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """Every figure, as JSON data. A seed's folds are pooled, as one fold may hold a single class.
 
-    runs[seed].figures[head]["float" or "int8"] is `scoring.figures`; summary[head][...][figure] spans the seeds.
+    runs[seed].figures[head]["float" or "int8"] is `scoring.figures`, or `scoring.errors` for a regression;
+    summary[head][...][figure] spans the seeds.
     """
     runs = []
     for seed in dict.fromkeys(outcome.seed for outcome in outcomes):
@@ -94,7 +95,8 @@ def results(recipe: Recipe, dataset: Dataset, outcomes: Sequence[Outcome]) -> di
     first: dict[str, Any] = runs[0]
     summary = {
         head: {
-            form: {name: spread(_figure(each, head, form, name) for each in runs) for name in FIGURES} for form in forms
+            form: {name: spread(_figure(each, head, form, name) for each in runs) for name in titles(own)}
+            for form, own in forms.items()
         }
         for head, forms in first["figures"].items()
     }
@@ -115,10 +117,16 @@ def _figure(run: dict[str, Any], head: str, form: str, name: str) -> float | Non
 
 
 def _pooled(recipe: Recipe, dataset: Dataset, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    labels = dataset.labels[np.concatenate([outcome.split.test for outcome in outcomes])]
+    tested = np.concatenate([outcome.split.test for outcome in outcomes])
+    labels = dataset.labels[tested]
     scores = {form: joined(outcome.scores[form] for outcome in outcomes) for form in outcomes[0].scores}
     return {
-        head.name: {form: figures(labels[:, number], scores[form][number], head.classes) for form in scores}
+        head.name: {
+            form: errors(dataset.numbers[head.name][tested], scores[form][number][:, 0], head.unit)
+            if head.regresses
+            else figures(labels[:, number], scores[form][number], head.classes)
+            for form in scores
+        }
         for number, head in enumerate(recipe.heads)
         if (labels[:, number] != UNLABELLED).any()
     }

@@ -10,19 +10,20 @@ import numpy as np
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import track
 from nnbake.importers.keras.framework import keras, tf
-from nnbake.train.dataset import UNLABELLED, Feed
+from nnbake.train.dataset import UNLABELLED, Dataset, Feed
 from nnbake.train.layers import Lstm
-from nnbake.train.network import build, logits_of
+from nnbake.train.network import build, logits_of, rescale_output
 from nnbake.train.recipe import Recipe
 from nnbake.train.scoring import Scores, joined
 from nnbake.train.splits import Split
 
 _VALUES_AT_ONCE = 1 << 19  # of input, when only predicting
+_STEPS_WORTH_COMPILING = 3000  # XLA takes seconds to start, and saves a millisecond a step
 
 
 @dataclass
 class History:
-    """A value for each epoch. Accuracy is over all the labels of all heads."""
+    """A value for each epoch. Accuracy is over all the labels of all the heads that have classes."""
 
     loss: list[float] = field(default_factory=list)
     accuracy: list[float] = field(default_factory=list)
@@ -31,28 +32,34 @@ class History:
     kept_epoch: int = 0  # whose weights the model has, from 1
 
 
-def fit(recipe: Recipe, feed: Feed, labels: np.ndarray, split: Split, seed: int) -> tuple[keras.Model, History]:
+def fit(recipe: Recipe, feed: Feed, dataset: Dataset, split: Split, seed: int) -> tuple[keras.Model, History]:
     """Train the recipe's network. With `patience`, it ends with the weights that had the lowest validation loss."""
-    table, rng = recipe.training, np.random.default_rng(seed)
+    table, labels, rng = recipe.training, dataset.labels, np.random.default_rng(seed)
     _check_labels(recipe, labels[split.train], split.name)
-    model, labels = build(recipe, seed), labels.astype(np.int64)
+    model = build(recipe, seed)
+    answers, scales = _answers(recipe, dataset, split.train)
     strata = _strata(split.train, labels, oversample=table.balance == "oversample")
     steps = math.ceil(len(strata) * max(map(len, strata)) / table.batch)
-    learn, measure = _steps(recipe, model, steps * table.epochs)
+    total_steps = table.steps or steps * table.epochs
+    epochs = math.ceil(total_steps / steps)
+    learn, measure = _steps(recipe, model, total_steps)
     weights = _weights(labels, split.train, balanced=table.balance == "weights")
     validation_weights = _weights(labels, split.validation, balanced=table.balance != "none")
 
     history, best = History(), model.get_weights()
-    for epoch in track(range(1, table.epochs + 1), f"Training {recipe.name} ({split.name}, seed {seed})"):
+    for epoch in track(range(1, epochs + 1), f"Training {recipe.name} ({split.name}, seed {seed})"):
         order = _epoch(strata, steps * table.batch, rng).reshape(steps, table.batch)
-        totals = np.sum([learn(feed.batch(some, rng), labels[some], weights[some]).numpy() for some in order], axis=0)
+        order = order[: total_steps - (epoch - 1) * steps]
+        lessons = (_mixed(feed.batch(some, rng), answers[some], weights[some], table.mixup, rng) for some in order)
+        totals = np.sum([learn(*lesson).numpy() for lesson in lessons], axis=0)
         if not np.isfinite(totals[0]):
             raise CheckFailed(f"training diverged in epoch {epoch}; lower training.learning_rate")
         history.loss.append(float(totals[0] / order.size))
-        history.accuracy.append(float(totals[1] / totals[2]))
+        history.accuracy.append(float(totals[1] / max(totals[2], 1)))
         if len(split.validation):
             chunks = batches(recipe, split.validation)
-            totals = np.sum([measure(feed.batch(some), labels[some], validation_weights[some]) for some in chunks], 0)
+            lessons = (_mixed(feed.batch(some), answers[some], validation_weights[some], 0, rng) for some in chunks)
+            totals = np.sum([measure(*lesson) for lesson in lessons], axis=0)
             history.validation_loss.append(float(totals[0] / len(split.validation)))
             history.validation_accuracy.append(float(totals[1] / max(totals[2], 1)))
         if not table.patience or history.validation_loss[-1] == min(history.validation_loss):
@@ -60,6 +67,9 @@ def fit(recipe: Recipe, feed: Feed, labels: np.ndarray, split: Split, seed: int)
         elif epoch - history.kept_epoch >= table.patience:
             break
     model.set_weights(best)
+    for head in recipe.heads:
+        if head.regresses:
+            rescale_output(model, head, *scales[head.name])
     return model, history
 
 
@@ -76,10 +86,43 @@ def batches(recipe: Recipe, examples: np.ndarray) -> Iterator[np.ndarray]:
 
 def _check_labels(recipe: Recipe, labels: np.ndarray, split: str) -> None:
     for head, column in zip(recipe.heads, labels.T, strict=True):
+        if head.regresses and (column == UNLABELLED).all():
+            raise BadInput(f"the training part ({split}) has no value for head {head.name}")
         missing = [name for number, name in enumerate(head.classes) if number not in column]
         # One fold of many may lack a rare class, and then scores badly on it. A model to keep may not.
         if missing and (split == "fixed" or len(missing) > len(head.classes) - 2):
             raise BadInput(f"the training part ({split}) has no example of {', '.join(missing)} for head {head.name}")
+
+
+def _answers(recipe: Recipe, dataset: Dataset, train: np.ndarray) -> tuple[np.ndarray, dict[str, tuple[float, float]]]:
+    """What each head must learn: a class's position, or a standardized number, with its mean and deviation."""
+    answers, scales = dataset.labels.astype(np.float32), {}
+    for number, head in enumerate(recipe.heads):
+        if head.regresses:
+            values = dataset.numbers[head.name]
+            mean, deviation = float(np.nanmean(values[train])), float(np.nanstd(values[train])) or 1.0
+            answers[:, number] = np.nan_to_num((values - mean) / deviation)
+            scales[head.name] = mean, deviation
+    return answers, scales
+
+
+def _mixed(
+    inputs: np.ndarray, answers: np.ndarray, weights: np.ndarray, mixup: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Mixup: blend each input with its neighbour in the shuffled batch, and weigh both answers in those shares.
+
+    Answers and weights gain a first axis, for an example's own and, with mixup, its neighbour's.
+    """
+    if not mixup:
+        return inputs, answers[None], weights[None]
+    shares = rng.beta(mixup, mixup, (len(inputs), 1)).astype(np.float32)
+    shares = np.maximum(shares, 1 - shares)
+    flat, neighbours = inputs.reshape(len(inputs), -1), np.roll(np.arange(len(inputs)), 1)
+    return (
+        (shares * flat + (1 - shares) * flat[neighbours]).reshape(inputs.shape),
+        np.stack([answers, answers[neighbours]]),
+        np.stack([shares * weights, (1 - shares) * weights[neighbours]]),
+    )
 
 
 def _strata(train: np.ndarray, labels: np.ndarray, oversample: bool) -> list[np.ndarray]:
@@ -110,7 +153,7 @@ def _weights(labels: np.ndarray, examples: np.ndarray, balanced: bool) -> np.nda
 
 
 def _steps(recipe: Recipe, model: keras.Model, total_steps: int) -> tuple[Callable, Callable]:
-    """Two functions of (inputs, labels, weights), to learn and to measure. Both give [loss, right, labelled] sums."""
+    """Two functions of what `_mixed` returns, to learn and to measure. Both give [loss, right, labelled] sums."""
     table, network = recipe.training, logits_of(model, recipe)
     rate: Any = table.learning_rate
     if table.schedule == "cosine":
@@ -119,31 +162,40 @@ def _steps(recipe: Recipe, model: keras.Model, total_steps: int) -> tuple[Callab
     optimizer.build(network.trainable_variables)
     losses = {"softmax": keras.losses.categorical_crossentropy, "sigmoid": keras.losses.binary_crossentropy}
 
-    def totals(inputs: Any, labels: Any, weights: Any, training: bool) -> Any:
+    def totals(inputs: Any, answers: Any, weights: Any, training: bool) -> Any:
         sums = []
         outputs = keras.tree.flatten(network(inputs, training=training))
         for number, (head, logits) in enumerate(zip(recipe.heads, outputs, strict=True)):
-            truth = tf.one_hot(labels[:, number], len(head.classes))  # all zero where unlabelled
-            loss = losses[head.activation](truth, logits, from_logits=True, label_smoothing=table.label_smoothing)
-            right = truth * tf.one_hot(tf.argmax(logits, axis=1), len(head.classes))
-            sums.append(tf.stack([tf.reduce_sum(each) for each in (loss * weights[:, number], right, truth)]))
+            for part in range(answers.shape[0]):
+                answer, weight = answers[part, :, number], weights[part, :, number]
+                if head.regresses:
+                    loss, right, truth = tf.square(logits[:, 0] - answer), 0.0, 0.0
+                else:
+                    truth = tf.one_hot(tf.cast(answer, tf.int32), head.size)  # all zero where unlabelled
+                    loss = losses[head.activation](
+                        truth, logits, from_logits=True, label_smoothing=table.label_smoothing
+                    )
+                    right = truth * tf.one_hot(tf.argmax(logits, axis=1), head.size)
+                counted = (right, truth) if part == 0 else (0.0, 0.0)  # a blend is right if its larger share wins
+                sums.append(tf.stack([tf.reduce_sum(each) for each in (loss * weight, *counted)]))
         return tf.add_n(sums)
 
-    def learn(inputs: Any, labels: Any, weights: Any) -> Any:
+    def learn(inputs: Any, answers: Any, weights: Any) -> Any:
         with tf.GradientTape() as tape:
-            sums = totals(inputs, labels, weights, training=True)
+            sums = totals(inputs, answers, weights, training=True)
             loss = sums[0] / table.batch
         optimizer.apply(tape.gradient(loss, network.trainable_variables))
         return sums
 
-    def measure(inputs: Any, labels: Any, weights: Any) -> Any:
-        return totals(inputs, labels, weights, training=False)
+    def measure(inputs: Any, answers: Any, weights: Any) -> Any:
+        return totals(inputs, answers, weights, training=False)
 
-    # XLA makes a recurrent step half as fast again, and a convolution several times slower.
+    # XLA makes a step on sequences nearly twice as fast, and one on pictures several times slower.
     recurrent = any(isinstance(layer, Lstm) for layer in recipe.layers)
-    heads = len(recipe.heads)
-    answers = tf.TensorSpec((None, heads), tf.int64), tf.TensorSpec((None, heads))
-    return _traced(recipe, learn, *answers, xla=recurrent), _traced(recipe, measure, *answers)
+    xla = recurrent or (len(recipe.data.input_shape()) == 2 and total_steps >= _STEPS_WORTH_COMPILING)
+    taught = tf.TensorSpec((2 if table.mixup else 1, None, len(recipe.heads)))
+    measured = tf.TensorSpec((1, None, len(recipe.heads)))
+    return _traced(recipe, learn, taught, taught, xla=xla), _traced(recipe, measure, measured, measured)
 
 
 def _traced(recipe: Recipe, function: Callable, *others: Any, xla: bool = False) -> Callable:

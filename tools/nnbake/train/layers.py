@@ -4,10 +4,11 @@ Convolutions and pools are 1-D on (time, channels) and 2-D on (height, width, ch
 """
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from nnbake.common.schema import Table
 from nnbake.data.names import folded
@@ -48,13 +49,13 @@ class _Sliding(LayerTable):
     stride: Width = 1
     padding: Literal["valid", "same"] = "valid"
     activation: Activation = "linear"
+    batch_norm: bool = False  # between the sums and the activation
 
-    def _window(self) -> dict[str, Any]:
-        return {
-            "kernel_size": self.kernel,
-            "strides": self.stride,
-            **self.model_dump(include={"padding", "activation"}),
-        }
+    def _slide(self, layers: Any, name: str, x: Any, **own: Any) -> Any:
+        layer = partial(_of_rank(layers, name, x), kernel_size=self.kernel, strides=self.stride, padding=self.padding)
+        if not self.batch_norm:
+            return layer(activation=self.activation, **own)(x)
+        return BatchNorm(type="batch_norm", activation=self.activation).apply(layers, layer(use_bias=False, **own)(x))
 
 
 class Conv(_Sliding):
@@ -66,14 +67,14 @@ class Conv(_Sliding):
         if self.edge_start and (self.type == "conv" or len(x.shape) != 4 or self.kernel < 2):
             raise ValueError("edge_start is for a separable_conv on an image, with a kernel of 2 or more")
         if self.type == "conv":
-            return _of_rank(layers, "Conv", x)(self.filters, **self._window())(x)
+            return self._slide(layers, "Conv", x, filters=self.filters)
         # Keras's default start shrinks the signal fourfold in each such layer, and a stack of them may never learn.
         taps = self.kernel ** (len(x.shape) - 2)
         depthwise = {"class_name": "RandomNormal", "config": {"stddev": taps**-0.5}}
         if self.edge_start:
             depthwise = {"class_name": "Constant", "config": {"value": _edge_filter(self.kernel)}}
         start = {"depthwise_initializer": depthwise, "pointwise_initializer": "he_uniform"}
-        return _of_rank(layers, "SeparableConv", x)(self.filters, **self._window(), **start)(x)
+        return self._slide(layers, "SeparableConv", x, filters=self.filters, **start)
 
 
 def _edge_filter(size: int) -> list:
@@ -90,7 +91,7 @@ class DepthwiseConv(_Sliding):
     type: Literal["depthwise_conv"]
 
     def apply(self, layers: Any, x: Any) -> Any:
-        return _of_rank(layers, "DepthwiseConv", x)(**self._window())(x)
+        return self._slide(layers, "DepthwiseConv", x)
 
 
 class Pool(LayerTable):
@@ -101,11 +102,15 @@ class Pool(LayerTable):
         return _of_rank(layers, "MaxPooling" if self.type == "max_pool" else "AveragePooling", x)(self.size)(x)
 
 
-class GlobalAveragePool(LayerTable):
-    type: Literal["global_average_pool"]
+class GlobalPool(LayerTable):
+    """Each channel's mean, its maximum, or both: the maximum keeps a brief event, which the mean dilutes."""
+
+    type: Literal["global_average_pool", "global_max_pool", "global_average_max_pool"]
 
     def apply(self, layers: Any, x: Any) -> Any:
-        return _of_rank(layers, "GlobalAveragePooling", x)()(x)
+        kinds = [kind for kind in ("Average", "Max") if kind.lower() in self.type]
+        pooled = [_of_rank(layers, f"Global{kind}Pooling", x)()(x) for kind in kinds]
+        return layers.Concatenate()(pooled) if len(pooled) > 1 else pooled[0]
 
 
 class Lstm(LayerTable):
@@ -164,16 +169,22 @@ class Flatten(LayerTable):
 
 
 Layer = Annotated[
-    Dense | Conv | DepthwiseConv | Pool | GlobalAveragePool | Lstm | Dropout | BatchNorm | MobileNetV2 | Flatten,
+    Dense | Conv | DepthwiseConv | Pool | GlobalPool | Lstm | Dropout | BatchNorm | MobileNetV2 | Flatten,
     Field(discriminator="type"),
 ]
 
 
 class Head(Table):
-    """One question, and one output of the model: its own layers, then a dense layer with a score per class."""
+    """One question, and one output of the model: its own layers, then a dense layer.
+
+    That layer gives a score for each class or, for regression, one number in the unit of the data.
+    """
 
     name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=64)
-    classes: list[Annotated[str, Field(min_length=1, max_length=100)]] = Field(min_length=2, max_length=1000)
+    type: Literal["classification", "regression"] = "classification"
+    classes: list[Annotated[str, Field(min_length=1, max_length=100)]] = Field(default_factory=list, max_length=1000)
+    column: str | None = None  # where the data gives a regression's answers, if not under the head's name
+    unit: str = Field("", max_length=20)  # of a regression, for the tables
     activation: Literal["softmax", "sigmoid"] = "softmax"
     layers: list[Layer] = Field(default_factory=list)
 
@@ -183,3 +194,20 @@ class Head(Table):
         if len({folded(name) for name in classes}) < len(classes):
             raise ValueError("a class is listed twice")
         return classes
+
+    @model_validator(mode="after")
+    def _suits_its_type(self) -> "Head":
+        if self.regresses and {"classes", "activation"} & self.model_fields_set:
+            raise ValueError("a regression head has no classes and no activation")
+        if not self.regresses and (len(self.classes) < 2 or self.column or self.unit):
+            raise ValueError('give at least 2 classes and no column or unit or, for a number, type = "regression"')
+        return self
+
+    @property
+    def regresses(self) -> bool:
+        return self.type == "regression"
+
+    @property
+    def size(self) -> int:
+        """The number of values in the head's output."""
+        return 1 if self.regresses else len(self.classes)

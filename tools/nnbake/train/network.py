@@ -5,7 +5,7 @@ from typing import Any
 
 from nnbake.common.errors import BadInput
 from nnbake.importers.keras.framework import keras
-from nnbake.train.layers import LayerTable
+from nnbake.train.layers import Head, LayerTable
 from nnbake.train.recipe import Recipe
 
 
@@ -23,14 +23,22 @@ def build(recipe: Recipe, seed: int = 0) -> keras.Model:
                 f"recipe {recipe.name}: head {head.name} is given shape {x.shape[1:]} and needs a flat vector; "
                 "end the layers with flatten, global_average_pool or an lstm without sequences"
             )
-        logits = keras.layers.Dense(len(head.classes))(x)
-        outputs.append(keras.layers.Activation(head.activation, name=f"{head.name}_scores")(logits))
+        logits = keras.layers.Dense(head.size)(x)
+        activation = "linear" if head.regresses else head.activation
+        outputs.append(keras.layers.Activation(activation, name=f"{head.name}_scores")(logits))
     return keras.Model(inputs, outputs)
 
 
 def logits_of(model: keras.Model, recipe: Recipe) -> keras.Model:
     """The same weights without the last activations, which is the stable form for the loss."""
     return keras.Model(model.input, [model.get_layer(f"{head.name}_scores").input for head in recipe.heads])
+
+
+def rescale_output(model: keras.Model, head: Head, mean: float, deviation: float) -> None:
+    """Make a regression head that has learnt standardized answers give them in the data's unit, at no cost."""
+    dense = keras.Model(model.input, model.get_layer(f"{head.name}_scores").input).layers[-1]
+    kernel, bias = dense.get_weights()
+    dense.set_weights([kernel * deviation, bias * deviation + mean])
 
 
 def _stack(recipe: Recipe, key: str, layers: Sequence[LayerTable], x: Any) -> Any:

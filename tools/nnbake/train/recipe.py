@@ -30,13 +30,21 @@ class SplitTable(Table):
 
 class TrainingTable(Table):
     epochs: int = Field(default=10, gt=0, le=100_000)
+    steps: int | None = Field(default=None, gt=0, le=100_000_000)  # batches in all, in place of epochs
     batch: int = Field(default=32, gt=0, le=65_536)
     learning_rate: float = Field(default=0.001, gt=0, le=1)
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = Field(default=0.0, ge=0)
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+    mixup: float = Field(default=0.0, ge=0, le=10)  # both parameters of the beta distribution of the blends
     balance: Literal["none", "oversample", "weights"] = "none"
     patience: int | None = Field(default=None, gt=0)  # epochs without a lower validation loss before stopping
+
+    @model_validator(mode="after")
+    def _one_length(self) -> TrainingTable:
+        if self.steps and "epochs" in self.model_fields_set:
+            raise ValueError("give either epochs or steps")
+        return self
 
 
 class Range(Table):
@@ -98,6 +106,9 @@ class Recipe(Table):
     def changed(self, changes: Mapping[str, Any]) -> Recipe:
         """A copy with new values at dotted keys, as {"training.batch": 20, "layers.0.units": 64}."""
         document = self._document()
+        if changes.keys() & {"training.epochs", "training.steps"}:  # either replaces the other
+            for length in ("epochs", "steps"):
+                document.get("training", {}).pop(length, None)
         for key, value in changes.items():
             try:
                 table, last = _locate(document, key)

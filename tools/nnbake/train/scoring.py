@@ -1,6 +1,7 @@
 """Class scores of the int8 model, and the figures that scores earn against labels."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,13 @@ FIGURES = {
     "mean_f1": "F1",
     "roc_auc": "ROC AUC",
 }
+ERRORS = {
+    "mean_absolute_error": "Mean absolute error",
+    "rms_error": "RMS error",
+    "bias": "Bias",
+    "constant_error": "Mean absolute error of the best constant",
+}
+_POINTS_TO_KEEP = 500  # of a regression's answers, for its picture
 _ROC_POINTS = np.linspace(0, 1, 101)
 
 
@@ -56,6 +64,31 @@ def figures(labels: np.ndarray, scores: np.ndarray, classes: Sequence[str]) -> d
         "roc_auc": float(np.mean([auc(*curve) for curve in curves.values()])) if curves else None,
         "roc": {name: np.interp(_ROC_POINTS, *curve).round(4).tolist() for name, curve in curves.items()},
     }
+
+
+def errors(truth: np.ndarray, predicted: np.ndarray, unit: str) -> dict[str, Any]:
+    """Compute a regression head's figures, in the unit of its data. Unknown answers are NaN, and do not count."""
+    known = ~np.isnan(truth)
+    truth, predicted = truth[known], predicted[known]
+    misses, step = predicted - truth, math.ceil(len(truth) / _POINTS_TO_KEEP)
+    return {
+        "unit": unit,
+        "mean_absolute_error": float(np.abs(misses).mean()),
+        "rms_error": float(np.sqrt(np.square(misses).mean())),
+        "bias": float(misses.mean()),
+        "constant_error": float(np.abs(truth - np.median(truth)).mean()),
+        "points": {"true": truth[::step].tolist(), "predicted": predicted[::step].tolist()},
+    }
+
+
+def is_regression(own: Mapping[str, Any]) -> bool:
+    """Whether these figures of one head, or their summary, are a regression's."""
+    return "mean_absolute_error" in own
+
+
+def titles(own: Mapping[str, Any]) -> dict[str, str]:
+    """The titles of those among a head's figures that are single numbers, by their keys."""
+    return ERRORS if is_regression(own) else FIGURES
 
 
 def spread(values: Iterable[float | None]) -> dict[str, float] | None:

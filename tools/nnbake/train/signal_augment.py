@@ -1,5 +1,7 @@
 """Training windows as other wearers might have made them: at another pace, vigour and angle of the sensor."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import Field
 
@@ -13,6 +15,7 @@ class Augment(Table):
     rotate: float = Field(0, ge=0, le=180)  # degrees at most, about any axis, for three-channel signals
     gain: float = Field(1, ge=1, le=10)  # motion is up to this many times larger or smaller
     stretch: float = Field(1, ge=1, le=4)  # and this many times faster or slower
+    mirror: Literal["x", "y", "z"] | None = None  # the axis that points the other way on the other side of the body
 
 
 def varied_windows(
@@ -30,14 +33,22 @@ def varied_windows(
     times = begins[:, None] + spans[:, None] * np.linspace(0, 1, layout.length)
     before = np.minimum(times.astype(int), last[:, None] - 1)
     fraction = (times - before).astype(np.float32)[..., None]
-    windows = (stream[before] * (1 - fraction) + stream[before + 1] * fraction).transpose(0, 2, 1)
+    windows = stream.take(before, axis=0) * (1 - fraction) + stream.take(before + 1, axis=0) * fraction
+    windows = np.ascontiguousarray(windows.transpose(0, 2, 1))  # NumPy is quick only along a long last axis
 
     means = windows.mean(axis=2, keepdims=True)
     windows = means + (windows - means) * augment.gain ** rng.uniform(-1, 1, (count, 1, 1))
     rotations = _rotations(augment.rotate, count, rng)
+    handedness = np.ones((count, 1, 1))
+    if augment.mirror:
+        mirrored = rng.random(count) < 0.5
+        rotations[mirrored, :, "xyz".index(augment.mirror)] *= -1
+        handedness[mirrored] = -1
     for signal, columns in layout.columns():
         if len(signal.channels) == 3:
-            windows[:, columns] = rotations @ windows[:, columns]
+            # A mirror reverses the sense of every turn, so angular rates change sign on the other two axes.
+            turns = rotations * handedness if signal.sensor == "gyroscope" else rotations
+            windows[:, columns] = turns @ windows[:, columns]
     return arithmetic.saturate(np.rint(windows))
 
 

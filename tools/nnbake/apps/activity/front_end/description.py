@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from itertools import accumulate, pairwise
 from typing import Annotated, Literal
@@ -24,6 +25,10 @@ MULTIPLIER_BITS = 20
 MAX_CHANNELS = 256
 STANDARD_GRAVITY = 9.80665
 UNITS_PER_G = {"g": 1.0, "mg": 1000.0, "m/s2": STANDARD_GRAVITY}
+UNITS_PER_DPS = {"deg/s": 1.0, "rad/s": math.pi / 180, "mdps": 1000.0}
+# The sensors that measure along three axes. Their units are given per g, and per degree a second.
+MOTION_UNITS = {"accelerometer": UNITS_PER_G, "gyroscope": UNITS_PER_DPS}
+_PLAUSIBLE_RANGES = {"accelerometer": (0.5, 400), "gyroscope": (10, 20_000)}
 
 
 class Signal(Table):
@@ -31,20 +36,29 @@ class Signal(Table):
 
     channels: list[str] = Field(min_length=1)  # as the recordings name them
     range: float = Field(gt=0)  # the largest magnitude, in the recordings' unit
-    sensor: Literal["accelerometer", "ppg"] | None = None  # where a board gets it
-    unit: Literal["g", "mg", "m/s2"] | None = None  # of an accelerometer
+    sensor: Literal["accelerometer", "gyroscope", "ppg"] | None = None  # where a board gets it
+    unit: Literal["g", "mg", "m/s2", "deg/s", "rad/s", "mdps"] | None = None
     lowpass: float | None = Field(None, gt=0)  # Hz
     normalize: Literal["none", "center", "standardize"] = "center"  # within each window
 
     @model_validator(mode="after")
     def _suits_its_sensor(self) -> Signal:
-        if self.sensor == "accelerometer" and (len(self.channels) != 3 or not self.unit):
-            raise ValueError("an accelerometer needs three channels and a unit")
+        if self.sensor in MOTION_UNITS:
+            units, (least, most) = MOTION_UNITS[self.sensor], _PLAUSIBLE_RANGES[self.sensor]
+            sensor = "an accelerometer" if self.sensor == "accelerometer" else "a gyroscope"
+            if len(self.channels) != 3 or self.unit not in units:
+                raise ValueError(f"{sensor} needs three channels and a unit, one of {', '.join(units)}")
+            if not least <= self.standard_range <= most:
+                raise ValueError(f"a range of {self.range:g} {self.unit} is not {sensor}'s; check the unit")
         if self.sensor == "ppg" and (len(self.channels) != 1 or self.normalize != "standardize"):
             raise ValueError('a PPG needs one channel and normalize = "standardize", as its counts have no unit')
-        if self.sensor == "accelerometer" and self.unit and not 0.5 <= self.range / UNITS_PER_G[self.unit] <= 400:
-            raise ValueError(f"a range of {self.range:g} {self.unit} is not an accelerometer's; check the unit")
         return self
+
+    @property
+    def standard_range(self) -> float:
+        """An accelerometer's range in g, or a gyroscope's in degrees a second."""
+        assert self.sensor and self.unit
+        return self.range / MOTION_UNITS[self.sensor][self.unit]
 
 
 class Layout(Table):
