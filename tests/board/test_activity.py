@@ -4,6 +4,7 @@ import functools
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -73,7 +74,9 @@ def booted(board, model):
     return virtual, sensors, Link(virtual.serial())
 
 
-@pytest.mark.parametrize("changes", [{}, {"components": 0, "decimate": 4, "window": 132}], ids=["pca", "decimated"])
+@pytest.mark.parametrize(
+    "changes", [{}, {"components": 0, "decimate": 4, "window": 132, "smooth": 3}], ids=["pca", "decimated, smoothed"]
+)
 def test_the_front_end_on_the_board_equals_the_host(tmp_path, changes):
     layout = Layout(**{**dict(QUICK), **changes})
     wearable = Wearable(write_model_for(layout, tmp_path / "flat.tflite"))
@@ -152,7 +155,7 @@ def test_samples_come_in_the_models_units_and_rate_and_none_is_lost(quick, board
     assert virtual.now == pytest.approx(1000 / 256 + 0.15, abs=0.1)
     assert [sensor.lost for sensor in sensors.values()] == [0, 0]
 
-    memory = bytes(virtual.core.cpu.mem_read(arena_address(image), 8000))
+    memory = memory_of(virtual, image, "arena", 8000)()
     got = np.frombuffer(memory, "<i2").reshape(-1, 4)[400:].astype(float)  # once the pace has settled
     for channel in range(4):
         delays = np.arange(0, 100, 0.25)
@@ -163,9 +166,48 @@ def test_samples_come_in_the_models_units_and_rate_and_none_is_lost(quick, board
         assert error < (0.08 if clock_error else 0.02) * np.std(counts[:, channel]), channel
 
 
-def arena_address(image):
+def memory_of(virtual, image, name, size=None):
     with image.elf.open("rb") as file:
-        return ELFFile(file).get_section_by_name(".symtab").get_symbol_by_name("arena")[0]["st_value"]
+        (symbol,) = ELFFile(file).get_section_by_name(".symtab").get_symbol_by_name(name)
+    return lambda: bytes(virtual.core.cpu.mem_read(symbol["st_value"], size or symbol["st_size"]))
+
+
+def sensed(wearable, board, counts, seconds):
+    """Play counts into the sensors. Returns the image, the samples that reached the model, and the printed lines."""
+    image = image_of(board, wearable.path)
+    virtual = VirtualBoard(board, image.elf)
+    wear(virtual, wearable.layout, counts)
+    queue, queued = memory_of(virtual, image, "queue"), memory_of(virtual, image, "queued")
+    link, samples, lines = Link(virtual.serial()), [], []
+    while virtual.now < seconds:
+        lines += filter(None, [link.read_line(0.02)])
+        ring = np.frombuffer(queue(), "<i2").reshape(-1, counts.shape[1])
+        samples += [ring[n % len(ring)] for n in range(len(samples), int.from_bytes(queued(), "little"))]
+    return image, np.array(samples), lines
+
+
+@pytest.mark.parametrize(
+    ("board", "unit", "largest", "order"),
+    [("cloudjam", "rad/s", 32, "ag"), ("iot01a", "deg/s", 120, "ga"), ("cloudjam_f401", "deg/s", 400, "g")],
+)
+def test_the_gyroscopes_axes_come_in_the_models_unit_and_order(tmp_path, board, unit, largest, order):
+    signals = {"a": AXES, "g": Signal(channels=["p", "q", "r"], sensor="gyroscope", unit=unit, range=largest)}
+    layout = Layout(rate=100, window=200, hop=100, components=1, signals=[signals[each] for each in order])
+    held = np.int16([3000, -9000, 15000, -21000, 27000, -1000][: len(layout.channels)])
+    _, samples, _ = sensed(Wearable(write_model_for(layout, tmp_path / "m.tflite")), board, np.tile(held, (2, 1)), 0.5)
+    assert len(samples) > 10
+    assert np.abs(samples - held).max() <= 1
+
+
+def test_smoothing_averages_the_latest_windows(tmp_path):
+    counts, scores = np.random.default_rng(0).integers(-9000, 9000, (40, 3), np.int16), {}
+    for smooth in (1, 2):
+        layout = Layout(rate=50, window=8, hop=8, smooth=smooth, signals=[AXES])
+        wearable = Wearable(write_model_for(layout, tmp_path / f"{smooth}.tflite"))
+        planned = SimpleNamespace(app=plan_app(load_board("cloudjam"), [wearable.path], "activity"))
+        scores[smooth] = np.array(list(wearable.expected_scores(planned, counts)))
+    assert np.array_equal(scores[2][0], scores[1][0])
+    assert np.array_equal(scores[2][1:], np.floor((scores[1][1:] + scores[1][:-1]) / 2 + 0.5))
 
 
 def test_it_prints_a_class_every_hop_and_its_name_stays_text(tmp_path):

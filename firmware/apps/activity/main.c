@@ -33,6 +33,20 @@ static void begin(void)
     pushing_cycles = windows = 0;
 }
 
+/* The verdict's scores become the rounded means of the latest windows', so that one odd window does not change it. */
+static void smooth(const int8_t *scores)
+{
+    static int8_t latest[ACTIVITY_SMOOTH][ACTIVITY_CLASSES];
+    memcpy(latest[windows % ACTIVITY_SMOOTH], scores, sizeof *latest);
+    unsigned count = windows < ACTIVITY_SMOOTH ? windows + 1 : ACTIVITY_SMOOTH;
+    for (unsigned n = 0; n < ACTIVITY_CLASSES; n++) {
+        unsigned sum = count / 2;
+        for (unsigned window = 0; window < count; window++)
+            sum += latest[window][n] - INT8_MIN;
+        verdict.scores[n] = (int8_t)((int)(sum / count) + INT8_MIN);
+    }
+}
+
 /* True if the sample completed a window, whose verdict is then new. */
 static bool feed(const int16_t *sample)
 {
@@ -48,7 +62,7 @@ static bool feed(const int16_t *sample)
     net_run(arena);
     verdict.model_cycles = cycles_now() - prepared;
     verdict.front_end_cycles = pushing_cycles + prepared - start;
-    memcpy(verdict.scores, net_output(arena, 0), sizeof verdict.scores);
+    smooth(net_output(arena, 0));
     pushing_cycles = 0;
     windows++;
     return true;

@@ -9,11 +9,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "activity.h"
+
 #define RESAMPLER_SIZE 128 /* enough for 416 Hz */
-#define RESAMPLER_MAX_WIDTH 3
 
 typedef struct {
-    int16_t ring[RESAMPLER_SIZE][RESAMPLER_MAX_WIDTH];
+    int16_t ring[RESAMPLER_SIZE][ACTIVITY_WIDEST_SENSOR];
     unsigned width, hz;
     uint32_t written, position, step; /* in samples, with 16 fractional bits; the first two wrap */
 } resampler;

@@ -22,22 +22,25 @@ typedef struct {
     i2c_device device;
     bool (*start)(const i2c_device *device);
     bool (*drain)(const i2c_device *device, resampler *stream);
-    unsigned first_channel, width, hz;
-    int32_t gain; /* the model's counts in one of the sensor's, with 16 fractional bits */
+    unsigned width, hz;
+    struct {
+        unsigned channel; /* of the model */
+        int32_t gain;     /* the model's counts in one of the sensor's, with 16 fractional bits */
+    } values[ACTIVITY_WIDEST_SENSOR];
     const char *missing, *broken;
 } sensor;
 
-#ifdef ACTIVITY_ACCELEROMETER_HZ
-static bool start_accelerometer(const i2c_device *device)
+#ifdef ACTIVITY_MOTION_HZ
+static bool start_motion(const i2c_device *device)
 {
-    return lsm6dsl_start(device, ACTIVITY_ACCELEROMETER_HZ, ACTIVITY_ACCELEROMETER_G);
+    return lsm6dsl_start(device, ACTIVITY_MOTION_HZ, ACTIVITY_MOTION_G, ACTIVITY_MOTION_DPS);
 }
 
-static bool drain_accelerometer(const i2c_device *device, resampler *stream)
+static bool drain_motion(const i2c_device *device, resampler *stream)
 {
-    int16_t samples[LSM6DSL_MAX_READ][3];
-    int count = lsm6dsl_read(device, samples);
-    return count >= 0 && resampler_put(stream, (const int16_t *)samples, count);
+    int16_t values[LSM6DSL_MAX_VALUES];
+    int count = lsm6dsl_read(device, ACTIVITY_MOTION_WIDTH, values);
+    return count >= 0 && resampler_put(stream, values, count);
 }
 #endif
 
@@ -54,13 +57,12 @@ static bool drain_ppg(const i2c_device *device, resampler *stream)
 
 /* The PPG starts last, as its FIFO is the first to fill. */
 static const sensor sensors[] = {
-#ifdef ACTIVITY_ACCELEROMETER_HZ
-    {I2C_DEVICE(BOARD_ACCELEROMETER, I2C_400_KHZ), start_accelerometer, drain_accelerometer,
-     ACTIVITY_ACCELEROMETER_CHANNEL, 3, ACTIVITY_ACCELEROMETER_HZ, ACTIVITY_ACCELEROMETER_GAIN,
-     "no " ACTIVITY_ACCELEROMETER " answers", "lost the samples of the " ACTIVITY_ACCELEROMETER},
+#ifdef ACTIVITY_MOTION_HZ
+    {I2C_DEVICE(BOARD_ACCELEROMETER, I2C_400_KHZ), start_motion, drain_motion, ACTIVITY_MOTION_WIDTH, ACTIVITY_MOTION_HZ,
+     {ACTIVITY_MOTION_VALUES}, "no " ACTIVITY_MOTION " answers", "lost the samples of the " ACTIVITY_MOTION},
 #endif
 #ifdef ACTIVITY_PPG_HZ
-    {I2C_DEVICE(BOARD_PPG, I2C_400_KHZ), start_ppg, drain_ppg, ACTIVITY_PPG_CHANNEL, 1, ACTIVITY_PPG_HZ, 1 << 16,
+    {I2C_DEVICE(BOARD_PPG, I2C_400_KHZ), start_ppg, drain_ppg, ACTIVITY_PPG_WIDTH, ACTIVITY_PPG_HZ, {ACTIVITY_PPG_VALUES},
      "no " ACTIVITY_PPG " answers", "lost the samples of the " ACTIVITY_PPG},
 #endif
 };
@@ -96,11 +98,11 @@ static const char *queue_sample(void)
     if (queued - taken == ACTIVITY_QUEUE)
         return "the model is too slow for its hop, and samples were lost";
     for (unsigned n = 0; n < SENSORS; n++) {
-        int16_t *values = &queue[queued % ACTIVITY_QUEUE][sensors[n].first_channel];
-        if (!resampler_get(&streams[n], values))
+        int16_t counts[ACTIVITY_WIDEST_SENSOR], *sample = queue[queued % ACTIVITY_QUEUE];
+        if (!resampler_get(&streams[n], counts))
             return sensors[n].broken;
-        for (unsigned channel = 0; channel < sensors[n].width; channel++)
-            values[channel] = converted(values[channel], sensors[n].gain);
+        for (unsigned place = 0; place < sensors[n].width; place++)
+            sample[sensors[n].values[place].channel] = converted(counts[place], sensors[n].values[place].gain);
     }
     queued++;
     return NULL;

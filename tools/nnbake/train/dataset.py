@@ -34,7 +34,9 @@ class Feed(ABC):
 
 @dataclass
 class Dataset(ABC):
-    labels: np.ndarray  # (examples, heads): a position in the head's classes, or UNLABELLED. Any known number counts as 0
+    labels: (
+        np.ndarray
+    )  # (examples, heads): a position in the head's classes, or UNLABELLED. Any known number counts as 0
     groups: np.ndarray  # (examples,) of str. Near-duplicates share a group, and no split divides one
     summary: str  # one line for the card, as "19 recordings of 8 subjects"
     numbers: dict[str, np.ndarray] = field(default_factory=dict, kw_only=True)  # by regression head; NaN if unknown

@@ -81,8 +81,8 @@ class _Windows(Dataset):
 
 
 def _without_names(layout: Layout) -> tuple:
-    """Other recordings may well call the same channels something else."""
-    return layout.output_shape, layout.model_dump(exclude={"signals": {"__all__": {"channels"}}})
+    """Other recordings may well call the same channels something else, and smoothing follows the model."""
+    return layout.output_shape, layout.model_dump(exclude={"smooth": True, "signals": {"__all__": {"channels"}}})
 
 
 class _WindowFeed(Feed):

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nnbake.apps.activity.front_end import FrontEnd, Layout, Signal, c_files, cost
-from nnbake.apps.activity.front_end.description import FULL_SCALE, UNITS_PER_G
+from nnbake.apps.activity.front_end import FrontEnd, Layout, c_files, cost
 from nnbake.apps.activity.front_end.limits import compile_beside_front_end
+from nnbake.apps.activity.sensors import sensor_macros, why_no_sensors
 from nnbake.boards import Board
-from nnbake.boards.drivers import wiring_problem
 from nnbake.build import App
 from nnbake.common import paths
 from nnbake.common.errors import BadInput
@@ -18,7 +17,7 @@ from nnbake.compiler import Options, Target
 from nnbake.compiler.codegen.files import c_string
 from nnbake.importers import load_model
 from nnbake.ir import Graph
-from nnbake.ir.labels import stored_classes
+from nnbake.ir.labels import stored_classes, stored_heads
 
 DEFAULT_MODEL = paths.MODELS / "har_tiny.tflite"
 MAX_CLASSES = 1000  # their scores go in one reply
@@ -28,12 +27,7 @@ _SOURCES = ["apps/activity/main.c"]
 _SENSOR_SOURCES = ["apps/activity/sampler.c", "apps/activity/resampler.c"]
 _SENSOR_SOURCES += [f"drivers/{name}.c" for name in ("i2c", "i2c_v1", "i2c_v2", "lsm6dsl", "max30102")]
 _OWN_RAM, _OWN_FLASH = 10 * 1024, 10 * 1024  # with the stack, the link and the resamplers
-
-_PARTS = {"accelerometer": "LSM6DSL", "ppg": "MAX30102"}
-_RATES = {"accelerometer": (26, 52, 104, 208, 416), "ppg": (25, 50, 100, 200, 400)}
-_RANGES_G = (2, 4, 8, 16)
-_G_PER_COUNT_AT_2_G = 0.061e-3
-_SAMPLES_PER_PERIOD = 8  # of the cut-off: enough for linear interpolation to be faithful
+_GYROSCOPE_RAM = 1536  # for resamplers that are twice as wide
 _SLOWDOWN = 2  # allowed for beyond the estimate of a window's cycles, sampling included
 
 
@@ -45,10 +39,15 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     graph = loaded.graph
     front_end = front_end_of(graph, path)
     layout, own = front_end.layout, cost(front_end)
+    if stored_heads(graph.metadata) and not stored_classes(graph.metadata):
+        raise BadInput(
+            f"the activity firmware reports classes, and {path.name}'s first output is a number. "
+            "`nnbake generate` gives the C of its front end and network for your own firmware."
+        )
 
     model = compile_beside_front_end(loaded, replace(options, name="net", target=room(board, front_end)))
     busy = (model.cycles + own.cycles) / (board.clock_mhz * 1e6) * layout.rate  # in samples
-    obstacle = _why_no_sensors(board, layout, busy)
+    obstacle = why_no_sensors(board, layout) or ("a window takes longer than a hop" if busy > layout.hop else None)
     queue = 0 if obstacle else _queue_length(layout, min(_SLOWDOWN * busy, layout.hop))
 
     facts = {
@@ -56,13 +55,14 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
         "obstacle": obstacle and c_string(obstacle),
         "queue": queue,
         "millihertz": round(1000 * layout.rate),
-        "sensors": {} if obstacle else {s.sensor: _settings(board, layout, s, at.start) for s, at in layout.columns()},
+        "sensors": {} if obstacle else sensor_macros(board, layout),
+        "smooth": layout.smooth,
     }
     return App(
         "activity",
         _SOURCES if obstacle else _SOURCES + _SENSOR_SOURCES,
         arena=model.arena_size,
-        ram=_OWN_RAM + own.ram + 2 * len(layout.channels) * queue,
+        ram=_own_ram(layout) + own.ram + layout.smooth * graph.outputs[0].size + 2 * len(layout.channels) * queue,
         models=[model],
         generated={"activity.h": render(_TEMPLATES / "activity.h.j2", **facts), **c_files(front_end, "net")},
     )
@@ -72,7 +72,7 @@ def room(board: Board, front_end: FrontEnd) -> Target:
     """What this firmware and the front end leave for the network. No queue need be longer than a hop."""
     layout, own = front_end.layout, cost(front_end)
     queue_bytes = 2 * len(layout.channels) * _queue_length(layout, layout.hop)
-    return board.target(_OWN_RAM + own.ram + queue_bytes, _OWN_FLASH + own.flash)
+    return board.target(_own_ram(layout) + own.ram + queue_bytes, _OWN_FLASH + own.flash)
 
 
 def front_end_of(graph: Graph, path: Path) -> FrontEnd:
@@ -92,39 +92,10 @@ def classes_of(graph: Graph) -> tuple[str, ...]:
     return stored_classes(graph.metadata) or tuple(f"class {number}" for number in range(graph.outputs[0].size))
 
 
+def _own_ram(layout: Layout) -> int:
+    return _OWN_RAM + (_GYROSCOPE_RAM if any(signal.sensor == "gyroscope" for signal in layout.signals) else 0)
+
+
 def _queue_length(layout: Layout, waiting: float) -> int:
     """Size a queue of samples as a power of two, with a twentieth of a second to spare for those of one tick."""
     return 1 << math.ceil(math.log2(waiting + layout.rate / 20 + 2))
-
-
-def _why_no_sensors(board: Board, layout: Layout, busy: float) -> str | None:
-    """Why this board cannot feed this model from its sensors."""
-    for signal in layout.signals:
-        if signal.sensor is None:
-            return f"the recipe names no sensor for {signal.channels[0]}"
-        if signal.sensor not in board.sensors or board.sensors[signal.sensor].part != _PARTS[signal.sensor]:
-            return f"{board.name} has no {_PARTS[signal.sensor]}"
-        if problem := wiring_problem(board, signal.sensor):
-            return problem
-    if not 10 <= layout.rate <= 1000:
-        return "the sensors serve rates of 10 to 1000 Hz"
-    return "a window takes longer than a hop" if busy > layout.hop else None
-
-
-def _settings(board: Board, layout: Layout, signal: Signal, channel: int) -> dict[str, int | str]:
-    """The slowest rate and the finest range that lose nothing the model uses."""
-    assert signal.sensor
-    wiring, rates = board.sensors[signal.sensor], _RATES[signal.sensor]
-    needed = min(layout.rate, _SAMPLES_PER_PERIOD * (layout.cutoff(signal) or math.inf))
-    place = f"{wiring.part} at {wiring.address:#04x} on {wiring.scl} (SCL) and {wiring.sda} (SDA)"
-    settings: dict[str, int | str] = {"": f'"{place}"', "_CHANNEL": channel, "_HZ": _smallest_at_least(rates, needed)}
-    if signal.sensor == "accelerometer" and signal.unit:
-        range_g = signal.range / UNITS_PER_G[signal.unit]
-        chosen = _smallest_at_least(_RANGES_G, range_g)
-        gain = _G_PER_COUNT_AT_2_G * chosen / 2 * FULL_SCALE / range_g
-        settings |= {"_G": chosen, "_GAIN": round(gain * (1 << 16))}
-    return settings
-
-
-def _smallest_at_least(choices: Sequence[int], needed: float) -> int:
-    return next((choice for choice in choices if choice >= needed), choices[-1])

@@ -67,6 +67,7 @@ class Layout(Table):
     hop: int = Field(gt=0)
     decimate: int = Field(1, gt=0, le=128)
     components: int = Field(0, ge=0, le=1024)  # of the PCA; 0 hands on the samples themselves
+    smooth: int = Field(1, gt=0, le=16)  # windows over which the activity firmware averages its scores
     signals: list[Signal] = Field(min_length=1, max_length=16)
 
     @model_validator(mode="after")

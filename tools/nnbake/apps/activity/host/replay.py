@@ -1,7 +1,8 @@
 """A recording sent through the activity firmware, and compared with the host window by window."""
 
 import struct
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +43,14 @@ class Verdict:
     model_cycles: int
 
 
+def _smoothed(scores: Iterable[np.ndarray], windows: int) -> Iterator[np.ndarray]:
+    """The means of the latest windows' scores, rounded half up."""
+    latest: deque[np.ndarray] = deque(maxlen=windows)
+    for each in scores:
+        latest.append(each)
+        yield (np.sum(latest, axis=0, dtype=int) + len(latest) // 2) // len(latest)
+
+
 class Wearable:
     """A model that was trained on recordings, on the host's side."""
 
@@ -72,11 +81,17 @@ class Wearable:
         with open_port(image, port, program) as connection:
             yield image, connection
 
+    def expected_scores(self, image: Image, counts: np.ndarray) -> Iterator[np.ndarray]:
+        """The int8 scores that the firmware must give for each window of these samples."""
+        (compiled,) = image.app.models
+        inputs = ([window[None]] for window in model_inputs(self.front_end, counts))
+        runs = run_reference(compiled.model, inputs, reset=compiled.clears_state)
+        return _smoothed((run.outputs[0].ravel() for run in runs), self.layout.smooth)
+
     def replay(self, image: Image, link: Link, counts: np.ndarray) -> Iterator[Verdict]:
         """Yields each window's verdict as it comes. Afterwards the board goes back to its sensors."""
         layout, (compiled,) = self.layout, image.app.models
-        inputs = ([window[None]] for window in model_inputs(self.front_end, counts))
-        expected = iter(run_reference(compiled.model, inputs, reset=compiled.clears_state))
+        expected = self.expected_scores(image, counts)
         patience = 1 + 4 * compiled.cycles / (image.board.clock_mhz * 1e6)
         step, end = min(layout.hop, MAX_PAYLOAD // counts[0].nbytes), layout.window
 
@@ -85,7 +100,7 @@ class Wearable:
             if reply := link.request(SAMPLES, counts[first : first + step].astype("<i2").tobytes(), wait=patience):
                 stored = np.frombuffer(reply, np.int8, len(self.classes), _CYCLES.size)
                 scores = to_real(stored, compiled.outputs[0]).tolist()
-                matches = np.array_equal(stored, next(expected).outputs[0].ravel())
+                matches = np.array_equal(stored, next(expected))
                 yield Verdict(
                     end / layout.rate, self.classes[stored.argmax()], scores, matches, *_CYCLES.unpack_from(reply)
                 )

@@ -3,27 +3,27 @@
 import numpy as np
 
 from nnbake.apps.activity.front_end import Layout
-from nnbake.apps.activity.front_end.description import FULL_SCALE, UNITS_PER_G
+from nnbake.apps.activity.front_end.description import FULL_SCALE
 from nnbake.virtual.board import VirtualBoard
 from nnbake.virtual.parts.lsm6dsl import Lsm6dsl
 from nnbake.virtual.parts.max30102 import Max30102
 from nnbake.virtual.parts.sensor import FifoSensor, Source
 
+_AXES = {"accelerometer": slice(0, 3), "gyroscope": slice(3, 6)}  # of the simulated LSM6DSL's source
+
 
 def wear(board: VirtualBoard, layout: Layout, counts: np.ndarray, clock_error: float = 0.0) -> dict[str, FifoSensor]:
     """The board's sensors that the layout names, by role. The two clocks err in opposite directions."""
     sensors: dict[str, FifoSensor] = {}
+    motion = np.zeros((len(counts), 6))
     for signal, columns in layout.columns():
-        if signal.sensor not in board.board.sensors:
-            continue
         shares = counts[:, columns] / FULL_SCALE
-        if signal.sensor == "accelerometer" and signal.unit:
-            source = _played(shares * signal.range / UNITS_PER_G[signal.unit], layout.rate)
-            sensors[signal.sensor] = Lsm6dsl(board, signal.sensor, source, clock_error)
-        elif signal.sensor == "ppg":
-            sensors[signal.sensor] = Max30102(
-                board, signal.sensor, _played((shares + 1) / 2, layout.rate), -clock_error
-            )
+        if signal.sensor in _AXES:
+            motion[:, _AXES[signal.sensor]] = shares * signal.standard_range
+        elif signal.sensor == "ppg" and "ppg" in board.board.sensors:
+            sensors["ppg"] = Max30102(board, "ppg", _played((shares + 1) / 2, layout.rate), -clock_error)
+    if "accelerometer" in board.board.sensors and any(signal.sensor in _AXES for signal in layout.signals):
+        sensors["accelerometer"] = Lsm6dsl(board, "accelerometer", _played(motion, layout.rate), clock_error)
     return sensors
 
 
