@@ -194,7 +194,7 @@ def test_early_stopping_keeps_the_best_epoch():
     recipe = linear(training__epochs=200, training__patience=3, split__validation=0.4)
     dataset = arrays(labels, 0 * labels)
     split = splits.fixed(dataset, recipe.split)
-    model, history = fit(recipe, dataset, dataset.labels, split, seed=0)
+    model, history = fit(recipe, dataset, dataset, split, seed=0)
     assert len(history.loss) == history.kept_epoch + 3 < 200
     scores = np.asarray(model(dataset.batch(split.validation))).reshape(-1, 2)
     loss = -np.log(scores[np.arange(len(scores)), labels[split.validation]]).mean()
