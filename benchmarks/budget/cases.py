@@ -11,7 +11,7 @@ from nnbake.tflite import read_model, write_model
 from synthetic import FAMILIES, in_float, kernels, random_network
 
 CORES = ("cortex-m4", "cortex-m7", "cortex-m3")  # The last stands for every core that gets plain C.
-ESTIMATED_CORES = ("cortex-m4", "cortex-m3")  # The tests hold the compiler's estimates for these within bounds.
+ONE_OF_EACH_KIND = ("cortex-m4", "cortex-m3")  # The M7's code is the M4's in another order.
 
 _MODELS = Path(__file__).resolve().parents[2] / "models"
 _AMPLE_RAM = 1 << 20  # asks for the fastest plan, so that the kernels reached do not depend on the default rule

@@ -1,4 +1,4 @@
-"""The cost model's cycles against the virtual Cortex-M4's, for code built by GCC at -O2.
+"""The cost model's cycles against the virtual cores', for code built by GCC at -O2.
 
 Each bound is a range for estimated cycles divided by emulated cycles.
 """
@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from budget.cases import ESTIMATED_CORES, kernel_cases, network_cases
+from budget.cases import CORES, kernel_cases, network_cases
 from budget.program import built, step_cycles
 
 pytestmark = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
@@ -26,6 +26,16 @@ BOUNDS = {
         "float products": (0.7, 1.1),
         "float other": (0.58, 1.4),
     },
+    # How well instructions pair up differs from kernel to kernel, and the model has one figure for all.
+    "cortex-m7": {
+        "network": (0.9, 1.12),
+        "products": (0.7, 1.2),
+        "pooling": (0.62, 1.8),
+        "window": (0.5, 1.4),
+        "other": (0.68, 2.3),
+        "float products": (0.75, 1.7),
+        "float other": (0.6, 1.45),
+    },
     "cortex-m3": {
         "network": (0.92, 1.2),
         "products": (0.8, 1.45),
@@ -38,6 +48,7 @@ BOUNDS = {
 }
 KERNEL_CASE_TOTAL = (0.8, 1.25)
 FLOAT_CASE_TOTAL = (0.85, 1.4)
+M7_CASE_TOTAL = (0.75, 1.5)  # for either
 
 
 def kind_of(step, compiled):
@@ -57,19 +68,19 @@ def assert_estimated(case, total_bounds):
         low, high = BOUNDS[case.core][kind_of(step, compiled)]
         assert low * cycles - SLACK <= step.cycles <= high * cycles + SLACK, f"{step.label} {step.shape}"
     with built(compiled, case.core) as program:
-        low, high = total_bounds if compiled.exact else FLOAT_CASE_TOTAL
+        low, high = total_bounds if compiled.exact or case.core == "cortex-m7" else FLOAT_CASE_TOTAL
         assert low <= compiled.cycles / program.measure().cycles <= high
 
 
 @pytest.mark.parametrize(
-    "case", [case for core in ESTIMATED_CORES for case in network_cases(14, core)], ids=lambda case: case.name
+    "case", [case for core in CORES for case in network_cases(14, core)], ids=lambda case: case.name
 )
 def test_synthetic_networks_take_the_estimated_cycles(case):
     assert_estimated(case, BOUNDS[case.core]["network"])
 
 
 @pytest.mark.parametrize(
-    "case", [case for core in ESTIMATED_CORES for case in kernel_cases(core)], ids=lambda case: case.name
+    "case", [case for core in CORES for case in kernel_cases(core)], ids=lambda case: case.name
 )
 def test_each_kind_of_kernel_takes_the_estimated_cycles(case):
-    assert_estimated(case, KERNEL_CASE_TOTAL)
+    assert_estimated(case, M7_CASE_TOTAL if case.core == "cortex-m7" else KERNEL_CASE_TOTAL)

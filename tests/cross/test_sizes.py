@@ -8,7 +8,7 @@ from functools import cache
 import pytest
 
 from budget.call_graph import CallGraph
-from budget.cases import ESTIMATED_CORES, Case, budget_cases, kernel_cases
+from budget.cases import ONE_OF_EACH_KIND, Case, budget_cases, kernel_cases
 from budget.program import built
 from nnbake.common.errors import CheckFailed
 from nnbake.compiler.pipeline import CODE_MARGIN
@@ -40,7 +40,7 @@ def assert_sizes_hold(compiled, core):
     assert -OVERESTIMATE * code <= figures.flash - compiled.flash <= CODE_MARGIN * code
 
 
-@each(budget_cases(ESTIMATED_CORES))
+@each(budget_cases(ONE_OF_EACH_KIND))
 def test_flash_is_as_estimated_and_the_stack_bound_holds_for_each_compiler(case):
     compiled = case.compile()
     assert_sizes_hold(compiled, case.core)
@@ -49,7 +49,7 @@ def test_flash_is_as_estimated_and_the_stack_bound_holds_for_each_compiler(case)
             measured_within_the_stack_bound(program)
 
 
-@pytest.mark.parametrize("core", ESTIMATED_CORES)
+@pytest.mark.parametrize("core", ONE_OF_EACH_KIND)
 def test_the_sizes_hold_for_the_benchmark_models(shared, core):
     paths = sorted((shared / "models").glob("*.tflite"))
     assert paths
@@ -57,7 +57,7 @@ def test_the_sizes_hold_for_the_benchmark_models(shared, core):
         assert_sizes_hold(Case(path.stem, path, core).compile(), core)
 
 
-@each([case for core in ESTIMATED_CORES for case in kernel_cases(core) if case.model_name in LIMITED])
+@each([case for core in ONE_OF_EACH_KIND for case in kernel_cases(core) if case.model_name in LIMITED])
 def test_the_program_stays_within_the_tightest_limits_on_flash_that_are_accepted(case):
     case = replace(case, source=cache(case.source))
     unlimited = case.compile()

@@ -22,9 +22,10 @@ class Backend:
     feature_macro: str = ""  # C compilers define it for the cores that it is meant for; empty if that is any core
 
     def kernel(self, problem: Problem) -> Kernel:
-        kernel, pace = self.kernels[type(problem)](problem, self.machine), self.machine.pace
+        machine = self.machine
+        kernel, first_call = self.kernels[type(problem)](problem, machine), machine.first_call_cycles / problem.sharers
 
         def paced(band: int) -> list[Variant]:
-            return [replace(variant, cycles=pace * variant.cycles) for variant in kernel.variants(band)]
+            return [replace(each, cycles=machine.pace * (each.cycles + first_call)) for each in kernel.variants(band)]
 
-        return kernel if pace == 1 else replace(kernel, variants=paced)
+        return kernel if machine.pace == 1 else replace(kernel, variants=paced)

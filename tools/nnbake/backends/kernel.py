@@ -116,7 +116,7 @@ def whole(
 ) -> Kernel:
     """The kernel has one variant, which computes all of the output in one call."""
     flash = code_bytes + code.constant_bytes
-    variant = Variant(lambda: code, cycles + machine.call(code_bytes), flash, overwrites=overwrites)
+    variant = Variant(lambda: code, cycles * machine.unordered_slowdown + machine.call(code_bytes), flash, overwrites=overwrites)
     return Kernel(problem, lambda band: [variant])
 
 
@@ -134,7 +134,8 @@ def banded(
 
     def variants(band: int) -> list[Variant]:
         calls = rows.batches * ceil_div(rows.count, band) * machine.call(code_bytes)
-        return [Variant(lambda: code, cycles + calls, code_bytes + code.constant_bytes, overwrites=overwrites)]
+        total = cycles * machine.unordered_slowdown + calls
+        return [Variant(lambda: code, total, code_bytes + code.constant_bytes, overwrites=overwrites)]
 
     return Kernel(problem, variants, rows)
 

@@ -26,6 +26,9 @@ class Machine:
     float_library_bytes: int = 0  # the routines that a core without an FPU links for arithmetic on floats
     dual_issue: bool = False  # the core can start a load beside a multiply
     pace: float = 1
+    unaligned_cycles: float = 1  # more, for a load that straddles two words
+    first_call_cycles: float = 0  # more, as a kernel's code and first constants come into the caches
+    unordered_slowdown: float = 1  # of a short loop, most of whose instructions wait for the one before
     loop_exit_cycles: float = 0  # for the mispredicted branch that ends a loop
     preload_bytes: int = 0  # how far ahead of its use PLD fetches a stream from flash; 0 where PLD does nothing
 

@@ -52,6 +52,9 @@ CORTEX_M7 = replace(
     flash_cycles_per_byte=18 / 32 / _M7_PACE,  # a miss takes 18 cycles for each line
     dual_issue=True,
     pace=_M7_PACE,
+    unaligned_cycles=3 / _M7_PACE,
+    first_call_cycles=200 / _M7_PACE,
+    unordered_slowdown=1.3,
     loop_exit_cycles=8 / _M7_PACE,
     preload_bytes=96,
 )

@@ -1,5 +1,7 @@
 """Every way in which this back end can run a convolution."""
 
+from dataclasses import replace
+
 from nnbake.backends.dsp.convolution_direct import Direct
 from nnbake.backends.dsp.convolution_packed import packed_methods
 from nnbake.backends.dsp.expansion import table_cycles
@@ -14,11 +16,12 @@ from nnbake.ir.problems import Convolution
 def convolution(problem: Convolution, machine: Machine) -> Kernel:
     form = cheapest_form(problem.rescale)
     direct = Direct(problem, machine, form)
+    methods = direct.methods + (replace(direct, doubled=True).methods if direct.straddles_words else [])
     winograd, packed = winograd_methods(problem, machine, form), packed_methods(direct)
 
     def variants(band: int) -> list[Variant]:
         return [
-            *(method.variant(band) for method in direct.methods),
+            *(method.variant(band) for method in methods),
             *(method.variant(band) for method in winograd),
             *convolution_variants(problem, form, machine, table_cycles, band),
             *(method.variant(band) for method in packed),

@@ -19,6 +19,9 @@ from nnbake.ir.problems import Convolution
 _DRIVER_BYTES = 120
 _STAGING_BYTES = 200  # shared between layers, but fetched again for each call
 _SHORT_BODIES = (12, 6, 2)  # pairs, for variants that save flash
+_MOVE_BLOCK = 16  # bytes
+_MOVE_CYCLES = 35
+_DOUBLING_CYCLES = 2  # for each element
 _GREATEST_LAG = 260  # bytes by which the input's pointer may run behind
 
 
@@ -29,6 +32,11 @@ def is_pointwise(conv: Convolution) -> bool:
     return one_to_one and is_plain and conv.depth % 2 == 0 and conv.x.outputs > 1
 
 
+def _is_in_reach(walk: Walk, reduction: Reduction) -> bool:
+    farthest_input = walk.second + 2 * reduction.body[-1] + _GREATEST_LAG
+    return max(farthest_input, 2 * (2 * walk.pixel.output + GROUP)) <= GREATEST_OFFSET
+
+
 @dataclass(frozen=True, eq=False)
 class Direct:
     """This holds what the methods for one layer have in common."""
@@ -36,6 +44,7 @@ class Direct:
     conv: Convolution
     machine: Machine
     form: Form
+    doubled: bool = False  # each staged row is followed by a copy that starts between two words, for the odd pixels
 
     @cached_property
     def tiles(self) -> Tiles:
@@ -51,9 +60,22 @@ class Direct:
         apart = replace(self.tiles, count=count - rest), replace(self.tiles, first=count - rest, count=rest)
         return [(self.tiles,), apart] if count > GROUP and rest in (1, 2) else [(self.tiles,)]
 
+    @property
+    def straddles_words(self) -> bool:
+        """Every other pixel along a row starts between two words."""
+        x = self.conv.x
+        return x.stride * self.conv.depth % 2 == 1 and x.dilation == 1 and x.outputs > 1
+
+    @property
+    def doubled_elements(self) -> int:
+        """So many of a row are copied, which `move` does in whole blocks."""
+        return round_up(self.conv.x.width * self.conv.depth, _MOVE_BLOCK // 2)
+
     @cached_property
     def staging(self) -> Staging:
         """Rows start on a word, unless a run or a line of pixels goes on from one row into the next."""
+        if self.doubled:
+            return staging_of(self.conv, 2 * self.doubled_elements + 2)
         y, x = self.conv.y, self.conv.x
         pitch = x.width * self.conv.depth
         runs_on = x.width == x.taps or (x.taps, y.taps, x.stride) == (1, 1, 1)
@@ -64,6 +86,8 @@ class Direct:
         conv, y, x = self.conv, self.conv.y, self.conv.x
         across = Step(2 * x.stride * conv.depth, conv.output_pitch)
         down = Step(2 * y.stride * self.staging.pitch, x.outputs * conv.output_pitch)
+        if self.doubled:
+            return [Walk("x", across, down, steps_back=True, copy_at=2 * (self.doubled_elements + 1))]
         if x.outputs == 1:
             return [Walk("all", down, Step(0, 0), steps_back=False)]
         if y.outputs == 1 or down.scratch == x.outputs * across.scratch:
@@ -79,7 +103,8 @@ class Direct:
             depth, (Repeat(x.taps, x.dilation * depth), Repeat(y.taps, y.dilation * self.staging.pitch))
         )
         options = sorted(options, key=lambda option: (tiles.tile_cycles(walk, option), option.unrolled))
-        fitting = (option for option in options if tiles.line_bytes(walk, option) <= self.machine.code_cache_bytes)
+        in_reach = (option for option in options if _is_in_reach(walk, option))
+        fitting = (option for option in in_reach if tiles.line_bytes(walk, option) <= self.machine.code_cache_bytes)
         quickest = next(fitting, min(options, key=lambda option: option.unrolled))
         limits = (limit for limit in _SHORT_BODIES if limit < quickest.unrolled)
         shorter = (next(option for option in options if option.unrolled <= limit) for limit in limits)
@@ -109,13 +134,12 @@ class Method:
 
     @cached_property
     def has_assembly(self) -> bool:
-        farthest_input = self.walk.pixel.scratch + 2 * self.reduction.body[-1] + _GREATEST_LAG
-        farthest_output = 2 * (2 * self.walk.pixel.output + GROUP)
-        return max(farthest_input, farthest_output) <= GREATEST_OFFSET and self.layer.tiles.rescaling.has_assembly
+        return _is_in_reach(self.walk, self.reduction) and self.layer.tiles.rescaling.has_assembly
 
     @property
     def is_aligned(self) -> bool:
-        return self.reduction.is_aligned and self.walk.pixel.scratch % 4 == self.walk.line.scratch % 4 == 0
+        steps_between = self.layer.doubled and self.layer.conv.x.outputs % 2  # as an odd line's last tile steps back
+        return self.reduction.is_aligned and self.walk.second % 4 == self.walk.line.scratch % 4 == 0 and not steps_between
 
     @cached_property
     def _code_bytes(self) -> int:
@@ -144,6 +168,8 @@ class Method:
             cycles *= C_SLOWDOWN
         if self.staged:
             cycles += staging_cycles(layer.staging, layer.conv.y.span(rows))
+        if layer.doubled:
+            cycles += layer.conv.y.span(rows) * (_MOVE_CYCLES + _DOUBLING_CYCLES * layer.doubled_elements)
         return cycles + layer.machine.call(self._code_bytes + _STAGING_BYTES * self.staged)
 
     def _code(self, staged: int) -> Code:

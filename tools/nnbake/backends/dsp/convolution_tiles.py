@@ -26,7 +26,6 @@ _LOOP_BYTES = 20
 _LINE_BYTES = 44
 _GROUP_BYTES = 64
 _ENTRY_BYTES = 36
-_TILE_STALL_CYCLES = 0
 _TURN_CYCLES = 5
 _COUNTED_TURN_CYCLES = 3
 _LOOP_START_CYCLES = 2
@@ -48,6 +47,12 @@ class Walk(NamedTuple):
     pixel: Step
     line: Step
     steps_back: bool  # a line has two pixels or more, so an odd one can end in a tile that overlaps the one before
+    copy_at: int = 0  # bytes from a staged row to any copy of it, where a tile reads its second pixel
+
+    @property
+    def second(self) -> int:
+        """These are the bytes from a tile's first pixel to its second."""
+        return self.pixel.scratch + self.copy_at
 
 
 @dataclass(frozen=True)
@@ -58,17 +63,17 @@ class _Patches:
     """
 
     reduction: Reduction
-    pixel_bytes: int
+    walk: Walk
     shape: Shape
     is_lead: bool = False  # these are the pairs before the loop
 
     @property
     def advances(self) -> int:
         """The body moves r0 by so many bytes: on to its next turn, or with no loop to the next tile."""
-        reduction, tile = self.reduction, PIXELS * self.pixel_bytes
+        reduction, tile = self.reduction, PIXELS * self.walk.pixel.scratch
         if reduction.loops:
             return 2 * reduction.loops[0].step if reduction.advances_for_free else 0
-        return tile if 2 * reduction.body[-1] < self.pixel_bytes and tile <= LONGEST_ADVANCE else 0
+        return tile if 2 * reduction.body[-1] + self.walk.second < tile <= LONGEST_ADVANCE else 0
 
     @property
     def _advancing_pixel(self) -> int:
@@ -77,7 +82,7 @@ class _Patches:
     @property
     def input_lag(self) -> int:
         """r0 starts so many bytes before the tile's first input."""
-        last = 2 * self.reduction.body[-1] + self._advancing_pixel * self.pixel_bytes
+        last = 2 * self.reduction.body[-1] + self._advancing_pixel * self.walk.second
         return (self.advances - last if self.advances else 0) - 4 * self.reduction.lead
 
     @property
@@ -92,7 +97,7 @@ class _Patches:
 
     def input_offset(self, pair: int, pixel: int) -> int:
         start = 4 * pair if self.is_lead else 4 * self.reduction.lead + 2 * self.reduction.body[pair]
-        return self.input_lag + start + pixel * self.pixel_bytes
+        return self.input_lag + start + pixel * self.walk.second
 
     def load(self, run: Load) -> list[str]:
         last_pair, words = -1 if self.is_lead else len(self.reduction.body) - 1, enumerate(run.registers, run.first)
@@ -173,7 +178,7 @@ class Tiles:
         )
 
     def patches(self, walk: Walk, reduction: Reduction) -> _Patches:
-        return _patches(reduction, walk.pixel.scratch, self.shape)
+        return _patches(reduction, walk, self.shape)
 
     def lead(self, walk: Walk, reduction: Reduction) -> str:
         patches = replace(self.patches(walk, reduction), is_lead=True)
@@ -208,10 +213,9 @@ class Tiles:
         return 4 * (self.lanes * (1 + self.form.word_count) + self.shape.words_each_pair * reduction.pairs)
 
     def tile_cycles(self, walk: Walk, reduction: Reduction, copied: bool = True) -> float:
-        # A load that straddles two words takes a cycle more.
-        straddles = sum((walk.pixel.scratch % 4 != 0, walk.line.scratch % 4 != 0, not reduction.is_aligned))
+        straddles = sum((walk.second % 4 != 0, walk.line.scratch % 4 != 0, not reduction.is_aligned))
         body = min(len(reduction.body), _TYPICAL_BODY)
-        pair = smlad.cycles(self.shape, body, from_flash=not copied) / body + straddles
+        pair = smlad.cycles(self.shape, body, from_flash=not copied) / body + straddles * self.machine.unaligned_cycles
         looping = 0.0
         for level, loop in enumerate(reduction.loops):
             turn = _COUNTED_TURN_CYCLES if level == 0 and self.counts_in_sum(reduction) else _TURN_CYCLES
@@ -220,7 +224,7 @@ class Tiles:
         if reduction.loops:
             looping += _LOOP_START_CYCLES + (0 if reduction.lead else self.lanes)
         load_runs = {"long": PIXELS * self.lanes}.get(self.form.kind, 1) + (0 if walk.steps_back else self.lanes)
-        return pair * reduction.pairs + looping + self._fixed_instructions + load_runs + _TILE_STALL_CYCLES
+        return pair * reduction.pairs + looping + self._fixed_instructions + load_runs
 
     def cycles(self, lines: int, length: int, walk: Walk, reduction: Reduction, copied: bool) -> float:
         machine, stream, tile = self.machine, self.stream_bytes(reduction), self.tile_cycles(walk, reduction, copied)

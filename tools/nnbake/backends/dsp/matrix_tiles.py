@@ -127,7 +127,7 @@ class Tile:
 
     def unrolled(self, passes: float, byte_cycles: float, room: int) -> "Tile":
         """The tile gets the loop that is cheapest over so many passes, of those whose code fits in `room` bytes."""
-        return _unrolled(self, passes, byte_cycles, room)
+        return _unrolled(self, passes, max(byte_cycles, self.machine.flash_cycles_per_byte), room)  # for fetching it
 
     def weights(self, matrix: np.ndarray) -> np.ndarray:
         """The halfwords come in the order in which the loop reads them, a row for each group of `rows` rows."""
