@@ -33,7 +33,7 @@ BOUNDS = {
         "pooling": (0.62, 1.8),
         "window": (0.5, 1.4),
         "other": (0.68, 2.3),
-        "float products": (0.75, 1.7),
+        "float products": (0.75, 1.3),
         "float other": (0.6, 1.45),
     },
     "cortex-m3": {

@@ -32,6 +32,11 @@ class Machine:
     loop_exit_cycles: float = 0  # for the mispredicted branch that ends a loop
     preload_bytes: int = 0  # how far ahead of its use PLD fetches a stream from flash; 0 where PLD does nothing
 
+    @property
+    def stream_cycles_per_byte(self) -> float:
+        """These are the stalls of a loop that reads its weights straight through, and preloads them where it can."""
+        return 0 if self.preload_bytes else self.flash_cycles_per_byte
+
     def call(self, code_bytes: int) -> float:
         """The cycles for one call of a kernel whose code has left the cache."""
         return self.call_cycles + self.fetch_cycles_per_byte * code_bytes

@@ -1,7 +1,7 @@
 """A tile whose weights and inputs are each read straight through, in a loop. matrix_tile.j2 emits it."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -20,6 +20,7 @@ _LOOP_CYCLES = 5
 _COUNTED_CYCLES = 3
 _LOOP_BYTES = 12
 _LONGEST_RUN = 6  # words
+_LEAST_INSTRUCTION_BYTES = 3.3  # on average
 _LINE_WORDS = 8  # of the data cache
 _MOST_UNROLLED_PRODUCTS = 256
 
@@ -46,7 +47,7 @@ class Tile:
     def pairs(self) -> int:
         return ceil_div(self.inputs, 2)
 
-    @property
+    @cached_property
     def turns(self) -> int:
         """The loop leaves any ragged end to the straight code after it. There is no loop if this is 0."""
         whole_pairs = self.inputs // 4 * 2 if self.reads_bytes else self.inputs // 2
@@ -58,16 +59,16 @@ class Tile:
         """Tiles that lead are paired only where all their partial sums are small enough for counter.j2."""
         return self.leads and self.paired and self.turns <= smlad.MOST_COUNTED_TURNS
 
-    @property
+    @cached_property
     def rest(self) -> int:
         return self.pairs - self.turns * self.unroll
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         encoding = Encoding.of(self.paired, self.wide)
         return Shape(self.rows, self.vectors, encoding, self.reads_bytes, unsigned_inputs=self.source == "uint8")
 
-    @property
+    @cached_property
     def weight_bytes(self) -> int:
         return 4 * self.shape.words_each_pair * self.pairs
 
@@ -109,25 +110,25 @@ class Tile:
             _COUNTED_CYCLES if self.counts_in_sum else _LOOP_CYCLES
         )
         looping = self.turns * turn + self.machine.loop_exit_cycles if self.turns else 0
-        stalls = self.stall_cycles_per_byte * self.weight_bytes if from_flash else 0
+        stalls = self.machine.stream_cycles_per_byte * self.weight_bytes if from_flash else 0
         return looping + smlad.cycles(self.shape, self.rest, from_flash) + stalls
-
-    @property
-    def stall_cycles_per_byte(self) -> float:
-        return 0 if self.machine.preload_bytes else self.machine.flash_cycles_per_byte
 
     @property
     def widen_cycles(self) -> float:
         return _WIDEN_CALL_CYCLES + _WIDEN_ELEMENT_CYCLES * self.inputs
 
     @property
+    def unrolled_instructions(self) -> int:
+        return smlad.instruction_count(self.shape, self.rest + (self.unroll if self.turns else 0))
+
+    @cached_property
     def code_bytes(self) -> int:
         loop = smlad.code_bytes(self.shape, self.unroll) + _LOOP_BYTES if self.turns else 0
         return loop + smlad.code_bytes(self.shape, self.rest)
 
     def unrolled(self, passes: float, byte_cycles: float, room: int) -> "Tile":
         """The tile gets the loop that is cheapest over so many passes, of those whose code fits in `room` bytes."""
-        return _unrolled(self, passes, max(byte_cycles, self.machine.flash_cycles_per_byte), room)  # for fetching it
+        return _unrolled(self, passes, byte_cycles, room)
 
     def weights(self, matrix: np.ndarray) -> np.ndarray:
         """The halfwords come in the order in which the loop reads them, a row for each group of `rows` rows."""
@@ -145,7 +146,10 @@ class Tile:
 def _unrolled(tile: Tile, passes: float, byte_cycles: float, room: int) -> Tile:
     longest = min(tile.pairs, _MOST_UNROLLED_PRODUCTS // (tile.rows * tile.vectors)) + 2
     options = [replace(tile, unroll=unroll) for unroll in range(2, longest + 1, 2 if tile.reads_bytes else 1)]
-    fitting = [option for option in options if option.code_bytes <= room] or options[:1]
+    # Of the loops with one number of turns, that with the least straight code beside it is the smallest.
+    distinct = {option.turns: option for option in options}.values()
+    near = [option for option in distinct if option.unrolled_instructions * _LEAST_INSTRUCTION_BYTES <= room]
+    fitting = [option for option in near if option.code_bytes <= room] or options[:1]
     return min(fitting, key=lambda option: passes * option.cycles(True) + byte_cycles * option.code_bytes)
 
 

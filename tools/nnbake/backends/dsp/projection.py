@@ -142,7 +142,7 @@ class TileProjector:
             group += _COPY_CYCLES_PER_BYTE * self.scratch + _COPY_START_CYCLES
         elif from_flash:
             cached_tiles = tiles - 1 if self.group_bytes <= machine.data_cache_bytes else 0
-            group += self.tile.stall_cycles_per_byte * (self.bias_bytes * tiles - self.group_bytes * cached_tiles)
+            group += machine.stream_cycles_per_byte * (self.bias_bytes * tiles - self.group_bytes * cached_tiles)
         return self.groups * group + (self.packing.table_cycles(machine) if self.packing else _CALL_CYCLES)
 
     def stream(self) -> np.ndarray:

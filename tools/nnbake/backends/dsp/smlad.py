@@ -20,6 +20,7 @@ PAIRED_LIMIT = 1 << 23  # an odd row's sum is held times 256
 COUNTING_LIMIT = 1 << 24  # a sum that stays under this can count a loop's turns, as counter.j2 does
 MOST_COUNTED_TURNS = 63
 
+_SETTLED_PAIRS = 12  # the order of loads that is best for so many is best for any more
 _REGISTERS = ("r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
 _FOR_SUMS = ("r8", "r9", "r10", "r11", "r6", "r7", "r12", "lr")  # operands get the low ones, whose loads are short
 
@@ -180,11 +181,15 @@ def _runs(steps: list[Load | _Multiply], from_flash: bool) -> int:
 
 
 @cache
-def _steps(shape: Shape, pairs: int) -> list[Load | _Multiply]:
+def _best_held(shape: Shape, pairs: int) -> int:
     for_weights = 2 if shape.encoding is Encoding.BYTES else 1
     most, unit = (len(shape.free) - for_weights) // shape.vectors, 2 if shape.byte_inputs else 1
-    orders = (list(_greedy(shape, pairs, held)) for held in range(unit, most + 1, unit))
-    return min(orders, key=lambda steps: _runs(steps, from_flash=True))
+    return min(range(unit, most + 1, unit), key=lambda held: _runs(list(_greedy(shape, pairs, held)), from_flash=True))
+
+
+@cache
+def _steps(shape: Shape, pairs: int) -> list[Load | _Multiply]:
+    return list(_greedy(shape, pairs, _best_held(shape, min(pairs, _SETTLED_PAIRS))))
 
 
 def loads(shape: Shape, pairs: int) -> list[Load]:
@@ -199,9 +204,11 @@ def _widen(run: Load, unsigned: bool) -> Iterator[str]:
 
 
 def _products(shape: Shape, step: _Multiply, start: Start) -> Iterator[str]:
+    all_sums = shape.sums
+
     def row(number: int, weights: str) -> Iterator[str]:
-        for sums, inputs in zip(shape.sums, step.inputs, strict=True):
-            sources = {Start.OWN: sums[number], Start.LAST_VECTOR: shape.sums[-1][number], Start.NOTHING: None}
+        for sums, inputs in zip(all_sums, step.inputs, strict=True):
+            sources = {Start.OWN: sums[number], Start.LAST_VECTOR: all_sums[-1][number], Start.NOTHING: None}
             yield _multiply(sums[number], weights, inputs, sources[start if step.pair == 0 else Start.OWN])
 
     if shape.encoding is Encoding.HALFWORDS:
@@ -236,12 +243,10 @@ def unpair(shape: Shape, keep_gain: bool = False) -> str:
     return "\n".join(lines)
 
 
-@cache
 def instruction_count(shape: Shape, pairs: int) -> int:
-    return sum(
-        len(step.registers) + len(step.widened) if isinstance(step, Load) else len([*_products(shape, step, Start.OWN)])
-        for step in _steps(shape, pairs)
-    )
+    widenings = {Encoding.HALFWORDS: 0, Encoding.PAIRED: 1, Encoding.BYTES: 2}[shape.encoding]  # for a word of weights
+    inputs = shape.vectors * (pairs + ceil_div(pairs, 2) * shape.byte_inputs)
+    return inputs + pairs * (shape.words_each_pair * (1 + widenings) + shape.rows * shape.vectors)
 
 
 @cache

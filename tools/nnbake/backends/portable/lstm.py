@@ -22,8 +22,9 @@ from nnbake.ir.arithmetic import ceil_div, lstm_curves, round_up
 from nnbake.ir.problems import Lstm
 
 _CHUNKS = (2, 4, 6, 8, 10, 14, 18, 26)
+_CHUNKS_WHEN_SPLIT = (6, 10, 14)  # beyond these, RAM does more for the recurrent weights
 _RESIDENT_ROWS = 8  # the recurrent rows that are copied to RAM are a multiple of this
-_RESIDENT_SHARES = 12  # into which those rows are divided, for the plans that have room for only some
+_RESIDENT_SHARES = 8  # into which those rows are divided, for the plans that have room for only some
 _DRIVER_BYTES = 290
 _STEP_CYCLES = 90
 _CALL_CYCLES = 60
@@ -161,8 +162,10 @@ class _Layer:
             for chunk, from_input in [(1, for_input.single), *product(chunks, for_input.batched)]:
                 yield Plan(chunk, from_input, from_hidden, tabled=False)
                 yield Plan(chunk, from_input, from_hidden, tabled=True)
-                for runs in (from_hidden, *(self._splits if band == self.steps else ())) if may_reside else ():
-                    yield Plan(chunk, from_input, runs, tabled=True, resident=True)
+                if may_reside:
+                    yield Plan(chunk, from_input, from_hidden, tabled=True, resident=True)
+                if may_reside and band == self.steps and chunk in _CHUNKS_WHEN_SPLIT:
+                    yield from (Plan(chunk, from_input, runs, tabled=True, resident=True) for runs in self._splits)
 
     def _cell(self, plan: Plan) -> CellCost:
         if not plan.tabled:

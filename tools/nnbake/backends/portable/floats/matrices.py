@@ -57,7 +57,7 @@ def matrix_vector(problem: FloatMatrixVector, machine: Machine, costs: TileCosts
 
     def variant(plan: RowsPlan) -> Variant:
         constants, code_bytes = plan.stream_bytes + weights.bias.nbytes, plan.code_bytes + _DRIVER_BYTES
-        cycles = plan.cycles + machine.flash_cycles_per_byte * constants + machine.call(code_bytes)
+        cycles = plan.cycles + machine.stream_cycles_per_byte * constants + machine.call(code_bytes)
         return Variant(partial(code, plan), cycles, constants + code_bytes)
 
     variants = [variant(plan) for plan in rows_plans(weights, problem.activation, machine, costs)]
