@@ -79,8 +79,6 @@ def test_synthetic_networks_take_the_estimated_cycles(case):
     assert_estimated(case, BOUNDS[case.core]["network"])
 
 
-@pytest.mark.parametrize(
-    "case", [case for core in CORES for case in kernel_cases(core)], ids=lambda case: case.name
-)
+@pytest.mark.parametrize("case", [case for core in CORES for case in kernel_cases(core)], ids=lambda case: case.name)
 def test_each_kind_of_kernel_takes_the_estimated_cycles(case):
     assert_estimated(case, M7_CASE_TOTAL if case.core == "cortex-m7" else KERNEL_CASE_TOTAL)

@@ -1,13 +1,17 @@
 """Random straight code computes the same after it is ordered for the Cortex-M7."""
 
 import random
+import re
 import subprocess
 
 import unicorn
 from unicorn import arm_const
 
 from nnbake.backends.dsp.issue_order import for_dual_issue
+from nnbake.compiler import Options, Target, compile_model
+from nnbake.tflite import write_model
 from support.platforms import DSP
+from synthetic import kernels
 
 RAM, CODE = 0x2000_0000, 0x0800_0000
 REGISTERS = ("r3", "r4", "r5", "r6", "r12", "lr")
@@ -69,3 +73,11 @@ def test_random_code_computes_the_same_in_its_new_order(tmp_path):
     cpu.mem_write(CODE, assembled(written + ordered, tmp_path))
     for seed, lines in enumerate(written):
         assert state_after(cpu, seed, seed) == state_after(cpu, len(written) + seed, seed), lines
+
+
+def test_only_the_cortex_m7_gets_the_new_order_whichever_core_came_first():
+    model = write_model(kernels.arithmetic())
+    cores = ("cortex-m4", "cortex-m7") * 2
+    sources = (compile_model(model, Options(target=Target(core))).files["net.c"] for core in cores)
+    m4, m7, m4_again, m7_again = (re.findall(r'^    "  (\w+)', source, re.MULTILINE) for source in sources)
+    assert m4 == m4_again != m7 == m7_again

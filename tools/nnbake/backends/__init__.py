@@ -11,7 +11,7 @@ BACKENDS: dict[str, Backend] = {
     Core.CORTEX_M0: portable.BACKEND,
     Core.CORTEX_M3: portable.BACKEND,
     Core.CORTEX_M4: fpu.BACKEND,
-    Core.CORTEX_M7: dsp.on_cortex_m7(fpu.BACKEND),
+    Core.CORTEX_M7: replace(fpu.BACKEND, machine=dsp.CORTEX_M7),
     Core.CORTEX_M33: fpu.BACKEND,
     Core.RISCV32: portable.BACKEND,
     Core.GENERIC: portable.BACKEND,

@@ -116,7 +116,9 @@ def whole(
 ) -> Kernel:
     """The kernel has one variant, which computes all of the output in one call."""
     flash = code_bytes + code.constant_bytes
-    variant = Variant(lambda: code, cycles * machine.unordered_slowdown + machine.call(code_bytes), flash, overwrites=overwrites)
+    variant = Variant(
+        lambda: code, cycles * machine.unordered_slowdown + machine.call(code_bytes), flash, overwrites=overwrites
+    )
     return Kernel(problem, lambda band: [variant])
 
 

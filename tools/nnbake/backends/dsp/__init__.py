@@ -81,9 +81,3 @@ BACKEND = Backend(
     rewrites=(widening.keep_widened,),
     feature_macro="__ARM_FEATURE_DSP",
 )
-
-
-def on_cortex_m7(backend: Backend) -> Backend:
-    """The same kernels are weighed by the M7's costs, and their instructions are ordered for its pipeline."""
-    in_order = partial(thumb.c_string_lines, dual_issue=True)
-    return replace(backend, machine=CORTEX_M7, filters=dict(backend.filters, thumb=in_order))

@@ -139,7 +139,9 @@ class Method:
     @property
     def is_aligned(self) -> bool:
         steps_between = self.layer.doubled and self.layer.conv.x.outputs % 2  # as an odd line's last tile steps back
-        return self.reduction.is_aligned and self.walk.second % 4 == self.walk.line.scratch % 4 == 0 and not steps_between
+        return (
+            self.reduction.is_aligned and self.walk.second % 4 == self.walk.line.scratch % 4 == 0 and not steps_between
+        )
 
     @cached_property
     def _code_bytes(self) -> int:

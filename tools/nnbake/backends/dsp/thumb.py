@@ -140,7 +140,7 @@ def _aligned(lines: list[str]) -> Iterator[str]:
 
 
 @lru_cache(64)  # unrolled steps ask for the same routine again and again
-def c_string_lines(text: str, dual_issue: bool = False) -> str:
+def c_string_lines(text: str, dual_issue: bool) -> str:
     lines, guards = list(_instructions(text)), []
     if lines[0] == "words_anywhere":
         guards, lines = ["WORDS_ANYWHERE"], lines[1:]

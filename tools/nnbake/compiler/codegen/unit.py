@@ -45,6 +45,7 @@ class Unit:
 
     If the back end has TEMPLATE.s.j2 beside TEMPLATE.c.j2, the function is assembly, with the C as its twin. The
     assembly sees the values that the twin was given, and those that the twin sets at its top level.
+    Every template sees the back end's `machine`.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -53,6 +54,7 @@ class Unit:
         self.constant_bytes = 0
         self.templates_used: set[str] = set()
         self._templates, self._available = _templates(backend)
+        self._machine = backend.machine
         self._sizes = CodeSizes(backend.machine)
         self._linked: set[str] = set()  # the functions that the usual build keeps
         self._code_bytes = 0.0  # an estimate for those
@@ -103,7 +105,7 @@ class Unit:
     def _module(self, template: str, values: dict[str, Any]) -> jinja2.environment.TemplateModule:
         self.templates_used.add(template)
         helpers = {"need": self.need, "define": self.define, "zip": zip, "c_type": lambda tensor: C_TYPES[tensor.dtype]}
-        return self._templates.get_template(template).make_module(helpers | values)
+        return self._templates.get_template(template).make_module(helpers | {"machine": self._machine} | values)
 
     def _function(self, template: str, assembly: bool, values: dict[str, Any]) -> tuple[str, bool]:
         """Return its text, and whether it is assembly."""
