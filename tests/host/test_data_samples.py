@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from nnbake.common.errors import BadInput
-from nnbake.data.samples import Samples, read_for_model, save_run
+from nnbake.data.samples import Samples, read_for_model, read_samples, save_run
 from nnbake.data.scores import Confusion, predictions, score
 from nnbake.data.values import to_stored
 from nnbake.ir import Graph, Op, Quantization, Tensor
@@ -231,3 +231,15 @@ def test_a_lone_picture_of_any_kind(tmp_path, suffix):
     Image.fromarray(pixels).save(tmp_path / f"a{suffix}")
     samples = read_for_model(tmp_path / f"a{suffix}", model("uint8", 1 / 255, 0))
     assert np.array_equal(samples.inputs[0][0, 0], pixels)
+
+
+def test_pictures_for_a_model_with_its_channels_first_point_to_the_option(tmp_path):
+    (tmp_path / "pictures").mkdir()
+    Image.new("RGB", (5, 4)).save(tmp_path / "pictures/a.png")
+    np.save(tmp_path / "pictures.npy", np.zeros((2, 4, 5, 3)))
+    for name in ("pictures", "pictures.npy"):
+        with pytest.raises(BadInput, match="give --channels-last"):
+            read_samples(tmp_path / name, [(3, 4, 5)], 2)
+        with pytest.raises(BadInput) as refusal:
+            read_samples(tmp_path / name, [(7, 4, 5)], 2)
+        assert "channels-last" not in str(refusal.value)

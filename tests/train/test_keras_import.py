@@ -130,6 +130,14 @@ def test_softplus_does_not_overflow(package):
     checked(stack(package, (3,), package.layers.Rescaling(500.0), package.layers.Dense(4, "softplus")))
 
 
+def test_argmax_and_argmin_are_one_operator_each():
+    x = keras.Input((2, 3))
+    y = keras.layers.Dense(4)(x)
+    found = [keras.ops.argmax(y, axis=-1), keras.ops.argmin(y, axis=1, keepdims=True)]
+    graph = checked(unsettled(keras.Model(x, [*found, keras.ops.reshape(keras.ops.argmax(y), (1,))])))
+    assert (kinds(graph)["ARG_MAX"], kinds(graph)["ARG_MIN"], kinds(graph)["SELECT_V2"]) == (2, 1, 0)
+
+
 def test_a_loss_that_is_code_does_not_stand_in_the_way(tmp_path):
     model = stack(keras, (3,), keras.layers.Dense(2))
     model.compile("adam", lambda wanted, found: wanted - found)

@@ -13,6 +13,7 @@ from nnbake.data.image_files import Entry, decode, open_entries
 from nnbake.data.image_labels import Catalogue
 from nnbake.data.names import folded
 from nnbake.data.pixels import VGA, Crop, Size, as_frame, prepare
+from nnbake.data.shapes import CHANNELS_FIRST
 
 MAX_BYTES = 16 << 30  # of inputs, which are all held in memory: ten times the thesis's largest set
 
@@ -28,7 +29,9 @@ class ImageSet:
 def read_image(data: bytes, name: str, shape: Sequence[int], crop: Crop | None = None) -> np.ndarray:
     """One file as an input of shape (height, width), or (height, width, channels) with 1 or 3 channels."""
     if len(shape) < 2 or tuple(shape[2:]) not in ((), (1,), (3,)):
-        raise BadInput(f"pictures cannot fill an input of shape {tuple(shape)}")
+        is_channels_first = len(shape) == 3 and shape[0] in (1, 3)
+        advice = f". {CHANNELS_FIRST}" if is_channels_first else ""
+        raise BadInput(f"pictures cannot fill an input of shape {tuple(shape)}{advice}")
     raw_sizes = [(shape[0], shape[1]), crop.frame if crop else VGA]
     return prepare(decode(data, name, colour=tuple(shape[2:]) == (3,), raw_sizes=raw_sizes), shape, crop, name)
 

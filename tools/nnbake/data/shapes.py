@@ -9,6 +9,11 @@ from nnbake.ir import Tensor
 
 Shape = tuple[int | None, ...]  # of one sample; None is a length that the model leaves open
 
+CHANNELS_FIRST = (
+    "The model takes its channels first. If it is ONNX, give --channels-last; "
+    "a .tflite has to be converted or quantized from the ONNX file with that option"
+)
+
 
 def sample_shape(tensor: Tensor) -> tuple[int, ...]:
     """Return the tensor's shape without its batch of one, if it has that."""
@@ -32,7 +37,9 @@ def fit_shape(array: np.ndarray, shape: Shape, name: str) -> np.ndarray:
         if samples.ndim and (fitted := _resolved(samples.shape[1:], shape)) is not None:
             return samples.reshape(len(samples), *fitted)
     wanted = ", ".join("any" if length is None else str(length) for length in shape)
-    raise BadInput(f"{name} has shape {array.shape}, and the model takes (samples, {wanted}) or flattened samples")
+    misfit = f"{name} has shape {array.shape}, and the model takes (samples, {wanted}) or flattened samples"
+    is_channels_first = len(shape) == 3 and shape[0] in (1, 3) and array.shape[1:] == (*shape[1:], shape[0])
+    raise BadInput(f"{misfit}. {CHANNELS_FIRST}" if is_channels_first else misfit)
 
 
 def _resolved(given: tuple[int, ...], shape: Shape) -> tuple[int, ...] | None:

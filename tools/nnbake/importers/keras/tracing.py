@@ -10,6 +10,8 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nnbake.common.errors import BadInput
 from nnbake.importers.keras.cells import cell_of
 from nnbake.importers.keras.files import first_line, root_cause
@@ -68,7 +70,28 @@ def _frozen(graph: Any) -> bytes:
             node.op = "Identity"
             node.attr["T"].type = node.attr["dtype"].type
             del node.attr["dtype"]
+    _drop_negative_zero_guards(definition)
     return bytes(definition.SerializeToString())
+
+
+def _drop_negative_zero_guards(definition: Any) -> None:
+    """Before argmax and argmin, Keras 3 turns -0.0 into a tiny negative number, with bit operations that TFLite lacks.
+
+    Without that, the two zeros tie, as they do in NumPy.
+    """
+    nodes = {node.name: node for node in definition.node}
+
+    def source(node: Any, position: int = 0) -> Any:
+        return nodes[node.input[position].partition(":")[0]]
+
+    def is_tiny(node: Any) -> bool:
+        tiny = np.finfo(np.float32).tiny
+        return node.op == "Const" and np.array_equal(tf.make_ndarray(node.attr["value"].tensor), -tiny)
+
+    for node in (node for node in definition.node if node.op in ("ArgMax", "ArgMin")):
+        reader = source(node) if source(node).op == "Reshape" else node  # with no axis, it flattens first
+        if (guard := source(reader)).op == "SelectV2" and is_tiny(source(guard, 1)):
+            reader.input[0] = guard.input[2]
 
 
 def _fixed_shapes(outline: Outline) -> Iterator[Any]:
