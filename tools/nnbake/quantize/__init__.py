@@ -1,7 +1,8 @@
 """From a float model to one in integers, as a pass from graph to graph.
 
-`folding` tidies the float graph, `calibration` runs it in LiteRT, and `rewriting` applies each operator's rule.
-`mending` measures the result and widens the layers that lose most. Only fine-tuning, in `finetune`, uses TensorFlow.
+`folding` and `equalizing` prepare the float graph, `calibration` runs it in LiteRT, and `rewriting` applies each
+operator's rule. `mending` measures the result and widens the layers that lose most. Only fine-tuning, in `finetune`,
+uses TensorFlow.
 """
 
 from collections.abc import Mapping, Sequence

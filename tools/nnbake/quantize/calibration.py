@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import methodcaller
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from nnbake.ir.ops.lstm import LSTM
 from nnbake.ir.ops.quantization import EVERYTHING, Range
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.quantize.lstm import largest_cell
+from nnbake.quantize.patches import PADDING, Patches, chosen_patches
+from nnbake.quantize.rounding import Rounder
 from nnbake.quantize.rules import FLOAT, operands, reals, rule_of
-from nnbake.quantize.running import Feed, observe
+from nnbake.quantize.running import Feed, Summary, observe, whole
 from nnbake.quantize.statistics import Statistics
 from nnbake.quantize.ties import Ties
 
@@ -29,6 +32,7 @@ class Calibration:
     statistics: dict[Tensor, Statistics]  # for each set of tied tensors
     outputs: list[np.ndarray]  # the float graph's, for all the samples
     cells: dict[Op, float]  # the largest magnitude in each LSTM's cell
+    rounder: Rounder
     trims: bool = False  # int8 ranges give up their rarest values for finer steps
 
     def of(self, tensor: Tensor) -> Statistics:
@@ -99,8 +103,8 @@ def spanning(ranges: list[Range]) -> Range:
     return min([0.0, *(low for low, _ in ranges)]), max([0.0, *(high for _, high in ranges)])
 
 
-def calibrate(graph: Graph, ties: Ties, feed: Feed, counted: np.ndarray) -> Calibration:
-    """Only the `counted` samples set the ranges."""
+def calibrate(graph: Graph, ties: Ties, feed: Feed, counted: np.ndarray, tuned: bool) -> Calibration:
+    """Only the `counted` samples set the ranges. Weights that were `tuned` lie on a grid, and must stay on it."""
     tensors = graph.inputs + [tensor for op in graph.ops for tensor in operands(op) + op.outputs] + graph.outputs
     groups = defaultdict(list)
     for tensor in dict.fromkeys(tensors):
@@ -109,16 +113,27 @@ def calibrate(graph: Graph, ties: Ties, feed: Feed, counted: np.ndarray) -> Cali
     logits = {ties.tensors[op.inputs[0]] for op in graph.ops if op.kind == "SOFTMAX"}
     lstms = [op for op in graph.ops if op.kind == LSTM]
     lstm_ends = [tensor for op in lstms for tensor in (op.inputs[0], op.outputs[0])]
-    values, statistics = observe(graph, feed, graph.outputs + lstm_ends, groups, logits, counted)
+    in_full, patches = graph.outputs + lstm_ends, [] if tuned else chosen_patches(graph, len(feed))
+    kept: list[tuple[Tensor, Summary]] = [(tensor, whole) for tensor in in_full]
+    kept += [(each.tensor, methodcaller("take", each.elements)) for each in patches]
+    values, statistics = observe(graph, feed, kept, groups, logits, counted)
     statistics |= {tensor: Statistics() for tensor in reals(tensors) if not tensor.size}
     for tensor, seen in statistics.items():
         if tensor in logits:
             seen.high = max(seen.high, _LEAST_LOGITS)
         if math.isnan(seen.low) and not tensor.constant:
             raise BadInput(f"layer {tensor.name} gives NaN on the calibration data; did training diverge?")
-    outputs, ends = values[: len(graph.outputs)], values[len(graph.outputs) :]
+    outputs, ends = values[: len(graph.outputs)], values[len(graph.outputs) : len(in_full)]
     cells = {
         op: largest_cell(op, x[counted], hidden[counted], feed.stateful)
         for op, x, hidden in zip(lstms, ends[::2], ends[1::2], strict=True)
     }
-    return Calibration(graph, ties, statistics, outputs, cells)
+    return Calibration(graph, ties, statistics, outputs, cells, _rounder(patches, values[len(in_full) :], counted))
+
+
+def _rounder(patches: list[Patches], values: list[np.ndarray], counted: np.ndarray) -> Rounder:
+    rows = defaultdict(list)
+    for each, found in zip(patches, values, strict=True):
+        rows[each.weights].append(np.where(each.elements == PADDING, 0, found[counted]).reshape(-1, found.shape[-1]))
+    joined = {weights: np.concatenate(parts) for weights, parts in rows.items()}
+    return Rounder({each: found for weights, found in joined.items() for each in weights if np.isfinite(found).all()})

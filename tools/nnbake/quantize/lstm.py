@@ -16,6 +16,7 @@ from nnbake.ir.ops.lstm import (
     plain_gates,
     tanh_activation,
 )
+from nnbake.quantize.rounding import Rounder
 from nnbake.quantize.weights import symmetric, weight_scales
 
 # LiteRT is wrong outside 2^-15..2^-9, and the two finest scales would each need a tanh table of their own.
@@ -54,15 +55,15 @@ def largest_cell(op: Op, inputs: np.ndarray, outputs: np.ndarray, stateful: bool
     return largest
 
 
-def integer_lstm(op: Op, source: Tensor, output: Tensor, cell_reach: float) -> Op:
+def integer_lstm(op: Op, source: Tensor, output: Tensor, cell_reach: float, rounder: Rounder) -> Op:
     """Return the operator between these int8 tensors."""
     weights, recurrent, biases = [], [], []
     for matrix, feedback, bias in zip(*(op.inputs[part] for part in (WEIGHTS, RECURRENT_WEIGHTS, BIASES)), strict=True):
         scales = weight_scales(matrix, None, bias.values, source.scale)
-        weights.append(symmetric(matrix.name, matrix.values, "int8", scales))
+        weights.append(rounder.int8(matrix, scales))
         biases.append(symmetric(bias.name, bias.values, "int32", scales * np.float32(source.scale)))
         scales = weight_scales(feedback, None, np.zeros(bias.size), output.scale)
-        recurrent.append(symmetric(feedback.name, feedback.values, "int8", scales))
+        recurrent.append(rounder.int8(feedback, scales))
     inputs = [source, *op.inputs[1:]]
     inputs[WEIGHTS], inputs[RECURRENT_WEIGHTS], inputs[BIASES] = weights, recurrent, biases
     inputs[HIDDEN] = replace(inputs[HIDDEN], dtype="int8", quantization=output.quantization)

@@ -50,14 +50,21 @@ class Attempt:
 
 
 def first_attempt(
-    graph: Graph, ties: Ties, feed: Feed, activations: str, ends: Ends, outliers: Outliers, normalises: bool
+    graph: Graph,
+    ties: Ties,
+    feed: Feed,
+    activations: str,
+    ends: Ends,
+    outliers: Outliers,
+    normalises: bool,
+    tuned: bool,
 ) -> tuple[Attempt, bool]:
     """Return the best graph before any layer is widened, and whether the outliers were left out of its ranges."""
     everything, ordinary = np.ones(len(feed), bool), ~outliers.found
     are_real = [tensor.dtype == FLOAT for tensor in graph.outputs]
 
     def attempt(counted: np.ndarray, subsets: list[np.ndarray]) -> Attempt:
-        calibration = calibrate(graph, ties, feed, counted)
+        calibration = calibrate(graph, ties, feed, counted, tuned)
         plan, judge = uniform_plan(calibration, activations), Judge(feed, calibration.outputs, are_real, subsets)
         candidates = [calibration, calibration.trimmed()] if activations == "int8" else [calibration]
         attempts = [Attempt.of(each, plan, ends, judge) for each in candidates]

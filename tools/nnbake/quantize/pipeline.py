@@ -16,6 +16,7 @@ from nnbake.ir import Graph, Tensor
 from nnbake.ir.labels import LABELS_KEY
 from nnbake.ir.ops import OPERATORS
 from nnbake.quantize import comparison, verdict
+from nnbake.quantize.equalizing import equalize
 from nnbake.quantize.folding import folded
 from nnbake.quantize.mending import POOR, RUINED, Attempt, first_attempt, widened
 from nnbake.quantize.outliers import find_outliers
@@ -85,8 +86,17 @@ def _prepared(graph: Graph) -> Graph:
 def _best_attempt(graph: Graph, feed: Feed, request: Request, notes: list[str]) -> Attempt:
     """Add to the notes whatever was done that the user did not ask for."""
     outliers = find_outliers(feed.inputs if not request.ends.fixed_input else [], len(feed))
+    if not request.tuning:  # Tuned weights lie on a grid.
+        equalize(graph, feed, ~(outliers.found & outliers.rare))
     attempt, left_out = first_attempt(
-        graph, tie(graph), feed, request.activations, request.ends, outliers, normalises=request.strict
+        graph,
+        tie(graph),
+        feed,
+        request.activations,
+        request.ends,
+        outliers,
+        normalises=request.strict,
+        tuned=bool(request.tuning),
     )
     asked = uniform_plan(attempt.calibration, request.activations)
     plain = attempt if attempt.plan == asked else attempt.with_plan(asked)

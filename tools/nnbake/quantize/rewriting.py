@@ -17,7 +17,7 @@ from nnbake.quantize.calibration import Calibration
 from nnbake.quantize.lstm import integer_lstm
 from nnbake.quantize.rules import FLOAT, operands, reals, rule_of
 from nnbake.quantize.scales import Scales
-from nnbake.quantize.weights import channel_scales, integer_bias, symmetric
+from nnbake.quantize.weights import channel_scales, integer_bias
 
 _UINT8_OFFSET = 128
 # With a finer scale, an activation's bounds lie far outside the tensor's range, and overflow int32 in LiteRT.
@@ -112,7 +112,7 @@ class _Writer:
         if dtype == FLOAT:
             return new
         if op.kind == LSTM:
-            return integer_lstm(op, inputs[0], new.outputs[0], self.calibration.cells[op])
+            return integer_lstm(op, inputs[0], new.outputs[0], self.calibration.cells[op], self.calibration.rounder)
         if rule.weight_axis is not None:
             self._give_weights(op, new, rule.weight_axis)
         new.attributes = _integer_attributes(new)
@@ -123,8 +123,7 @@ class _Writer:
         key = self.calibration.ties.ops[op], bias_of(op), source.dtype, source.scale
         if ("bias", *key) not in self._made:
             scales = channel_scales(op, axis, source)
-            integers = symmetric(weights.name, weights.values, "int8", scales, axis)
-            integers = self._made["weights", *key] = self._made.setdefault((weights, scales.tobytes()), integers)
+            integers = self._made["weights", *key] = self.calibration.rounder.int8(weights, scales, axis)
             means = self.calibration.of(data_input(op)).channel_means
             self._made["bias", *key] = integer_bias(op, integers, source, means)
         new.inputs[1] = self._made["weights", *key]

@@ -4,7 +4,7 @@ These runs use LiteRT's optimised kernels, which are ten times as fast as the re
 about one step. Tensors are summarised in the worker, because all their values would not fit in memory.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ from nnbake.reference.interpreter import call_litert
 from nnbake.tflite import write_model
 
 _BATCH_ELEMENTS = 1 << 21  # summarising so many at once spreads the cost of NumPy's calls
+
+Summary = Callable[[np.ndarray], np.ndarray]  # It runs in the worker, so it cannot be a lambda.
 
 
 @dataclass(frozen=True)
@@ -46,51 +48,63 @@ class _Job:
     has_resources: bool
 
 
-def values_of(graph: Graph, feed: Feed, tensors: Sequence[Tensor]) -> list[np.ndarray]:
+def whole(values: np.ndarray) -> np.ndarray:
+    return values
+
+
+def channel_peaks(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(values).reshape(-1, values.shape[-1]).max(axis=0))
+
+
+def values_of(graph: Graph, feed: Feed, tensors: Sequence[Tensor], summary: Summary = whole) -> list[np.ndarray]:
     """Return the real values of each of these tensors for all the samples."""
-    return observe(graph, feed, tensors, {}, (), np.zeros(len(feed), bool))[0]
+    return observe(graph, feed, [(tensor, summary) for tensor in tensors], {}, (), np.zeros(len(feed), bool))[0]
 
 
 def observe(
     graph: Graph,
     feed: Feed,
-    kept: Sequence[Tensor],
+    kept: Sequence[tuple[Tensor, Summary]],
     groups: Mapping[Tensor, list[Tensor]],
     with_peaks: Collection[Tensor],
     counted: np.ndarray,
 ) -> tuple[list[np.ndarray], dict[Tensor, Statistics]]:
-    """Return the values of the `kept` tensors, and statistics for each group of tensors over the `counted` samples."""
+    """Return the values of the `kept` tensors, and statistics for each group of tensors over the `counted` samples.
+
+    Each kept tensor comes with a function that makes what is kept of its values in one sample.
+    """
     numbers = {tensor: number for number, tensor in enumerate(graph.tensors())}  # as the writer numbers them
     job = _Job(
         write_model(graph), feed.stored_for(graph), not feed.stateful, any(t.dtype == "resource" for t in numbers)
     )
     members = [([numbers[tensor] for tensor in group], key in with_peaks) for key, group in groups.items()]
-    values, statistics = call_litert(_observe, job, [numbers[tensor] for tensor in kept], members, counted)
-    real = [to_real(array, tensor) for array, tensor in zip(values, kept, strict=True)]
+    values, statistics = call_litert(_observe, job, [(numbers[x], summary) for x, summary in kept], members, counted)
+    real = [to_real(array, tensor) for array, (tensor, _) in zip(values, kept, strict=True)]
     return real, dict(zip(groups, statistics, strict=True))
 
 
 def _observe(
-    job: _Job, kept: list[int], groups: list[tuple[list[int], bool]], counted: np.ndarray
+    job: _Job, kept: list[tuple[int, Summary]], groups: list[tuple[list[int], bool]], counted: np.ndarray
 ) -> tuple[list[np.ndarray], list[Statistics]]:
     statistics = [Statistics() for _ in groups]
     pending: list[list[np.ndarray]] = [[] for _ in groups]
     rows, elements = [], 0
-    for number, read in enumerate(_runs(job, [*kept, *(index for group, _ in groups for index in group)])):
-        rows.append([read[index] for index in kept])
+    wanted = {*(index for index, _ in kept), *(index for group, _ in groups for index in group)}
+    for number, read in enumerate(_runs(job, wanted)):
+        rows.append([summary(read[index]) for index, summary in kept])
         if counted[number]:
             for arrays, (group, _) in zip(pending, groups, strict=True):
                 arrays += [read[index] for index in group]
             elements += sum(array.size for array in read.values())
         if elements > _BATCH_ELEMENTS or number == len(counted) - 1:
-            for summary, arrays, (_, peaks) in zip(statistics, pending, groups, strict=True):
-                summary.include(np.array(arrays), peaks)
+            for seen, arrays, (_, peaks) in zip(statistics, pending, groups, strict=True):
+                seen.include(np.array(arrays), peaks)
                 arrays.clear()
             elements = 0
     return [np.array(column) for column in zip(*rows, strict=True)], statistics
 
 
-def _runs(job: _Job, wanted: list[int]) -> Iterator[dict[int, np.ndarray]]:
+def _runs(job: _Job, wanted: set[int]) -> Iterator[dict[int, np.ndarray]]:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     for number, values in enumerate(zip(*job.inputs, strict=True)):

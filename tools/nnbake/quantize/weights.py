@@ -5,6 +5,8 @@ import numpy as np
 from nnbake.ir import Op, Quantization, Tensor
 from nnbake.ir.ops.weighted import bias_of
 
+FEW_VALUES = 16  # The compiler can pack weights that have no more, so nothing is done that would add to them.
+
 _SMALLEST_SCALE = 1e-9  # for weights that are all zero
 _LARGEST_BIAS = 2**30  # leaves room in an int32 sum
 
@@ -17,9 +19,20 @@ def weight_scales(weights: Tensor, axis: int | None, bias: np.ndarray, input_sca
     return np.where(needed > 0, needed, _SMALLEST_SCALE).astype(np.float32)
 
 
+def has_few_values(weights: Tensor, axis: int) -> bool:
+    """Say whether float weights would have few values as int8, with a scale for each index along the axis."""
+    scales = weight_scales(weights, axis, np.zeros(weights.shape[axis]), 1)
+    steps = np.round(np.nan_to_num(in_steps(weights.values, scales, axis))).astype(np.int8)
+    return len(np.flatnonzero(np.bincount(steps.view(np.uint8).ravel()))) <= FEW_VALUES
+
+
+def in_steps(values: np.ndarray, scales: np.ndarray, axis: int) -> np.ndarray:
+    return np.asarray(values / _along(scales.astype(float), axis, values.ndim))
+
+
 def symmetric(name: str, values: np.ndarray, dtype: str, scales: np.ndarray, axis: int = 0) -> Tensor:
     """Return the values as a constant with zero point 0."""
-    steps = values / _along(scales.astype(float), axis, values.ndim)
+    steps = in_steps(values, scales, axis)
     quantization = Quantization(tuple(scales.tolist()), (0,) * len(scales), axis)
     return Tensor(name, values.shape, dtype, quantization, np.round(steps).astype(dtype))
 
