@@ -267,3 +267,10 @@ def test_published_files_of_each_precision_become_integers(name, shared):
     result = quantize(path, np.random.default_rng(0).normal(size=(16, *shape)), strict=False)
     assert {tensor.dtype for op in ops_of(result) for tensor in op.outputs} == {"int8"}
     assert result.report.layers[1].error < 0.05
+
+
+def test_the_error_that_is_reported_for_int16_convolutions_is_that_of_the_file():
+    net = Net(6, 6, 3)
+    graph, samples = net.graph(net.conv(net.op("RELU", net.conv(net.conv(net.input, 8))), 4)), net.samples()
+    result = quantize(graph, samples, activations="int16", io="int16")
+    assert result.report.outputs[0].error == pytest.approx(error_of(result, graph, samples), rel=0.01)

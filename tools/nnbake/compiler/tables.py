@@ -4,6 +4,7 @@ Its tables come from the host's exp and tanh, so no formula of ours could promis
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,15 +37,21 @@ def evaluate(ops: list[Op], values: np.ndarray) -> np.ndarray:
     """What element-wise operators make of each of these values, given as the input of the first."""
     source = table_input(ops[0]) or ops[0].inputs[0]
     tensors = dict.fromkeys(tensor for op in ops for tensor in op.inputs + op.outputs)
-    flat = {tensor: replace(tensor, shape=(1,)) for tensor in tensors if tensor.constant}
+    flat = {tensor: replace(tensor, name="", shape=(1,)) for tensor in tensors if tensor.constant}
     flat |= {t: Tensor("", values.shape, t.dtype, t.quantization) for t in tensors if t is source or not t.constant}
     chain = [replace(op, inputs=[flat[t] for t in op.inputs], outputs=[flat[op.outputs[0]]]) for op in ops]
     chain = [step for op in chain for step in _without_negative_roots(op)]
     try:
-        return run_reference(write_model(Graph(chain, [flat[source]], chain[-1].outputs)), [[values]])[0].outputs[0]
+        model = write_model(Graph(chain, [flat[source]], chain[-1].outputs))
+        return _output_of(model, values.tobytes(), values.dtype.name).copy()
     except BadInput as error:
         layers = ", ".join(f"{op.layers[0]} ({op.kind})" for op in ops)
         raise BadInput(f"the model cannot be compiled:\n  layer {layers}: {error}") from error
+
+
+@lru_cache(64)  # Unrolled steps ask for the same few tables again and again.
+def _output_of(model: bytes, values: bytes, dtype: str) -> np.ndarray:
+    return run_reference(model, [[np.frombuffer(values, dtype)]])[0].outputs[0]
 
 
 def _without_negative_roots(op: Op) -> list[Op]:

@@ -20,6 +20,7 @@ from nnbake.tflite import Model
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 8, 32
 _AFFORDABLE_MACS = 100_000_000  # in all those samples together, as the reference kernels are slow
+_SETTING_UP_MACS = 10_000  # take as long as preparing one operator, which is done anew for each sample
 
 
 def layer_name(tensor: Tensor) -> str:
@@ -31,7 +32,7 @@ def compare_layers(attempt: Attempt, model: Model, kinds: Mapping[str, str]) -> 
     """Return a row for each layer that was not folded into another. This runs the file itself, as `validate` does."""
     graph, result = attempt.calibration.graph, attempt.result
     shown = _shown_tensors(attempt, kinds)
-    macs = sum(OPERATORS[op.kind].macs(op) for op in graph.ops)
+    macs = sum(OPERATORS[op.kind].macs(op) + _SETTING_UP_MACS for op in graph.ops)
     count = np.clip(_AFFORDABLE_MACS // max(macs, 1), _FEWEST_SAMPLES, _MOST_SAMPLES)
     feed = attempt.judge.feed.only(attempt.judge.subsets[-1]).first(count)
     numbers = {tensor: number for number, tensor in enumerate(result.graph.tensors())}

@@ -20,7 +20,7 @@ from nnbake.ir.ops.reshapes import RESHAPES
 from nnbake.ir.ops.weighted import bias_of
 from nnbake.quantize.rules import FLOAT, reals, rule_of
 from nnbake.quantize.running import Feed, channel_peaks, values_of
-from nnbake.quantize.weights import has_few_values
+from nnbake.quantize.weights import has_few_values, symmetric, weight_scales
 
 _EVENING = 0.5  # A gain is the shortfall to this power. All of it would leave too few steps for the readers' weights.
 _GREATEST_GAIN = 4
@@ -56,7 +56,7 @@ def _links(graph: Graph) -> list[_Link]:
         if op.kind not in (*CONVOLUTIONS, "FULLY_CONNECTED") or not all(map(is_float_constant, reals(op.inputs[1:]))):
             return False
         weights = op.inputs[1]
-        return weights.dtype == FLOAT and uses[weights] == 1 and not has_few_values(weights, _output_axis(op))
+        return weights.dtype == FLOAT and uses[weights] == 1 and not _can_be_packed(weights, _output_axis(op))
 
     links = []
     for writer in (op for op in graph.ops if can_change(op) and _passes_gains(op)):
@@ -70,6 +70,11 @@ def _links(graph: Graph) -> list[_Link]:
         if outputs.isdisjoint(tensors) and all(can_change(op) and _reads_channels(op, depth) for op in readers):
             links.append(_Link(writer, readers))
     return links
+
+
+def _can_be_packed(weights: Tensor, axis: int) -> bool:
+    scales = weight_scales(weights, axis, np.zeros(weights.shape[axis]), input_scale=1)
+    return has_few_values(symmetric("", np.nan_to_num(weights.values), "int8", scales, axis).values)
 
 
 def _give_gains(link: _Link, gains: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """Choosing ranges and types by the error that they make in the outputs, and widening the layers that lose most."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -21,7 +21,8 @@ _FAIR = 0.08  # mending any other stops at this one
 POOR = 0.10  # it starts above this one
 RUINED = 0.20  # and above this one no model is written
 WORTHWHILE = 0.75  # a remedy must leave no more than this share of the error
-_PROBING_SAMPLES = 32
+_PROBING_SAMPLES = 16  # for ranking the layers
+_WIDENING_SAMPLES = 32
 _MOST_PARTS = 48  # a longer model is probed and widened a few neighbouring layers at a time
 
 
@@ -44,6 +45,11 @@ class Attempt:
     def with_plan(self, plan: Plan) -> "Attempt":
         return Attempt.of(self.calibration, plan, self.ends, self.judge)
 
+    def on_first(self, count: int) -> "Attempt":
+        judge, outputs = self.judge.on_first(count), [values[:count] for values in self.outputs]
+        return replace(self, judge=judge, outputs=outputs, error=judge.error_of(outputs))
+
+    @cached_property
     def in_float(self) -> "Attempt":
         """Only the ends are rounded then, so no mending can do better."""
         return self.with_plan(dict.fromkeys(self.plan, FLOAT))
@@ -104,7 +110,7 @@ def _scales_or_shifts(op: Op) -> bool:
 
 def widened(start: Attempt) -> Attempt:
     """Widen the layer that loses most by one type, again and again, until the error is good or as good as it gets."""
-    best_possible = start.in_float().error
+    best_possible = start.in_float.error
     can_save = best_possible <= RUINED < start.error
     if not (can_save or best_possible <= min(RUINED, WORTHWHILE * start.error)):
         return start
@@ -113,7 +119,7 @@ def widened(start: Attempt) -> Attempt:
     layers = [op for op in start.plan if start.result.types[op] != FLOAT]
     size = ceil_div(len(layers), _MOST_PARTS) or 1
     parts = [tuple(layers[first : first + size]) for first in range(0, len(layers), size)]
-    probe = start.judge.on_first(_PROBING_SAMPLES)
+    on_few, probe = start.on_first(_WIDENING_SAMPLES), start.judge.on_first(_PROBING_SAMPLES)
 
     @cache
     def loss(part: tuple[Op, ...], dtype: str) -> float:
@@ -132,7 +138,7 @@ def widened(start: Attempt) -> Attempt:
         return current
 
     # Most of the way is found on a few samples, whose error may be higher or lower than that of all.
-    on_few = Attempt.of(start.calibration, start.plan, start.ends, probe)
-    floor_on_few = on_few.in_float().error / WORTHWHILE
-    plan = widen_until(max(goal, floor_on_few), max(POOR, floor_on_few), on_few).plan
-    return widen_until(goal, POOR, start.with_plan(plan))
+    floor_on_few = start.in_float.on_first(_WIDENING_SAMPLES).error / WORTHWHILE
+    goal_on_few = goal * min(1, on_few.error / start.error)
+    plan = widen_until(max(goal_on_few, floor_on_few), max(POOR, floor_on_few), on_few).plan
+    return widen_until(goal, POOR, start if plan == start.plan else start.with_plan(plan))

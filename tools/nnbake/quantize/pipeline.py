@@ -12,7 +12,7 @@ from nnbake.compiler.support import check_support
 from nnbake.data.meaning import check_in_range
 from nnbake.data.samples import Samples
 from nnbake.data.scores import class_names
-from nnbake.ir import Graph, Tensor
+from nnbake.ir import Graph, Tensor, limits
 from nnbake.ir.labels import LABELS_KEY
 from nnbake.ir.ops import OPERATORS
 from nnbake.quantize import comparison, verdict
@@ -125,8 +125,9 @@ def _metadata(graph: Graph, samples: Samples) -> dict[str, bytes]:
 
 def _checked(graph: Graph) -> Model:
     """Return the file, once the compiler has taken every operator of it."""
-    model = read_model(write_model(graph))
     try:
+        limits.within(len(graph.ops), limits.OPERATORS, "operators")
+        model = read_model(write_model(graph))
         lower(simplified(model.graph))
     except BadInput as refusal:
         raise BadInput(f"once quantized, {refusal}") from None

@@ -12,9 +12,9 @@ import numpy as np
 
 from nnbake.ir import Tensor
 from nnbake.ir.arithmetic import ceil_div
-from nnbake.quantize.weights import FEW_VALUES, in_steps, symmetric
+from nnbake.quantize.weights import has_few_values, in_steps, symmetric
 
-_BLOCK = 128  # inputs whose errors may cancel each other; the time for each weight grows with it
+_BLOCK = 64  # inputs whose errors may cancel each other; the time for each weight grows with it
 # The inputs are taken to hold this much unrelated noise, as a share of their power, so that new samples gain too.
 _DAMPING = 0.01
 _LARGEST = 127
@@ -32,7 +32,7 @@ class Rounder:
         key = weights, scales.tobytes()
         if key not in self._rounded:
             result = symmetric(weights.name, weights.values, "int8", scales, axis)
-            if weights in self._patches and len(np.unique(result.values)) > FEW_VALUES:
+            if weights in self._patches and not has_few_values(result.values):
                 steps = in_steps(weights.values, scales, axis)
                 result = replace(result, data=_compensated(steps, axis, self._patches[weights]).astype(np.int8))
             self._rounded[key] = result
@@ -44,6 +44,7 @@ def _compensated(steps: np.ndarray, axis: int, patches: np.ndarray) -> np.ndarra
     filters = np.swapaxes(steps, 0, axis)  # (outputs, taps..., the channels of one group)
     depth, size = filters.shape[-1], filters[0].size
     groups = patches.shape[1] // size
+    patches = patches / (np.abs(patches).max() or 1)  # so that their products fit a float32
     inputs = patches.reshape(len(patches), -1, groups, depth).transpose(2, 0, 1, 3).reshape(groups, -1, size)
     rounded = _rounded_in_turn(_in_blocks(filters.reshape(groups, -1, size)), _in_blocks(inputs))
     joined = rounded.swapaxes(1, 2).reshape(len(filters), -1)[:, :size]
@@ -64,15 +65,17 @@ def _rounded_in_turn(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     L is triangular, so going from the last input to the first, each weight settles one more term of that sum.
     """
     size = weights.shape[-1]
-    inputs = inputs.astype(float)
-    products = inputs.swapaxes(-1, -2) @ inputs
+    # With matrices so small, the threads that `@` starts would cost more than they save.
+    products = np.einsum("...ri,...rj->...ij", inputs, inputs).astype(float)
     power = np.trace(products, axis1=-2, axis2=-1)[..., None, None] / size
     factor = np.linalg.cholesky(products / np.where(power > 0, power, 1) + _DAMPING * np.eye(size))
-    rounded, errors = np.zeros_like(weights), np.zeros_like(weights)
+    shares = np.ascontiguousarray((factor / np.diagonal(factor, axis1=-2, axis2=-1)[..., None, :]).swapaxes(-1, -2))
+    wanted = np.ascontiguousarray(weights.swapaxes(-1, -2))  # a row for each input
+    # Zeros stay, since the compiler removes the channels that nothing reads.
+    limits = np.where(np.round(wanted) == 0, 0, _LARGEST)
+    errors = np.zeros_like(wanted)
     for n in reversed(range(size)):
-        owed = (errors[..., n:] @ factor[..., n:, n, None])[..., 0] / factor[..., n, n, None]
-        wanted = weights[..., n]
-        # Zeros stay, since the compiler removes the channels that nothing reads.
-        rounded[..., n] = np.where(np.round(wanted) == 0, 0, np.round(wanted - owed).clip(-_LARGEST, _LARGEST))
-        errors[..., n] = rounded[..., n] - wanted
-    return rounded
+        owed = np.einsum("...i,...io->...o", shares[..., n, n:], errors[..., n:, :])
+        rounded = np.minimum(np.maximum(np.rint(wanted[..., n, :] - owed), -limits[..., n, :]), limits[..., n, :])
+        errors[..., n, :] = rounded - wanted[..., n, :]
+    return np.asarray(np.rint(wanted + errors).swapaxes(-1, -2))

@@ -5,12 +5,13 @@ about one step. Tensors are summarised in the worker, because all their values w
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnbake.data.values import to_real, to_stored
-from nnbake.ir import Graph, Tensor
+from nnbake.ir import Graph, Op, Tensor
+from nnbake.ir.ops.convolution import CONVOLUTIONS
 from nnbake.quantize.statistics import Statistics
 from nnbake.reference.interpreter import call_litert
 from nnbake.tflite import write_model
@@ -73,6 +74,7 @@ def observe(
 
     Each kept tensor comes with a function that makes what is kept of its values in one sample.
     """
+    graph = replace(graph, ops=[new for op in graph.ops for new in _quickly(op)])
     numbers = {tensor: number for number, tensor in enumerate(graph.tensors())}  # as the writer numbers them
     job = _Job(
         write_model(graph), feed.stored_for(graph), not feed.stateful, any(t.dtype == "resource" for t in numbers)
@@ -81,6 +83,17 @@ def observe(
     values, statistics = call_litert(_observe, job, [(numbers[x], summary) for x, summary in kept], members, counted)
     real = [to_real(array, tensor) for array, (tensor, _) in zip(values, kept, strict=True)]
     return real, dict(zip(groups, statistics, strict=True))
+
+
+def _quickly(op: Op) -> list[Op]:
+    """LiteRT has no optimised int16 convolutions. Its float ones, between conversions, are within a step of them."""
+    if op.kind not in CONVOLUTIONS or op.outputs[0].dtype != "int16":
+        return [op]
+    (source, *constants), (result,) = op.inputs, op.outputs
+    before, after = (Tensor(tensor.name, tensor.shape, "float32") for tensor in (source, result))
+    reals = [Tensor(tensor.name, tensor.shape, "float32", data=tensor.real_values()) for tensor in constants]
+    convolution = replace(op, inputs=[before, *reals], outputs=[after])
+    return [Op("DEQUANTIZE", [source], [before]), convolution, Op("QUANTIZE", [after], [result])]
 
 
 def _observe(

@@ -59,14 +59,14 @@ def notes(plain: Attempt, final: Attempt, outliers: Outliers, left_out: bool) ->
         gain = f"to bring the error from {plain.error:.1%} to {final.error:.1%}"
         lines.append(f"{gain}, these layers now compute {'; '.join(changes)}")
     if final.error > POOR:
-        cause = _cause(final, outliers) if final.in_float().error > WORTHWHILE * final.error else "Nothing was widened"
+        cause = _cause(final, outliers) if final.in_float.error > WORTHWHILE * final.error else "Nothing was widened"
         lines.append(f"an error of {final.error:.0%} is high. {cause}")
     return lines
 
 
 def _cause(attempt: Attempt, outliers: Outliers) -> str:
     """Wider layers did not help, so the loss is in rounding the inputs or the outputs."""
-    best, dtype = attempt.in_float(), attempt.ends.dtype
+    best, dtype = attempt.in_float, attempt.ends.dtype
     if dtype == FLOAT:
         return "LiteRT does not give the same results twice for this model"
     pairs = zip(best.calibration.outputs, best.result.graph.outputs, strict=True)

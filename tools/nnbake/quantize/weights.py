@@ -5,9 +5,8 @@ import numpy as np
 from nnbake.ir import Op, Quantization, Tensor
 from nnbake.ir.ops.weighted import bias_of
 
-FEW_VALUES = 16  # The compiler can pack weights that have no more, so nothing is done that would add to them.
-
 _SMALLEST_SCALE = 1e-9  # for weights that are all zero
+_FEW_VALUES = 16
 _LARGEST_BIAS = 2**30  # leaves room in an int32 sum
 
 
@@ -19,11 +18,9 @@ def weight_scales(weights: Tensor, axis: int | None, bias: np.ndarray, input_sca
     return np.where(needed > 0, needed, _SMALLEST_SCALE).astype(np.float32)
 
 
-def has_few_values(weights: Tensor, axis: int) -> bool:
-    """Say whether float weights would have few values as int8, with a scale for each index along the axis."""
-    scales = weight_scales(weights, axis, np.zeros(weights.shape[axis]), 1)
-    steps = np.round(np.nan_to_num(in_steps(weights.values, scales, axis))).astype(np.int8)
-    return len(np.flatnonzero(np.bincount(steps.view(np.uint8).ravel()))) <= FEW_VALUES
+def has_few_values(weights: np.ndarray) -> bool:
+    """The compiler can pack such int8 weights, so nothing is done to them that would give them more values."""
+    return len(np.flatnonzero(np.bincount(weights.view(np.uint8).ravel()))) <= _FEW_VALUES
 
 
 def in_steps(values: np.ndarray, scales: np.ndarray, axis: int) -> np.ndarray:
