@@ -124,7 +124,8 @@ def test_weights_that_the_compiler_can_pack_or_skip_stay_so():
     few = net.rng.integers(-7, 8, (16, 32)) / 7
     few[:, 0] = 1
     sparse = net.weights(8, 16) * (np.arange(16) % 2)
-    graph = net.graph(net.dense(net.dense(net.dense(net.input, 16, "relu", weights=few), 8, "relu", weights=sparse), 4))
-    first, second, _ = read_model(quantize(graph, smooth(net, 100)).model).graph.ops
+    x = net.dense(net.dense(net.input, 32, "relu"), 16, "relu", weights=few)
+    graph = net.graph(net.dense(net.dense(x, 8, "relu", weights=sparse), 4))
+    _, first, second, _ = read_model(quantize(graph, smooth(net, 100)).model).graph.ops
     assert len(np.unique(first.inputs[1].values)) == 15
     assert not second.inputs[1].values[:, ::2].any()

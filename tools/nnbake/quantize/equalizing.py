@@ -6,7 +6,6 @@ those that read it are divided by the same. Rectifiers and pools pass a gain thr
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -50,13 +49,11 @@ def _links(graph: Graph) -> list[_Link]:
     consumers, uses = graph.consumers(), Counter(tensor for op in graph.ops for tensor in op.inputs)
     outputs = set(graph.outputs)
 
-    @cache
     def can_change(op: Op) -> bool:
         """Weights that unrolled steps share are left alone."""
         if op.kind not in (*CONVOLUTIONS, "FULLY_CONNECTED") or not all(map(is_float_constant, reals(op.inputs[1:]))):
             return False
-        weights = op.inputs[1]
-        return weights.dtype == FLOAT and uses[weights] == 1 and not _can_be_packed(weights, _output_axis(op))
+        return op.inputs[1].dtype == FLOAT and uses[op.inputs[1]] == 1
 
     links = []
     for writer in (op for op in graph.ops if can_change(op) and _passes_gains(op)):
@@ -67,14 +64,9 @@ def _links(graph: Graph) -> list[_Link]:
                     tensors += op.outputs
                 else:
                     readers.append(op)
-        if outputs.isdisjoint(tensors) and all(can_change(op) and _reads_channels(op, depth) for op in readers):
+        if outputs.isdisjoint(tensors) and all(can_change(op) and _can_undo_gains(op, depth) for op in readers):
             links.append(_Link(writer, readers))
     return links
-
-
-def _can_be_packed(weights: Tensor, axis: int) -> bool:
-    scales = weight_scales(weights, axis, np.zeros(weights.shape[axis]), input_scale=1)
-    return has_few_values(symmetric("", np.nan_to_num(weights.values), "int8", scales, axis).values)
 
 
 def _give_gains(link: _Link, gains: np.ndarray) -> None:
@@ -114,8 +106,13 @@ def _keeps_channels(op: Op, depth: int) -> bool:
     return op.kind in POOLS and _passes_gains(op)
 
 
-def _reads_channels(op: Op, depth: int) -> bool:
-    width = op.inputs[1].shape[-1]
+def _can_undo_gains(op: Op, depth: int) -> bool:
+    """A depthwise filter's scale takes up the gain. In any other layer the int8 weights change."""
+    weights = op.inputs[1]
     if op.kind == "DEPTHWISE_CONV_2D":
         return op.inputs[0].shape[-1] == depth
-    return width % depth == 0 and (op.kind == "FULLY_CONNECTED" or op.inputs[0].shape[-1] == width)
+    is_grouped = op.kind == "CONV_2D" and op.inputs[0].shape[-1] != weights.shape[-1]
+    if is_grouped or weights.shape[-1] % depth or not np.isfinite(weights.values).all():
+        return False
+    scales = weight_scales(weights, 0, np.zeros(weights.shape[0]), input_scale=1)
+    return not has_few_values(symmetric(weights.name, weights.values, "int8", scales).values)
