@@ -4,6 +4,7 @@
 
 Each tool calibrates on the same samples, and is measured on others. The error is the RMS difference from float, over
 how much the float output varies. All layers are int8 where the tool has them so: nnbake's mending is off.
+The column `ends` is what the float model loses when only its input and its output are int8.
 """
 
 import argparse
@@ -50,6 +51,12 @@ def outputs(tflite: bytes, samples: np.ndarray) -> np.ndarray:
     model = read_model(tflite)
     runs = run_reference(model.data, [[x] for x in to_stored(samples, model.graph.inputs[0])], reset=True)
     return to_real(np.stack([run.outputs[0] for run in runs]), model.graph.outputs[0])
+
+
+def rounded_at_the_ends(original: bytes, quantized: bytes, samples: np.ndarray) -> np.ndarray:
+    graph = read_model(quantized).graph
+    source, result = graph.inputs[0], graph.outputs[0]
+    return to_real(to_stored(outputs(original, to_real(to_stored(samples, source), source)), result), result)
 
 
 def by_tensorflow(path: Path, calibration: np.ndarray, test: np.ndarray, folder: Path) -> np.ndarray:
@@ -112,11 +119,17 @@ def main() -> None:
     for path, samples, peer in cases(arguments.shared, arguments.output):
         count = min(CALIBRATION_SAMPLES, len(samples) // 2)
         calibration, test = np.split(samples[: count + TEST_SAMPLES].astype(np.float32), [count])
-        expected = outputs(load_model(path).data, test)
-        ours = relative_error(outputs(quantize(path, calibration, strict=False).model, test), expected)
-        theirs = relative_error(peer(path, calibration, test, arguments.output), expected)
-        rows.append(f"{path.name:32} {ours:7.2%} {theirs:7.2%}  {peer.__name__.removeprefix('by_')}")
-    print(f"{'model':32}  nnbake    peer", *rows, sep="\n")
+        both, original = np.concatenate([test, calibration]), load_model(path).data
+        quantized = quantize(path, calibration, strict=False).model
+        expected, ours = outputs(original, both), outputs(quantized, both)
+        theirs = peer(path, calibration, both, arguments.output)
+        errors = [relative_error(rounded_at_the_ends(original, quantized, test), expected[: len(test)])]
+        for part in (slice(len(test)), slice(len(test), None)):
+            errors += [relative_error(found[part], expected[part]) for found in (ours, theirs)]
+        peer_name = peer.__name__.removeprefix("by_")
+        rows.append(f"{path.name:28}{''.join(f'{error:8.2%}' for error in errors)}  {peer_name}")
+    print(f"{'':36}{'new samples':>16}{'calibration':>16}")
+    print(f"{'model':28}    ends  nnbake    peer  nnbake    peer", *rows, sep="\n")
 
 
 if __name__ == "__main__":
