@@ -23,6 +23,7 @@ from nnbake.quantize.weights import has_few_values, symmetric, weight_scales
 
 _EVENING = 0.5  # A gain is the shortfall to this power. All of it would leave too few steps for the readers' weights.
 _GREATEST_GAIN = 4
+_SAMPLES = 100  # More take longer, and give much the same gains.
 _SPREADS = 3  # New samples may pass a channel's peak by so many deviations of the samples' peaks.
 
 
@@ -36,6 +37,7 @@ class _Link:
 
 def equalize(graph: Graph, feed: Feed, counted: np.ndarray) -> None:
     """Change the float graph's weights. Only the `counted` samples set the gains."""
+    feed, counted = feed.first(_SAMPLES), counted[:_SAMPLES]
     if links := _links(graph):
         peaks = values_of(graph, feed, [link.writer.outputs[0] for link in links], channel_peaks)
         for link, by_sample in zip(links, (each[counted].astype(float) for each in peaks), strict=True):

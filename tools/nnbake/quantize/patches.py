@@ -17,6 +17,7 @@ from nnbake.quantize.rules import FLOAT
 PADDING = -1
 
 _PATCHES = 1000  # for each tensor of weights, from all the samples together
+_AFFORDABLE_VALUES = 1 << 18  # Wide layers get fewer patches, but at least one from each sample.
 _MOST_USES = 16  # of weights that unrolled steps share
 _MOST_VALUES = 1 << 22  # A layer so wide that its patches would take more gets none.
 
@@ -34,12 +35,13 @@ def chosen_patches(graph: Graph, samples: int) -> list[Patches]:
     uses = defaultdict(list)
     for op in graph.ops:
         for weights, tensor in _products(op):
-            if all(each.constant and each.dtype == FLOAT for each in weights) and tensor.size and not tensor.constant:
+            if all(each.constant and each.dtype == FLOAT and each.size for each in weights) and tensor.size:
                 uses[weights].append((op, tensor))
     rng, found = np.random.default_rng(0), []
     for weights, all_uses in uses.items():
         taken = all_uses[:: ceil_div(len(all_uses), _MOST_USES)]
-        count = ceil_div(_PATCHES, samples * len(taken))
+        width = weights[0].size // weights[0].shape[0]
+        count = ceil_div(min(_PATCHES, ceil_div(_AFFORDABLE_VALUES, width)), samples * len(taken))
         patches = [Patches(weights, tensor, _elements(op, weights[0], tensor, count, rng)) for op, tensor in taken]
         widths = {each.elements.shape[1] for each in patches}
         if len(widths) == 1 and samples * sum(each.elements.size for each in patches) <= _MOST_VALUES:
