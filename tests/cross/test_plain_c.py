@@ -1,6 +1,7 @@
 """The portable kernels that put several products in one multiply, at the limits of what half a word can hold."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from nnbake.ir import Quantization
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.platforms import CORTEX_M0, HOST
+from support.windowed import conv, depthwise, network
 from synthetic import Builder
 
+CORES = ("generic", "cortex-m0", "riscv32")
 PLAIN = Options(target=Target("generic"), ram=1 << 20)
 SANITIZED = HOST.using(f"{HOST.compile} -g0")  # `check` would run HOST itself twice
 # Neighbouring weights just fit a pair or a quad, or just fail to.
@@ -87,6 +90,23 @@ def test_thin_convolutions_with_any_stride_and_padding(most_scratch):
             outputs.append(b.conv(x, rng.randint(3, 7), taps, stride, rng.choice(("same", "valid"))))
         graphs.append(b.graph(*outputs))
     assert all(uses(model, "pair_up") for model in check(graphs, PLAIN, platforms=[SANITIZED], runs=3))
+
+
+def test_winograd_at_odd_sizes_with_the_largest_weights(most_scratch):
+    models = []
+    for seed, pattern in enumerate([(127,), (-128,), (127, -128, 0, 1), (-128, 127), (3, -1, 90), (-7, 50, 2, 9, 0)]):
+        rng, b = random.Random(seed), Builder(seed)
+        x = b.input((1, rng.randint(5, 8), rng.randint(5, 8), rng.choice((4, 9, 17))))
+        with_pattern(b, b.conv(x, rng.choice((4, 5)), 3, padding=("same", "valid")[seed % 2]), pattern)
+        models.append((b.graph(), replace(PLAIN, target=Target(CORES[seed % 3]))))
+    assert all(uses(model, "convolution_winograd") for model in check(models, platforms=[SANITIZED]))
+
+
+@pytest.mark.parametrize("core", CORES[1:])
+def test_the_tiles_for_other_cores_without_a_long_multiply(core, monkeypatch):
+    choose_at_random(monkeypatch, 1)
+    graphs = [network(seed, [conv, depthwise], 3) for seed in range(5)]
+    assert check(graphs, Options(target=Target(core)), platforms=[CORTEX_M0], runs=3)
 
 
 def test_lstms_with_light_and_heavy_weights_on_a_cortex_m0():

@@ -8,12 +8,12 @@ from nnbake.backends.backend import Backend
 from nnbake.common.targets import Core, FlashTiming
 
 BACKENDS: dict[str, Backend] = {
-    Core.CORTEX_M0: portable.BACKEND,
+    Core.CORTEX_M0: replace(portable.BACKEND, machine=portable.CORTEX_M0),
     Core.CORTEX_M3: portable.BACKEND,
     Core.CORTEX_M4: fpu.BACKEND,
     Core.CORTEX_M7: replace(fpu.BACKEND, machine=dsp.CORTEX_M7),
     Core.CORTEX_M33: fpu.BACKEND,
-    Core.RISCV32: portable.BACKEND,
+    Core.RISCV32: replace(portable.BACKEND, machine=portable.RISCV32),
     Core.GENERIC: portable.BACKEND,
 }
 

@@ -24,6 +24,8 @@ class Machine:
     float_cycles: float  # for one addition or multiplication
     stack_bytes: int  # a bound on the stack of one run, when compiled with optimisation
     float_library_bytes: int = 0  # the routines that a core without an FPU links for arithmetic on floats
+    tile_sums: int = 8  # the most sums that a loop in C keeps in registers
+    unrolled_bytes: int = 560  # the longest body of such a loop; with its rescaling, this just stays in the cache
     dual_issue: bool = False  # the core can start a load beside a multiply
     pace: float = 1
     unaligned_cycles: float = 1  # more, for a load that straddles two words

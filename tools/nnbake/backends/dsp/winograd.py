@@ -20,7 +20,8 @@ from nnbake.backends.kernel import Code, Variant, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.staging import Staging
-from nnbake.backends.portable.weights import is_wide, stepping_back
+from nnbake.backends.portable.weights import stepping_back
+from nnbake.backends.portable.winograd import has_winograd_form
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
 
@@ -49,10 +50,7 @@ _GROUP_CYCLES = 80
 
 
 def winograd_methods(conv: Convolution, machine: Machine, form: Form) -> list["Winograd"]:
-    is_3x3 = all((axis.taps, axis.stride, axis.dilation) == (3, 1, 1) and axis.outputs > 1 for axis in (conv.y, conv.x))
-    if not is_3x3 or min(conv.channels, conv.depth) < GROUP or conv.depth > _DEEPEST:
-        return []
-    if conv.source.itemsize > 1 or is_wide(conv.filters) or form.kind not in ("scaled", "twice"):
+    if not has_winograd_form(conv) or conv.depth > _DEEPEST or form.kind not in ("scaled", "twice"):
         return []
     largest_sum = _INPUT_RANGE * int(np.abs(conv.filters.astype(np.int32)).sum((1, 2, 3)).max())
     return [

@@ -16,12 +16,13 @@ from nnbake.backends.portable import expansion
 from nnbake.backends.portable.convolution_staging import Paired, Widened
 from nnbake.backends.portable.pairs import UNPACK_BYTES, PairTile, can_pair, pair_bias
 from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c
-from nnbake.backends.portable.tiles import BODY_LIMITS, Tile, offset_with_zero
+from nnbake.backends.portable.tiles import Tile, members, offset_with_zero, short_body
+from nnbake.backends.portable.winograd import winograd_methods
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
 
 # These are pixels by channels. No more sums would stay in Arm's registers.
-_PLAIN_SHAPES = ((4, 2), (2, 4), (3, 2), (1, 4))
+_PLAIN_SHAPES = ((4, 2), (2, 4), (3, 2), (2, 3), (1, 4))
 _PAIRED_SHAPES = ((3, 2), (2, 3), (2, 2), (1, 4))
 _LONG_SHAPES = ((2, 2), (1, 2))  # where rescaling takes long integers
 _LONG_SUM_INSTRUCTIONS = 3
@@ -38,22 +39,26 @@ _DRIVER_BYTES = 200
 def convolution(problem: Convolution, machine: Machine) -> Kernel:
     form = cheapest_in_c(problem.rescale)
     methods = [_plain(problem, machine, form), *_paired(problem, machine, form)]
+    by_winograd = winograd_methods(problem, machine, form)
 
     def variants(band: int) -> list[Variant]:
         tiled = [min(ways, key=lambda way: way.cycles(band)).variant(band) for ways in methods if ways]
+        tiled += [way.variant(band) for way in by_winograd]
         return tiled + expansion.convolution_variants(problem, form, machine, expansion.table_cycles_in_c, band)
 
     return Kernel(problem, variants, Rows.sliding(problem.y, problem.batches))
 
 
-def _shapes(shapes: tuple[tuple[int, int], ...], conv: Convolution) -> list[tuple[int, int]]:
+def _shapes(shapes: tuple[tuple[int, int], ...], conv: Convolution, machine: Machine) -> list[tuple[int, int]]:
+    if machine.tile_sums < max(pixels * channels for pixels, channels in shapes):
+        shapes = ((1, machine.tile_sums), (machine.tile_sums, 1))
     return list(dict.fromkeys((pixels, min(channels, conv.channels)) for pixels, channels in shapes))
 
 
 def _plain(conv: Convolution, machine: Machine, form: Form) -> list["Tiled"]:
     staging, long = Widened(conv), form.sum_type(conv.filters, _LARGEST_STAGED) == "uint64_t"
-    tile = Tile(1, 1, staging.runs, form.word_count, min(BODY_LIMITS), _LONG_SUM_INSTRUCTIONS if long else 1)
-    shapes = _shapes(_LONG_SHAPES if form.kind == "plain" else _PLAIN_SHAPES, conv)
+    tile = Tile(1, 1, staging.runs, form.word_count, short_body(machine), _LONG_SUM_INSTRUCTIONS if long else 1)
+    shapes = _shapes(_LONG_SHAPES if form.kind == "plain" else _PLAIN_SHAPES, conv, machine)
     return [Tiled(conv, machine, form, staging, replace(tile, vectors=n, channels=m)) for n, m in shapes]
 
 
@@ -62,8 +67,9 @@ def _paired(conv: Convolution, machine: Machine, form: Form) -> list[list["Tiled
         return []
     if not can_pair(conv.filters.reshape(conv.channels, -1), form.bias):
         return []
-    staging, shapes = Paired.of(conv), _shapes(_PAIRED_SHAPES, conv)
-    offered = [PairTile(*shape, staging.runs, form.word_count, limit) for shape in shapes for limit in BODY_LIMITS]
+    staging, shapes = Paired.of(conv), _shapes(_PAIRED_SHAPES, conv, machine)
+    limits = machine.unrolled_bytes, short_body(machine)
+    offered = [PairTile(*shape, staging.runs, form.word_count, limit) for shape in shapes for limit in limits]
     tiles = {(tile.vectors, tile.channels, len(tile.body)): tile for tile in offered}.values()
     cached = [tile for tile in tiles if 4 * tile.group_words <= machine.data_cache_bytes]
     return [
@@ -145,7 +151,7 @@ class Tiled:
         return sums + self.staging.cycles(self.conv.y.span(rows)) + self.machine.call(self._code_bytes)
 
     def _code(self) -> Code:
-        conv, staging, channels = self.conv, self.staging, self.tile.members(self.conv.channels)
+        conv, staging, channels = self.conv, self.staging, members(self.conv.channels, self.tile.channels)
         form = self.form.adding(-staging.padding * conv.filters.sum((1, 2, 3), dtype=np.int64))
         filters = np.pad(conv.filters, ((0, 0), (0, 0), (0, 0), (0, staging.depth - conv.depth)))
         runs = filters.reshape(conv.channels, len(staging.runs.starts), -1)

@@ -10,7 +10,8 @@ import numpy as np
 
 from nnbake.backends.kernel import Code, Kernel, Rows, Variant, bands
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.copies import move_cycles
+from nnbake.backends.portable import padded_band
+from nnbake.backends.portable.padded_band import PaddedBand
 from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c
 from nnbake.backends.portable.weights import byte_offset
 from nnbake.ir.arithmetic import ceil_div, round_up
@@ -27,11 +28,8 @@ _STEP_BACK_CYCLES = 6
 _ROW_CYCLES = 5
 _CHANNEL_CYCLES = 24
 _INLINED_CHANNEL_CYCLES = -6  # the narrowest rows need no call, and no loop along them
-_FILL_CYCLES = 45
-_FILL_CYCLES_PER_BYTE = 0.5
 _INSTRUCTION_BYTES = 3.9
 _LOOP_BYTES = 130
-_STAGING_BYTES = 120
 
 
 def depthwise(problem: Depthwise, machine: Machine) -> Kernel:
@@ -41,9 +39,9 @@ def depthwise(problem: Depthwise, machine: Machine) -> Kernel:
     sum_type = form.sum_type(problem.filters, 1 << (9 if problem.source.itemsize == 1 else 15))
     tiles = [Tile(problem, form, sum_type, outputs) for outputs in (counts[:2] if form.kind == "plain" else counts)]
     tile = min(tiles, key=lambda tile: tile.row_cycles)
-    ways = [Pass(problem, machine, tile, staged=True)]
+    ways = [Pass(problem, machine, tile, PaddedBand(problem))]
     if not (problem.y.is_padded or x.is_padded):
-        ways.append(Pass(problem, machine, tile, staged=False))
+        ways.append(Pass(problem, machine, tile, band=None))
     return Kernel(problem, lambda band: [way.variant(band) for way in ways], Rows.sliding(problem.y, problem.batches))
 
 
@@ -119,23 +117,12 @@ class Pass:
     problem: Depthwise
     machine: Machine
     tile: Tile
-    staged: bool
+    band: PaddedBand | None
 
     @property
     def pitch(self) -> int:
         """The tiles read rows that lie so many elements apart."""
-        x = self.problem.x
-        return (x.width if self.staged else x.length) * self.problem.source_pitch
-
-    @property
-    def used(self) -> int:
-        """So many elements of a row are copied. The gap after the last pixel of a part may lie outside the arena."""
-        return max((self.problem.x.used - 1) * self.problem.source_pitch + self.problem.depth, 0)
-
-    @property
-    def is_dense(self) -> bool:
-        """Rows follow on without gaps, both in the input and in scratch."""
-        return self.used == self.pitch == self.problem.x.length * self.problem.source_pitch
+        return self.band.pitch if self.band else self.problem.x.length * self.problem.source_pitch
 
     @property
     def weight_offset(self) -> int:
@@ -152,15 +139,15 @@ class Pass:
 
     @property
     def _code_bytes(self) -> int:
-        return self.tile.code_bytes + _LOOP_BYTES + (_STAGING_BYTES if self.staged else 0)
+        return self.tile.code_bytes + _LOOP_BYTES + (padded_band.CODE_BYTES if self.band else 0)
 
     def variant(self, band: int) -> Variant:
         problem = self.problem
         cycles = problem.batches * sum(times * self._band_cycles(n) for n, times in bands(problem.y.outputs, band))
         flash = 4 * self.channel_words * problem.channels + self._code_bytes
-        if not self.staged:
+        if not self.band:
             return Variant(self._code, cycles, flash)
-        scratch = round_up(problem.y.span(band) * self.pitch * problem.source.itemsize, 4)
+        scratch = round_up(self.band.bytes_for(problem.y.span(band)), 4)
         return Variant(self._code, cycles, flash, scratch, overwrites=(0,))
 
     def _band_cycles(self, rows: int) -> float:
@@ -168,16 +155,8 @@ class Pass:
         reads = 1 if size <= machine.data_cache_bytes else rows * ceil_div(problem.x.outputs, self.tile.outputs)
         overhead = _CHANNEL_CYCLES if problem.x.outputs > 2 else _INLINED_CHANNEL_CYCLES
         channel = rows * self.tile.row_cycles + overhead + reads * machine.flash_cycles_per_byte * size
-        staging = self._staging_cycles(problem.y.span(rows)) if self.staged else 0
+        staging = self.band.cycles(problem.y.span(rows)) if self.band else 0
         return problem.channels * channel + staging + machine.call(self._code_bytes)
-
-    def _staging_cycles(self, rows: int) -> float:
-        itemsize = self.problem.source.itemsize
-        aligned = self.problem.source_pitch * itemsize % 4 == 0
-        if self.is_dense:
-            return move_cycles(rows * self.pitch * itemsize, aligned=self.pitch * itemsize % 4 == 0)
-        padding = _FILL_CYCLES + _FILL_CYCLES_PER_BYTE * (self.pitch - self.used) * itemsize
-        return rows * (move_cycles(self.used * itemsize, aligned) + (padding if self.problem.x.is_padded else 0))
 
     def _code(self) -> Code:
         taps = (self.problem.filters.reshape(self.problem.channels, -1) - self.weight_offset).astype(np.int8)

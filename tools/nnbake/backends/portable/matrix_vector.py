@@ -32,7 +32,7 @@ def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
         (rows, columns), split = matrix.shape, quads.Split(matrix)
         sizes = ((min(round_up(rows, LANES), most), ceil_div(columns, widest)) for most, widest in _PANEL_SIZES)
         for panel_rows, chunks in dict.fromkeys(sizes):
-            panels = quads.Panels(split, panel_rows, chunks)
+            panels = quads.Panels(split, machine, panel_rows, chunks)
             if (chunks - 1) * panels.quads * 4 < columns:  # no chunk is left empty by rounding them up to whole quads
                 variants.append(_in_panels(problem, machine, form, panels))
     return Kernel(problem, lambda band: variants)
@@ -69,7 +69,7 @@ def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
 
 def _in_panels(problem: MatrixVector, machine: Machine, form: Form, panels: quads.Panels) -> Variant:
     code_bytes = panels.code_bytes + quads.STAGE_BYTES + _PANEL_DRIVER_BYTES
-    cycles = panels.cycles(machine) + panels.stage_cycles * (panels.count if panels.chunks > 1 else 1)
+    cycles = panels.cycles() + panels.stage_cycles * (panels.count if panels.chunks > 1 else 1)
     row_bytes = 4 * (1 + form.word_count)
     cycles += panels.rows * (form.cycles_in_c + _PANEL_ROW_CYCLES + machine.flash_cycles_per_byte * row_bytes)
     flash = panels.stream_bytes + panels.rows * row_bytes + code_bytes

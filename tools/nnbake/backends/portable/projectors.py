@@ -12,7 +12,7 @@ from nnbake.backends.portable import pairs, quads
 from nnbake.backends.portable.matrix_vector import PRODUCT_CYCLES
 from nnbake.backends.portable.projection import Projectors, left_shifts
 from nnbake.backends.portable.rescale_forms import shifted_words
-from nnbake.backends.portable.tiles import BODY_LIMITS, Runs
+from nnbake.backends.portable.tiles import Runs, members, short_body
 from nnbake.backends.portable.weights import LANES, interleaved, sum_type
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.arithmetic.fixed_point import quantize_multiplier
@@ -108,7 +108,7 @@ class _Quads(_InC):
     @cached_property
     def panels(self) -> quads.Panels:
         groups = ceil_div(self.rows // LANES, ceil_div(self.rows, self._MOST_PANEL_ROWS))
-        return quads.Panels(quads.Split(self.projection.matrix), LANES * groups, chunks=1)
+        return quads.Panels(quads.Split(self.projection.matrix), self.machine, LANES * groups, chunks=1)
 
     @property
     def vector_words(self) -> int:
@@ -131,7 +131,7 @@ class _Quads(_InC):
         return self.panels.stage_cycles + (self._COPY_CYCLES * self.inputs if self.panels.split.corrections else 0)
 
     def cycles(self, count: int, in_ram: bool = False) -> float:
-        return count * (self.panels.cycles(self.machine, in_ram) + self._ROW_CYCLES * self.rows)
+        return count * (self.panels.cycles(in_ram) + self._ROW_CYCLES * self.rows)
 
     def stream(self) -> np.ndarray:
         starts = self._starts(self.projection.zero_point).astype(np.int32)
@@ -157,7 +157,7 @@ class _Pairs(_InC):
     @cached_property
     def tile(self) -> pairs.PairTile:
         runs = Runs((0,), ceil_div(self.inputs, 2), self.vectors)
-        return pairs.PairTile(self.vectors, self._ROWS, runs, word_count=0, body_limit=min(BODY_LIMITS))
+        return pairs.PairTile(self.vectors, self._ROWS, runs, word_count=0, body_limit=short_body(self.machine))
 
     @property
     def is_exact(self) -> bool:
@@ -202,6 +202,6 @@ class _Pairs(_InC):
         return self._groups * (tiles + self._group_cycles)
 
     def stream(self) -> np.ndarray:
-        rows, starts = self.tile.members(self.rows), self._starts(self.projection.zero_point)
+        rows, starts = members(self.rows, self._ROWS), self._starts(self.projection.zero_point)
         groups = self.tile.compact_groups(starts[rows], self.projection.matrix[rows, None], np.zeros((len(rows), 0)))
         return np.concatenate([np.resize(self._scaling, self.SCALING_WORDS), self.tile.steps, groups.ravel()])

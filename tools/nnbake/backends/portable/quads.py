@@ -23,7 +23,6 @@ from nnbake.ir.arithmetic import ceil_div, round_up
 QUAD_WORDS = 3  # for four staged inputs
 STAGE_BYTES = 110
 
-_LONGEST_BODY = 5  # quads
 _MOST_COLUMNS = 1 << 16  # a correction has 16 bits for its column, and 8 for its row in the panel
 _QUAD_CYCLES = 29.5  # for four rows
 _TURN_CYCLES = 6
@@ -72,6 +71,7 @@ class Panels:
     """
 
     split: Split
+    machine: Machine
     panel_rows: int  # a multiple of four
     chunks: int
 
@@ -95,9 +95,10 @@ class Panels:
     @cached_property
     def body(self) -> int:
         """A turn of the loop takes so many quads, and those that are left over follow it."""
-        if self.quads <= _LONGEST_BODY + 1:
+        longest = self.machine.unrolled_bytes // _QUAD_BYTES
+        if self.quads <= longest:
             return self.quads
-        return min(range(3, _LONGEST_BODY + 1), key=lambda body: (self.quads % body + body, -body))
+        return min(range(longest // 2 + 1, longest + 1), key=lambda body: (self.quads % body + body, -body))
 
     @property
     def code_bytes(self) -> int:
@@ -113,11 +114,11 @@ class Panels:
         """The cycles to stage the whole vector once."""
         return _STAGE_CYCLES * self.quads * self.chunks + 25 * self.chunks
 
-    def cycles(self, machine: Machine, in_ram: bool = False) -> float:
+    def cycles(self, in_ram: bool = False) -> float:
         """The cycles for all of the sums, and for the stalls of the whole stream."""
         group = self.quads * _QUAD_CYCLES + self.quads // self.body * _TURN_CYCLES + _GROUP_CYCLES
         sums = self.chunks * (ceil_div(self.rows, LANES) * group + self.count * _PANEL_CYCLES)
-        stalls = 0 if in_ram else machine.flash_cycles_per_byte * self.stream_bytes
+        stalls = 0 if in_ram else self.machine.flash_cycles_per_byte * self.stream_bytes
         return sums + _CORRECTION_CYCLES * self.split.corrections + stalls
 
     def stream(self) -> np.ndarray:

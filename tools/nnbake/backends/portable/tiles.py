@@ -11,13 +11,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from nnbake.backends.machine import Machine
 from nnbake.backends.portable.weights import byte_offset
 from nnbake.ir.arithmetic import ceil_div
 
-# With the rescaling, the longer body just stays in the instruction cache. The shorter leaves room for other code.
-BODY_LIMITS = (560, 400)  # bytes
-
+_SHORT_BODY_BYTES = 400
 _INSTRUCTION_BYTES = 3.85
+_FREE_REGISTERS = 11
 _TURN_CYCLES = 8
 _SPILL_CYCLES = 2  # for each operand, as eight sums leave GCC no register for one of the pointers
 
@@ -49,7 +49,7 @@ class Tile:
 
     @cached_property
     def _longest_body(self) -> int:
-        return int(self.body_limit / _INSTRUCTION_BYTES) // self._operand_instructions
+        return max(int(self.body_limit / _INSTRUCTION_BYTES) // self._operand_instructions, 1)
 
     @property
     def _is_one_turn(self) -> bool:
@@ -108,17 +108,17 @@ class Tile:
     def body_bytes(self) -> int:
         return round(_INSTRUCTION_BYTES * len(self.body) * self._operand_instructions)
 
+    @property
+    def loads_at_once(self) -> bool:
+        """There are registers for all the inputs and weights of one operand, beside the sums."""
+        return self.terms == 1 and self._operand_instructions <= _FREE_REGISTERS
+
     @cached_property
     def cycles(self) -> float:
         """The cycles for one tile's products. A load takes one more, unless it follows another."""
-        operand = self._operand_instructions + max(self.vectors, self.channels)
+        operand = self._operand_instructions + (2 if self.loads_at_once else max(self.vectors, self.channels))
         operand += _SPILL_CYCLES if self.vectors * self.channels > 6 else 0
         return self.turns * (len(self.body) * operand + (_TURN_CYCLES if self.turns > 1 else 0))
-
-    def members(self, count: int) -> np.ndarray:
-        """Each group gets a row of channels. The last group steps back over its neighbour, rather than run short."""
-        firsts = np.minimum(np.arange(0, count, self.channels), count - self.channels)
-        return firsts[:, None] + np.arange(self.channels)
 
     def groups(self, starts: np.ndarray, weights: np.ndarray, words: np.ndarray) -> np.ndarray:
         """Each argument has an axis of groups and one of channels. The weights then have one of runs, and one along
@@ -138,6 +138,16 @@ class Tile:
         padded = np.pad(weights.astype(np.int64), ((0, 0), (0, 0), (0, 0), (0, length - weights.shape[3])))
         operands = padded.reshape(len(weights), self.channels, self.turns, len(self.body), self.terms)
         return operands.transpose(0, 2, 3, 1, 4).reshape(len(weights), self.turns, -1, self.terms)
+
+
+def members(count: int, size: int) -> np.ndarray:
+    """Each group gets a row of channels. The last group steps back over its neighbour, rather than run short."""
+    return np.minimum(np.arange(0, count, size), count - size)[:, None] + np.arange(size)
+
+
+def short_body(machine: Machine) -> int:
+    """A body of this limit leaves room in the instruction cache for code that takes turns with the tile's."""
+    return min(machine.unrolled_bytes, _SHORT_BODY_BYTES)
 
 
 def offset_with_zero(weights: np.ndarray) -> int:
