@@ -12,7 +12,7 @@ from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.dsp.smlad import PAIRED_LIMIT, can_pair
 from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.rescale_forms import Form, cheapest_form
+from nnbake.backends.portable.rescale_forms import Form, cheapest_form, shared_form
 from nnbake.backends.portable.weights import grouped, is_wide
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import MatrixVector
@@ -64,16 +64,7 @@ class _Layer:
 
     @cached_property
     def _shared_form(self) -> Form | None:
-        """With one scale, the words that are proved for the widest range of sums serve every channel."""
-        rescale = self.problem.rescale
-        if np.ptp(rescale.scales):
-            return None
-        least, most = rescale.least.min(keepdims=True), rescale.most.max(keepdims=True)
-        widest = replace(rescale, scales=rescale.scales[:1], bias=np.zeros(1, np.int64), least=least, most=most)
-        form = cheapest_form(widest)
-        if form.kind == "plain":
-            return None
-        return replace(form, rescale=rescale, bias=rescale.bias + form.bias)
+        return shared_form(self.problem.rescale)
 
     @cached_property
     def form(self) -> Form:

@@ -22,7 +22,7 @@ from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
 
 # These are pixels by channels. No more sums would stay in Arm's registers.
-_PLAIN_SHAPES = ((4, 2), (2, 4), (3, 2), (2, 3), (1, 4))
+_PLAIN_SHAPES = ((4, 2), (2, 4), (3, 2), (1, 4))
 _PAIRED_SHAPES = ((3, 2), (2, 3), (2, 2), (1, 4))
 _LONG_SHAPES = ((2, 2), (1, 2))  # where rescaling takes long integers
 _LONG_SUM_INSTRUCTIONS = 3

@@ -45,7 +45,9 @@ def formula_of(problem: Binary) -> Formula:
         case "multiply":
             multiplier, exponent = multiplier_words(a.scale * b.scale / output.scale)
             words = [a.zero_point, b.zero_point, multiplier, exponent, *clamp]
-            return Formula("multiply", words, cycles_each=23, shift=-exponent)
+            shrinks_bytes = a.itemsize == b.itemsize == 1 and exponent < 0
+            values = {"shrinks_bytes": shrinks_bytes, "spans_int8": shrinks_bytes and problem.limits == (-128, 127)}
+            return Formula("multiply", words, cycles_each=23, shift=-exponent, values=values)
         case "divide":
             words = [a.zero_point, b.zero_point, *multiplier_words(a.scale / (b.scale * output.scale)), *clamp]
             return Formula("divide", words, cycles_each=138)

@@ -8,7 +8,7 @@ from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable import quads
 from nnbake.backends.portable.pairs import signed_zero_point
-from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c
+from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c, shared_form
 from nnbake.backends.portable.weights import LANES, byte_offset, interleaved
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import MatrixVector
@@ -21,12 +21,12 @@ _CODE_BYTES = 120
 _PRODUCT_BYTES = 9
 
 _PANEL_SIZES = ((128, 256), (32, 64))  # the most rows in a panel, and columns in a chunk
-_PANEL_ROW_CYCLES = 9
+_PANEL_ROW_CYCLES = 7
 _PANEL_DRIVER_BYTES = 170
 
 
 def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
-    matrix, form = problem.matrix, cheapest_in_c(problem.rescale)
+    matrix, form = problem.matrix, shared_form(problem.rescale, cheapest_in_c) or cheapest_in_c(problem.rescale)
     variants = [_four_rows(problem, machine, form)]
     if problem.source.itemsize == 1 and quads.suits(matrix) and form.kind != "plain":
         (rows, columns), split = matrix.shape, quads.Split(matrix)
@@ -39,10 +39,16 @@ def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
 
 
 def _channels(problem: MatrixVector, form: Form, zero_point: int) -> np.ndarray:
-    """Each row gets the rest of its sum, and its rescaling words. They lie apart from the weights, which the steps of
-    an unrolled layer can then share."""
+    """Each row gets the rest of its sum and its rescaling words, or else one row of words comes first. They lie apart
+    from the weights, which the steps of an unrolled layer can then share."""
     form = form.adding(-zero_point * problem.matrix.sum(1, dtype=np.int64))
+    if len(form.words) == 1:
+        return np.append(form.words, form.bias).astype(np.int32)
     return np.column_stack([form.bias, form.words]).astype(np.int32)
+
+
+def _channel_bytes(form: Form) -> int:
+    return 4 * (len(form.bias) + form.words.size)
 
 
 def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
@@ -57,7 +63,7 @@ def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
         return Code("matrix_vector", values | {"offset": offset, "type": sum_type}, constants)
 
     rows = round_up(len(matrix), LANES)
-    size = rows * (matrix.shape[1] + 4 * (1 + form.word_count))
+    size = rows * matrix.shape[1] + _channel_bytes(form)
     summed = rows if len(matrix) >= LANES else len(matrix) + 0.6  # fewer rows share each load of an input
     cycles = summed * matrix.shape[1] * (PRODUCT_CYCLES + (0 if sum_type == "int32_t" else _WIDE_SUM_CYCLES))
     cycles += len(matrix) * (form.cycles_in_c + _ROW_CYCLES) + machine.flash_cycles_per_byte * size
@@ -70,9 +76,10 @@ def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
 def _in_panels(problem: MatrixVector, machine: Machine, form: Form, panels: quads.Panels) -> Variant:
     code_bytes = panels.code_bytes + quads.STAGE_BYTES + _PANEL_DRIVER_BYTES
     cycles = panels.cycles() + panels.stage_cycles * (panels.count if panels.chunks > 1 else 1)
-    row_bytes = 4 * (1 + form.word_count)
-    cycles += panels.rows * (form.cycles_in_c + _PANEL_ROW_CYCLES + machine.flash_cycles_per_byte * row_bytes)
-    flash = panels.stream_bytes + panels.rows * row_bytes + code_bytes
+    cycles += panels.rows * (form.cycles_in_c + _PANEL_ROW_CYCLES) + machine.flash_cycles_per_byte * _channel_bytes(
+        form
+    )
+    flash = panels.stream_bytes + _channel_bytes(form) + code_bytes
     scratch = 4 * (panels.panel_rows + quads.QUAD_WORDS * panels.quads)
     return Variant(partial(_panel_code, problem, form, panels), cycles + machine.call(code_bytes), flash, scratch)
 

@@ -3,6 +3,7 @@
 Rescaling is monotone, so a form is proved equal by checking the sums at which the output steps.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,6 +98,15 @@ def cheapest_in_c(rescale: Rescale) -> Form:
     if form.kind == "twice" and form.largest.max() < 1 << 30:
         return Form("shifted", rescale, form.bias, shifted_words(*rescale.multipliers), lift=lift)
     return form
+
+
+def shared_form(rescale: Rescale, cheapest: Callable[[Rescale], Form] = cheapest_form) -> Form | None:
+    """With one scale, the one row of words that is proved for the widest range of sums serves every channel."""
+    if np.ptp(rescale.scales):
+        return None
+    least, most = rescale.least.min(keepdims=True), rescale.most.max(keepdims=True)
+    form = cheapest(replace(rescale, scales=rescale.scales[:1], bias=np.zeros(1, np.int64), least=least, most=most))
+    return None if form.kind == "plain" else replace(form, rescale=rescale, bias=rescale.bias + form.bias)
 
 
 def shifted_words(multiplier: np.ndarray, exponent: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ _UNIT_CYCLES = 22
 _BATCH_CYCLES = 60
 
 
-def svdf(problem: Svdf, machine: Machine, offer: Offer = offer_in_c, cycles_each_word: float = 17) -> Kernel:
+def svdf(problem: Svdf, machine: Machine, offer: Offer = offer_in_c, cycles_each_word: float = 19) -> Kernel:
     """`cycles_each_word` is what svdf_memory takes for two steps of one filter's history."""
     source, output, delays = problem.source, problem.output, _delay_order(problem.time_weights)
     (batches, depth), (filters, words), rows = source.shape, delays.shape, len(problem.features.matrix)

@@ -17,7 +17,6 @@ from nnbake.ir.arithmetic import ceil_div
 
 _SHORT_BODY_BYTES = 400
 _INSTRUCTION_BYTES = 3.85
-_FREE_REGISTERS = 11
 _TURN_CYCLES = 8
 _SPILL_CYCLES = 2  # for each operand, as eight sums leave GCC no register for one of the pointers
 
@@ -108,15 +107,10 @@ class Tile:
     def body_bytes(self) -> int:
         return round(_INSTRUCTION_BYTES * len(self.body) * self._operand_instructions)
 
-    @property
-    def loads_at_once(self) -> bool:
-        """There are registers for all the inputs and weights of one operand, beside the sums."""
-        return self.terms == 1 and self._operand_instructions <= _FREE_REGISTERS
-
     @cached_property
     def cycles(self) -> float:
         """The cycles for one tile's products. A load takes one more, unless it follows another."""
-        operand = self._operand_instructions + (2 if self.loads_at_once else max(self.vectors, self.channels))
+        operand = self._operand_instructions + max(self.vectors, self.channels)
         operand += _SPILL_CYCLES if self.vectors * self.channels > 6 else 0
         return self.turns * (len(self.body) * operand + (_TURN_CYCLES if self.turns > 1 else 0))
 
