@@ -17,7 +17,7 @@ INTERRUPTED = 130  # what a shell reports for Ctrl-C
 SECTIONS = {
     "Compile a model": ("analyze", "generate", "sources", "convert"),
     "Run it on a board, virtual or real": ("validate", "bench", "flash", "gui", "boards"),
-    "Make a model (needs the train extra)": ("quantize", "train", "evaluate", "tune"),
+    "Make a model (needs the train extra)": ("quantize", "init", "train", "evaluate", "tune"),
     "Sensor recordings": ("fetch", "compare", "replay"),
     "Camera pictures": ("scenes", "export", "cage"),
 }

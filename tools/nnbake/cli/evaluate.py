@@ -44,7 +44,7 @@ def command(
     chosen = _recipe_options.chosen_recipe(recipe, changes)
     from nnbake.importers import load_model
     from nnbake.train.commands import evaluate
-    from nnbake.train.tables import print_results
+    from nnbake.train.tables import print_results, print_warnings
 
     trained = load_model(model).data if model else None
     results = evaluate(
@@ -64,3 +64,4 @@ def command(
         print_results(results)
         if output:
             click.echo(f"\nWrote the figures and pictures into {output}.")
+    print_warnings(results)

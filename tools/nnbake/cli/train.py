@@ -23,7 +23,7 @@ def command(
     """
     chosen = _recipe_options.chosen_recipe(recipe, changes)
     from nnbake.train.commands import train
-    from nnbake.train.tables import print_results
+    from nnbake.train.tables import print_results, print_warnings
 
     results = train(chosen, data, output, range(seed, seed + seeds))
     if as_json:
@@ -31,3 +31,4 @@ def command(
     else:
         print_results(results)
         click.echo(f"\nWrote {output / chosen.name}.tflite, with its card, float model, figures and pictures.")
+    print_warnings(results)

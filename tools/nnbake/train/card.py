@@ -8,7 +8,8 @@ from nnbake.common.errors import BadInput
 from nnbake.report.analysis import analyze
 from nnbake.report.terminal import Rows
 from nnbake.train.recipe import Recipe
-from nnbake.train.tables import class_rows, figure_rows, method
+from nnbake.train.scoring import is_regression
+from nnbake.train.tables import head_tables, method, warnings
 
 
 def card(recipe: Recipe, results: dict[str, Any], model: bytes) -> str:
@@ -21,16 +22,20 @@ def card(recipe: Recipe, results: dict[str, Any], model: bytes) -> str:
     )
     for head in results["summary"]:
         own = first["figures"][head]
-        parts += [_table(figure_rows(results, head)), _table(class_rows(results, head))]
+        parts += map(_table, head_tables(results, head))
         if len(results["runs"]) > 1:
-            parts.append(
-                f"This file is the first seed's, whatever its score: {own['int8']['balanced_accuracy']:.1%} balanced "
-                f"in int8, {own['float']['balanced_accuracy']:.1%} in float."
-            )
+            parts.append(f"This file is the first seed's, whatever its score: {_score(own['int8'], own['float'])}.")
+    parts += [f"**Warning:** {_escaped(sentence)}" for sentence in warnings(results)]
     parts += ["## Cost", f"{results['parameters']:,} parameters; the .tflite is {len(model):,} bytes.", *_cost(model)]
     toml = recipe.to_toml(leaving_out=("description", "credit", "notes", "search"))
     parts += ["## Recipe", f"Trained with seed {first['seed']} by `nnbake train`.", f"````toml\n{toml}````"]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
+
+
+def _score(int8: dict[str, Any], real: dict[str, Any]) -> str:
+    if is_regression(int8):
+        return f"a mean error of {int8['mean_absolute_error']:.4g} in int8, {real['mean_absolute_error']:.4g} in float"
+    return f"{int8['balanced_accuracy']:.1%} balanced in int8, {real['balanced_accuracy']:.1%} in float"
 
 
 def _cost(model: bytes) -> list[str]:

@@ -16,7 +16,13 @@ from nnbake.train import splits
 from nnbake.train.recipe import Recipe
 from nnbake.train.result_folder import result_folder
 
-_RESULTS = ("json", "confusion.png", "roc.png", "learning.png")  # the endings that `_result_files` may give
+_RESULTS = (
+    "json",
+    "confusion.png",
+    "roc.png",
+    "errors.png",
+    "learning.png",
+)  # what `_result_files` may give
 
 
 def train(recipe: Recipe, source: Path | None, out: Path, seeds: Sequence[int] = (0,)) -> dict[str, Any]:

@@ -24,8 +24,8 @@ _COMPONENTS = 50  # for a recipe that has no PCA of its own
 def compare(recipe: Recipe, source: Path | None, seeds: Sequence[int], decimate: int) -> dict[str, Any]:
     """Float figures on the recipe's split. Windows without PCA are decimated by at least `decimate`."""
     data = recipe.data
-    if not isinstance(data, RecordingsTable) or not recipe.split.test:
-        raise BadInput(f"{recipe.name} must be a recipe for recordings, with test groups, to be compared")
+    if not isinstance(data, RecordingsTable) or not recipe.split.test or recipe.heads[0].regresses:
+        raise BadInput(f"{recipe.name} must be a recipe for recordings, with classes and test groups, to be compared")
     choices = [[signal] for signal in data.signals] + ([data.signals] if len(data.signals) > 1 else [])
     plain = {"data.components": 0, "data.decimate": max(decimate, data.decimate)}
     projected = {"data.components": data.components or min(_COMPONENTS, data.length)}

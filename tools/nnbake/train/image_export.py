@@ -17,6 +17,8 @@ def export_images(recipe: Recipe, source: Path | None, out: Path, csv_rows: int)
     """Write the parts, and return their sizes. The labels have a column for each head, but the CSV only the first."""
     if not isinstance(recipe.data, ImagesTable):
         raise BadInput(f"recipe {recipe.name} is for {recipe.data.kind}, and only pictures can be exported")
+    if any(head.regresses for head in recipe.heads):
+        raise BadInput(f"recipe {recipe.name} has a regression head, and only classes can be exported")
     with new_folder(out) as folder:
         dataset = recipe.data.load(source, recipe.heads)
         split = splits.fixed(dataset, recipe.split)

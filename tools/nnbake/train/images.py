@@ -1,5 +1,6 @@
 """Pictures as a kind of training data. They stay uint8; only one batch at a time becomes float."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,16 @@ from pydantic import Field
 from nnbake.apps.cage import scenes
 from nnbake.common.errors import BadInput
 from nnbake.common.schema import Table
+from nnbake.data.image_labels import Catalogue
 from nnbake.data.images import ImageSet, read_images
+from nnbake.data.names import folded
 from nnbake.data.pixels import Crop
 from nnbake.ir import Quantization
-from nnbake.train.dataset import UNLABELLED, Dataset, DataTable, Feed
+from nnbake.train.dataset import UNLABELLED, Dataset, DataTable, Feed, labels_of_numbers
 from nnbake.train.layers import Head
 
 _Side = Annotated[int, Field(gt=0, le=1024, strict=True)]
+_NUMBER = re.compile(r"[-+]?(?![1-9]\d?\d?,\d{3}$)(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?")  # 1,234 could mean either
 _PIXEL = Quantization.of(1 / 255, 0)
 
 
@@ -111,7 +115,14 @@ class ImagesTable(DataTable):
             raise BadInput("this recipe has no built-in data: give a folder or zip of pictures with --data")
 
         catalogue = images.catalogue
-        labels = np.stack([catalogue.labels(head.name, head.classes, classes) for head in heads], axis=1)
+        numbers = {head.name: _numbers(catalogue, head) for head in heads if head.regresses}
+        columns = [
+            labels_of_numbers(numbers[head.name])
+            if head.regresses
+            else catalogue.labels(head.name, head.classes, classes)
+            for head in heads
+        ]
+        labels = np.stack(columns, axis=1)
         _check_classes(labels, heads)
         answered = np.flatnonzero((labels != UNLABELLED).any(axis=1))
         _keep(images.pixels, answered)
@@ -125,7 +136,24 @@ class ImagesTable(DataTable):
         if left_out := len(labels) - len(answered) + images.unlisted:
             summary += f" ({left_out:,} more have no label and are left out)"
         kept = ImageSet(images.pixels[: len(answered)], catalogue.rows(answered), images.crop)
-        return Pictures(labels[answered], groups, summary, kept, self.augment)
+        numbers = {name: values[answered] for name, values in numbers.items()}
+        return Pictures(labels[answered], groups, summary, kept, self.augment, numbers=numbers)
+
+
+def _numbers(catalogue: Catalogue, head: Head) -> np.ndarray:
+    """A regression's answers, from its column of labels.csv. An empty cell gives NaN."""
+    title = head.column or head.name
+    if not any(cells := catalogue.columns.get(folded(title), [])):
+        raise BadInput(f"head {head.name} needs a labels.csv with a column of numbers named {title}")
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        if _NUMBER.fullmatch(cell):
+            numbers[row] = float(cell.replace(",", "."))
+        elif cell:
+            raise BadInput(
+                f"labels.csv gives {cell[:40]!r} as the {title} of {catalogue.names[row]}: write it as 1234.5"
+            )
+    return numbers
 
 
 def _check_classes(labels: np.ndarray, heads: Sequence[Head]) -> None:

@@ -9,9 +9,14 @@ from nnbake.data.scores import Confusion
 from nnbake.report.analysis import analyze
 from nnbake.report.metrics import Metrics
 from nnbake.report.page import write_report
-from nnbake.train.tables import class_rows, figure_rows, method
+from nnbake.train.scoring import is_regression
+from nnbake.train.tables import head_tables, method, warnings
 
-_PICTURES = {"roc.png": "ROC curves", "learning.png": "Loss and accuracy by epoch"}
+_PICTURES = {
+    "roc.png": "ROC curves",
+    "errors.png": "Predicted against true values",
+    "learning.png": "Loss and accuracy by epoch",
+}
 
 
 def write_evaluation(path: Path, results: dict[str, Any], model: bytes, pictures: dict[str, bytes]) -> None:
@@ -19,12 +24,14 @@ def write_evaluation(path: Path, results: dict[str, Any], model: bytes, pictures
     runs, confusions = results["runs"], {}
     for head in results["summary"]:
         seeds = [run["figures"][head]["int8"] for run in runs]
+        if is_regression(seeds[0]):
+            continue
         title = f"{head}, int8" + (f", {len(seeds)} seeds added up" if len(seeds) > 1 else "")
         confusions[title] = Confusion(np.sum([each["confusion"] for each in seeds], 0), tuple(seeds[0]["classes"]))
     metrics = Metrics(
-        summary=f"{results['data']}. {method(results)}",
+        summary=" ".join([f"{results['data']}.", method(results), *warnings(results)]),
         confusions=confusions,
-        tables=[rows(results, head) for head in results["summary"] for rows in (figure_rows, class_rows)],
+        tables=[rows for head in results["summary"] for rows in head_tables(results, head)],
         pictures={_PICTURES[name]: png for name, png in pictures.items() if name in _PICTURES},
     )
     write_report(path, results["recipe"], analyze(model), metrics=metrics)

@@ -1,4 +1,4 @@
-"""Pictures of `experiment.results`: confusion matrices, ROC curves and learning curves."""
+"""Pictures of `experiment.results`: confusion matrices, ROC curves, a regression's errors and learning curves."""
 
 import io
 from typing import Any
@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from nnbake.train.scoring import is_regression
+
 _CLASSES_TO_LABEL = 20
 
 
@@ -16,17 +18,20 @@ def pictures(results: dict[str, Any]) -> dict[str, bytes]:
     """PNG files by name. Matrices and ROC curves are means over the seeds."""
     drawn = {}
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):  # a $ in a class name is just a $
-        if results["summary"]:
-            drawn["confusion.png"] = as_png(_grid(results, _confusion))
-            drawn["roc.png"] = as_png(_grid(results, _roc))
+        numeric = [head for head, forms in results["summary"].items() if any(map(is_regression, forms.values()))]
+        if with_classes := [head for head in results["summary"] if head not in numeric]:
+            drawn["confusion.png"] = as_png(_grid(results, with_classes, _confusion))
+            drawn["roc.png"] = as_png(_grid(results, with_classes, _roc))
+        if numeric:
+            drawn["errors.png"] = as_png(_grid(results, numeric, _errors))
         if histories := [history for run in results["runs"] for history in run["histories"].values()]:
             drawn["learning.png"] = as_png(_learning(histories))
     return drawn
 
 
-def _grid(results: dict[str, Any], draw: Any) -> Figure:
+def _grid(results: dict[str, Any], heads: list[str], draw: Any) -> Figure:
     """A row for each head, a column each for float and int8."""
-    summary = results["summary"]
+    summary = {head: results["summary"][head] for head in heads}
     rows, columns = len(summary), len(next(iter(summary.values())))
     figure = Figure((4.8 * columns, 4.2 * rows), layout="constrained")
     for row, (head, forms) in zip(figure.subplots(rows, columns, squeeze=False), summary.items(), strict=True):
@@ -58,6 +63,14 @@ def _roc(axes: Axes, seeds: list[dict[str, Any]]) -> None:
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
     if 0 < len(classes) <= _CLASSES_TO_LABEL:
         axes.legend(lines, classes, loc="lower right")
+
+
+def _errors(axes: Axes, seeds: list[dict[str, Any]]) -> None:
+    for each in seeds:
+        axes.plot(each["points"]["true"], each["points"]["predicted"], ".", color="C0", alpha=0.4)
+    least, unit = min(seeds[0]["points"]["true"]), seeds[0]["unit"]
+    axes.axline((least, least), slope=1, color="grey", linestyle=":")
+    axes.set(xlabel=f"true {unit}", ylabel=f"predicted {unit}")
 
 
 def _learning(histories: list[dict[str, Any]]) -> Figure:

@@ -136,7 +136,12 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
         if str(name_or_path) not in shipped_recipes():
             raise BadInput(f"{name_or_path} is not a file or a shipped recipe ({', '.join(shipped_recipes())})")
         path = paths.RECIPES / f"{name_or_path}.toml"
-    return _validated(parse_toml(path.read_bytes(), str(path)), path.stem, str(path))
+    return parse_recipe(path.read_bytes(), path.stem, str(path))
+
+
+def parse_recipe(data: bytes, name: str, origin: str) -> Recipe:
+    """`origin` names the text in messages."""
+    return _validated(parse_toml(data, origin), name, origin)
 
 
 def _validated(document: dict[str, Any], name: str, origin: str) -> Recipe:

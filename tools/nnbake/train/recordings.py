@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from nnbake.apps.activity.front_end import FrontEnd, Layout, arithmetic
-from nnbake.apps.activity.recordings.folder import Naming, read_folder
+from nnbake.apps.activity.recordings.folder import Naming, Recording, read_folder
 from nnbake.common.errors import BadInput
+from nnbake.data.names import folded
 from nnbake.ir import Quantization
-from nnbake.train.dataset import Dataset, DataTable, Feed
+from nnbake.train.dataset import Dataset, DataTable, Feed, labels_of_numbers
 from nnbake.train.layers import Head
 from nnbake.train.signal_augment import Augment, varied_windows
 from nnbake.train.signal_fit import design_taps, fit_front_end, untrained_front_end
@@ -37,9 +38,13 @@ class RecordingsTable(DataTable, Layout, Naming):
     def load(self, source: Path | None, heads: Sequence[Head]) -> Dataset:
         if source is None:
             raise BadInput("give the recordings with --data DIR; `nnbake fetch wrist -o DIR` gets PhysioNet's")
-        if len(heads) != 1:
-            raise BadInput("a recording has one label, so its recipe needs exactly one head")
-        everything = read_folder(source, self, self, heads[0].classes)
+        classes, regressions = [head.classes for head in heads if head.classes], [h for h in heads if h.regresses]
+        if len(classes) > 1:
+            raise BadInput("a recording has one label, so its recipe can have only one head with classes")
+        columns = [head.column or head.name for head in regressions]
+        if given := set(map(folded, columns)) & set(map(folded, self.channels)):
+            raise BadInput(f"{min(given)} is both an answer and one of the signals, which would give that answer away")
+        everything = read_folder(source, self, self, classes[0] if classes else (), columns)
         recordings = [recording for recording in everything if len(recording.counts) >= self.window]
         if not recordings:
             raise BadInput(f"no recording in {source} is as long as the window, {self.window} samples")
@@ -52,8 +57,12 @@ class RecordingsTable(DataTable, Layout, Naming):
         summary = f"{len(recordings)} recordings of {len(set(subjects))} subjects, {len(origin):,} windows"
         if len(recordings) < len(everything):
             summary += f"; {len(everything) - len(recordings)} more are shorter than a window"
+        means = np.concatenate([self._window_means(recording) for recording in recordings])
+        numbers = {head.name: column for head, column in zip(regressions, means.T, strict=True)}
+        labels = np.array([recording.label for recording in recordings])[origin]
         return _Windows(
-            labels=np.array([[recording.label] for recording in recordings])[origin],
+            labels=np.stack([labels_of_numbers(numbers[h.name]) if h.regresses else labels for h in heads], axis=1),
+            numbers=numbers,
             groups=np.array(subjects)[origin],
             summary=summary,
             table=self,
@@ -61,6 +70,14 @@ class RecordingsTable(DataTable, Layout, Naming):
             starts=np.concatenate(starts) + edges[origin],
             bounds=np.stack([edges[origin], edges[origin + 1]], axis=1),
         )
+
+    def _window_means(self, recording: Recording) -> np.ndarray:
+        """Each window's answers are the means of the values that it holds, which may be few. With none, NaN."""
+        starts = arithmetic.window_starts(self, len(recording.counts)) * self.decimate
+        answers = np.pad(recording.answers, [(1, 0), (0, 0)])
+        totals, known = np.nancumsum(answers, axis=0), np.cumsum(~np.isnan(answers), axis=0)
+        counts = known[starts + self.window] - known[starts]
+        return (totals[starts + self.window] - totals[starts]) / np.where(counts, counts, np.nan)
 
 
 @dataclass

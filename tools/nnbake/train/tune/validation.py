@@ -17,6 +17,8 @@ class Validation:
     """A trial is scored on the validation groups or, if there are none or `folds` is given, by cross-validation."""
 
     def __init__(self, recipe: Recipe, source: Path | None, folds: int | None, seed: int) -> None:
+        if any(head.regresses for head in recipe.heads):
+            raise BadInput("tune searches for accuracy, which a regression head lacks; use `evaluate --spare-test`")
         self._source, self._seed = source, seed
         self._table, self._dataset = recipe.data, recipe.data.load(source, recipe.heads)
         self.recipe = _with_named_groups(recipe, self._dataset)

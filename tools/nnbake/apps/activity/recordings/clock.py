@@ -20,13 +20,35 @@ def read_times(table: Table) -> np.ndarray:
         try:
             if _TIME_OF_DAY.search(cell):
                 clocks.append(np.fromiter(map(_seconds, table.cells(column)), float))
-            elif _HEADING.fullmatch(heading):
+            elif is_clock(heading):
                 clocks.append(table.numbers([column], gaps=True)[:, 0])
         except BadInput as error:
             unread = f"{error} To check the rate, the times in {table.name} must be numbers or hold hh:mm:ss."
     if unread and not clocks:
         raise BadInput(unread)
     return max(clocks, key=lambda times: len(np.unique(times)), default=np.full(len(table.lines), np.nan))
+
+
+def usual_step(times: np.ndarray) -> float | None:
+    """The time from one row to the next, in the clock's unit and in either direction, if the clock shows it."""
+    steps = np.diff(times[np.isfinite(times)])
+    if runs_backwards(times):
+        steps = -steps[::-1]
+    ticks = np.flatnonzero(steps)  # a coarse clock gives several rows the same time
+    lengths, rows = steps[ticks[1:]], np.diff(ticks)
+    if not (lengths > 0).any():
+        return None
+    usual = (lengths > 0) & (lengths < 3 * np.median(lengths[lengths > 0]))  # not a pause or a restart
+    return float(lengths[usual].sum() / rows[usual].sum())
+
+
+def runs_backwards(times: np.ndarray) -> bool:
+    steps = np.diff(times[np.isfinite(times)])
+    return bool((steps < 0).sum() > (steps > 0).sum())
+
+
+def is_clock(heading: str) -> bool:
+    return _HEADING.fullmatch(heading) is not None
 
 
 def _seconds(cell: str) -> float:

@@ -12,12 +12,14 @@ import numpy as np
 from pydantic import field_validator
 
 from nnbake.apps.activity.front_end import Layout
-from nnbake.apps.activity.recordings.reading import SUFFIXES, checked_counts, read_recording, table_values
+from nnbake.apps.activity.recordings.reading import SUFFIXES, checked_counts, read_with_answers, table_values
 from nnbake.common import schema
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import track
 from nnbake.data.names import class_number, folded
 from nnbake.data.table import Table, read_table
+
+_ANY_LABEL = r"(?:(?![\W_]\d)[^/])+|[^/]+"  # as long as can be but, by preference, not past a number of its own
 
 
 class Naming(schema.Table):
@@ -36,46 +38,50 @@ class Naming(schema.Table):
         return names
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(folded(name), folded(pattern)) for pattern in patterns)
 
 
 @dataclass(frozen=True)
 class Recording:
     subject: str
-    label: int  # position among the classes
+    label: int  # position among the classes, if there are any
     counts: np.ndarray
+    answers: np.ndarray  # for regression: a row for each sample, and a column for each number
 
 
-def read_folder(folder: Path, layout: Layout, naming: Naming, classes: Sequence[str]) -> list[Recording]:
-    """A file that names no subject counts as a subject of its own."""
-    if not naming.label_column and "{label}" not in naming.names:
+def read_folder(
+    folder: Path, layout: Layout, naming: Naming, classes: Sequence[str], answers: Sequence[str] = ()
+) -> list[Recording]:
+    """A file that names no subject counts as a subject of its own. `answers` are the columns of numbers to predict."""
+    if classes and not naming.label_column and "{label}" not in naming.names:
         raise BadInput("the recipe must say where the classes are: put {label} in data.names, or set data.label_column")
     recordings: list[Recording] = []
     for path, (subject, label) in track(_named(folder, naming, classes).items(), "Reading recordings"):
         if naming.label_column or naming.subject_column:
-            recordings += _stretches(read_table(path), layout, naming, classes, subject, label)
+            recordings += _stretches(read_table(path), layout, naming, classes, answers, subject, label)
         else:
-            recordings.append(Recording(subject, class_number(label, classes, path.name), read_recording(path, layout)))
+            number = class_number(label, classes, path.name) if classes else 0
+            recordings.append(Recording(subject, number, *read_with_answers(path, layout, answers)))
     return recordings
 
 
 def _named(folder: Path, naming: Naming, classes: Sequence[str]) -> dict[Path, tuple[str, str]]:
     """Each file's subject and label, as its path gives them."""
-    pattern, named = _pattern(naming.names, classes), {}
-    for path in _files(folder, naming) if folder.is_dir() else [folder]:
-        name = (path.relative_to(folder) if folder.is_dir() else Path(path.name)).with_suffix("").as_posix()
+    pattern, named = names_pattern(naming.names, classes), {}
+    for path, name in recording_files(folder, naming.ignore).items():
         if not (match := pattern.search(folded(name))):
+            among = f", with a label among {', '.join(classes)}" if classes else ""
             raise BadInput(
-                f"{name}{path.suffix} does not match the recipe's names, {naming.names}, with a label among "
-                f"{', '.join(classes)}. Rename it, change data.names, or list it in data.ignore."
+                f"{name}{path.suffix} does not match the recipe's names, {naming.names}{among}. "
+                "Rename it, change data.names, or list it in data.ignore."
             )
         named[path] = match.groupdict().get("subject", folded(name)), match.groupdict().get("label", "")
     # In s1_no_run, "no" may belong to the label. It is the subject's if s1_no has other classes, and there is no s1.
     between = re.search(r"\}([^/*{]+)\{", naming.names)
     class_counts = Counter(subject for subject, _ in set(named.values()))
     for path, (subject, label) in named.items():
-        if between and (mark := folded(between[1])) in subject and not _matches(subject, naming.subjects):
+        if between and (mark := folded(between[1])) in subject and not matches(subject, naming.subjects):
             shorter = {subject.rpartition(mark)[0], subject.partition(mark)[2]}
             if class_counts[subject] < 2 or shorter & class_counts.keys():
                 raise BadInput(
@@ -85,47 +91,60 @@ def _named(folder: Path, naming: Naming, classes: Sequence[str]) -> dict[Path, t
     return named
 
 
-def _files(folder: Path, naming: Naming) -> list[Path]:
+def recording_files(folder: Path, ignore: Sequence[str]) -> dict[Path, str]:
+    """Each recording's file, and its path within the folder without the suffix. `folder` may be the only file."""
+    if not folder.is_dir():
+        return {folder: folder.stem}
     found = [
         path
         for path in sorted(folder.rglob("*"), key=lambda path: str(path).casefold())
         if path.suffix.lower() in SUFFIXES
         and not any(part.startswith((".", "__MACOSX", "~$")) for part in path.relative_to(folder).parts)
-        and not (_matches(path.name, naming.ignore) or _matches(path.stem, naming.ignore))
+        and not (matches(path.name, ignore) or matches(path.stem, ignore))
     ]
     if not found:
         raise BadInput(f"{folder} holds no recordings ({', '.join(SUFFIXES)} files)")
-    return found
+    return {path: path.relative_to(folder).with_suffix("").as_posix() for path in found}
 
 
-def _pattern(names: str, classes: Sequence[str]) -> re.Pattern[str]:
-    labels = "|".join(re.escape(folded(name)) for name in sorted(classes, key=len, reverse=True))
+def names_pattern(names: str, classes: Sequence[str]) -> re.Pattern[str]:
+    """What finds the subject and the label in a folded path. Without classes, any label is found."""
+    labels = "|".join(re.escape(folded(name)) for name in sorted(classes, key=len, reverse=True)) or _ANY_LABEL
     meanings = {"{subject}": "(?P<subject>[^/]+?)", "{label}": f"(?P<label>{labels})", "*": "[^/]*"}
     pieces = re.split(r"(\{subject\}|\{label\}|\*)", names)
     return re.compile("(?:^|/)" + "".join(meanings.get(piece, re.escape(folded(piece))) for piece in pieces) + "$")
 
 
 def _stretches(
-    table: Table, layout: Layout, naming: Naming, classes: Sequence[str], subject: str, label: str
+    table: Table,
+    layout: Layout,
+    naming: Naming,
+    classes: Sequence[str],
+    answers: Sequence[str],
+    subject: str,
+    label: str,
 ) -> Iterator[Recording]:
     """A recording for each run of rows with one subject and label. Rows without a label are left out."""
-    values, times = table_values(table, layout)
-    subjects, labels = _column(table, naming.subject_column, subject), _column(table, naming.label_column, label)
+    values, times = table_values(table, [*layout.channels, *answers])
+    subjects, labels = column_texts(table, naming.subject_column), column_texts(table, naming.label_column)
+    subjects, labels = subjects or [subject] * len(values), labels or [label] * len(values)
     end = 0
     for (who, what), rows in groupby(zip(map(folded, subjects), map(folded, labels), strict=True)):
         start, end = end, end + sum(1 for _ in rows)
         place = f"{table.name}, from line {table.lines[start]}"
-        if what and not _matches(what, naming.ignore):
+        if (what or not classes) and not matches(what, naming.ignore):
             if not who:
                 raise BadInput(f"{place}: the subject is missing.")
             usable = end - start >= layout.window  # a few rows say nothing about their unit
-            counts = checked_counts(values[start:end], times[start:end], layout, place) if usable else np.empty((0, 0))
-            yield Recording(who, class_number(labels[start], classes, place), counts)
+            nothing = np.empty((0, 0)), np.empty((0, 0))
+            samples = checked_counts(values[start:end], times[start:end], layout, place) if usable else nothing
+            yield Recording(who, class_number(labels[start], classes, place) if classes else 0, *samples)
 
 
-def _column(table: Table, heading: str | None, otherwise: str) -> list[str]:
+def column_texts(table: Table, heading: str | None) -> list[str]:
+    """The cells under a heading, if one is given."""
     if heading is None:
-        return [otherwise] * len(table.lines)
+        return []
     if (column := table.find(heading)) is None:
         raise BadInput(f"{table.name} has no column named {heading}.")
     return table.texts(column)

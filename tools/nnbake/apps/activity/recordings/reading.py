@@ -8,7 +8,7 @@ import numpy as np
 
 from nnbake.apps.activity.front_end import Layout, to_counts
 from nnbake.apps.activity.front_end.description import UNITS_PER_G
-from nnbake.apps.activity.recordings.clock import read_times
+from nnbake.apps.activity.recordings.clock import read_times, runs_backwards, usual_step
 from nnbake.common.errors import BadInput
 from nnbake.data.table import Table, read_table
 
@@ -21,21 +21,29 @@ _LONGEST_GAP = 0.2  # seconds
 
 def read_recording(path: Path, layout: Layout) -> np.ndarray:
     """Read a recording as int16 (samples, channels). The samples are evenly spaced in time, oldest first."""
+    return read_with_answers(path, layout, ())[0]
+
+
+def read_with_answers(path: Path, layout: Layout, answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Read a recording's counts and, row for row, the columns that `answers` names, with NaN where they are empty."""
     if path.suffix.lower() in (".hea", ".dat") or (not path.exists() and Path(f"{path}.hea").is_file()):
         header = path.with_suffix(".hea") if path.suffix.lower() == ".dat" else path
-        return checked_counts(*_wfdb_values(header, layout), layout, path.name)
-    return checked_counts(*table_values(read_table(path), layout), layout, path.name)
+        return checked_counts(*_wfdb_values(header, [*layout.channels, *answers]), layout, path.name)
+    return checked_counts(*table_values(read_table(path), [*layout.channels, *answers]), layout, path.name)
 
 
-def table_values(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
-    """The layout's channels, with NaN for empty cells, and each row's time."""
+def table_values(table: Table, channels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """These channels, with NaN for empty cells, and each row's time."""
     if table.header is None:
-        raise BadInput(f"{table.name} has no header row. It needs columns named {', '.join(layout.channels)}.")
-    return table.numbers(_positions(table.header, layout, table.name), gaps=True), read_times(table)
+        raise BadInput(f"{table.name} has no header row. It needs columns named {', '.join(channels)}.")
+    return table.numbers(_positions(table.header, channels, table.name), gaps=True), read_times(table)
 
 
-def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> np.ndarray:
-    """Turn values into counts. Another rate or unit than the layout's is refused: it would give wrong classes."""
+def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Turn the layout's channels into counts, and hand on any further columns beside them.
+
+    Another rate or unit than the layout's is refused: it would give wrong classes.
+    """
     values = _without_gaps(_in_time(values, times, layout, name), layout, name)
     for signal, columns in layout.columns():
         part = values[:, columns]
@@ -51,7 +59,8 @@ def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: 
                     f"{name}: read as {signal.unit}, the usual acceleration is {gravity:.2g} g, and a worn sensor "
                     "shows about 1 g. Correct the recipe's unit or, if gravity was taken out, remove its sensor."
                 )
-    return to_counts(layout, values)
+    channels, answers = np.hsplit(values, [len(layout.channels)])
+    return to_counts(layout, channels), answers
 
 
 def import_wfdb() -> Any:
@@ -62,46 +71,43 @@ def import_wfdb() -> Any:
     return wfdb
 
 
-def _wfdb_values(path: Path, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+def read_wfdb(path: Path) -> Any:
     wfdb = import_wfdb()
     try:
-        record = wfdb.rdrecord(str(path.resolve()).removesuffix(".hea"))
+        return wfdb.rdrecord(str(path.resolve()).removesuffix(".hea"))
     except Exception as error:  # the library reports damage with many types
         raise BadInput(f"{path.name} cannot be read as a WFDB record: {error}") from None
-    positions = _positions([name or "" for name in record.sig_name or ()], layout, path.name)
+
+
+def _wfdb_values(path: Path, channels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    record = read_wfdb(path)
+    positions = _positions([name or "" for name in record.sig_name or ()], channels, path.name)
     return record.p_signal[:, positions], np.arange(record.sig_len) / record.fs
 
 
-def _positions(names: Sequence[str], layout: Layout, file: str) -> list[int]:
+def _positions(names: Sequence[str], channels: Sequence[str], file: str) -> list[int]:
     present = [name.casefold() for name in names]
-    for channel in layout.channels:
+    for channel in channels:
         if (count := present.count(channel.casefold())) != 1:
             found = "several channels" if count else "no channel"
             raise BadInput(f"{file} has {found} named {channel}: it has {', '.join(names[:30])}.")
-    return [present.index(channel.casefold()) for channel in layout.channels]
+    return [present.index(channel.casefold()) for channel in channels]
 
 
 def _in_time(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> np.ndarray:
     """The rows, oldest first, once their times have shown the layout's rate."""
-    steps = np.diff(times[np.isfinite(times)])
-    if (steps < 0).sum() > (steps > 0).sum():
-        values, steps = values[::-1], -steps[::-1]
-    ticks = np.flatnonzero(steps)  # a coarse clock gives several rows the same time
-    lengths, rows = steps[ticks[1:]], np.diff(ticks)
-    if (lengths > 0).any():
-        usual = (lengths > 0) & (lengths < 3 * np.median(lengths[lengths > 0]))  # not a pause or a restart
-        step = lengths[usual].sum() / rows[usual].sum()
+    if step := usual_step(times):
         # The times may be in seconds, ms, us or ns: the unit is the one that comes nearest to the layout's rate.
         units_per_second = 1000.0 ** round(np.log(step * layout.rate) / np.log(1000))
         rate = units_per_second / step
         if abs(rate / layout.rate - 1) > _RATE_TOLERANCE:
             raise BadInput(f"{name}: its times show {rate:.4g} samples a second; the recipe's rate is {layout.rate:g}.")
-    return values
+    return values[::-1] if runs_backwards(times) else values
 
 
 def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> np.ndarray:
     """Incomplete rows are cut from both ends. Between, dropping one would speed time up, so short gaps are bridged."""
-    known = [np.flatnonzero(np.isfinite(column)) for column in values.T]
+    known = [np.flatnonzero(np.isfinite(column)) for column in values.T[: len(layout.channels)]]
     for channel, rows in zip(layout.channels, known, strict=True):
         if not len(rows):
             raise BadInput(f"{name}: {channel} has no valid sample.")
@@ -114,4 +120,5 @@ def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> np.ndarray:
     kept = np.arange(max(rows[0] for rows in known), min(rows[-1] for rows in known) + 1)
     if not len(kept):
         raise BadInput(f"{name}: no row has a value for every one of {', '.join(layout.channels)}.")
-    return np.column_stack([np.interp(kept, rows, values[rows, column]) for column, rows in enumerate(known)])
+    bridged = [np.interp(kept, rows, values[rows, column]) for column, rows in enumerate(known)]
+    return np.column_stack([*bridged, values[kept, len(known) :]])
