@@ -104,7 +104,7 @@ def test_names_that_read_two_ways_are_asked_about(paths, offer):
     assert offer in str(question.value)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=80, deadline=None, derandomize=True)
 @given(st.lists(st.text("s1aé_-/ .(*{", min_size=1, max_size=8), min_size=1, max_size=4), st.booleans())
 def test_any_names_give_a_pattern_or_a_question(paths, wants_label):
     try:

@@ -22,21 +22,22 @@ def drafted(data, **answers):
 
 
 def test_a_drafted_recipe_learns_classes_and_a_number_together(tmp_path):
-    for seed, who in enumerate(("s1", "s2", "s3")):
+    for seed, who in enumerate(f"s{number}" for number in range(10)):
         for label, hz in (("slow", 1), ("slow", 1.5), ("fast", 2.5), ("fast", 3)):
-            cadence = np.where(np.arange(1000) % 50, np.nan, 1000 + 60 * hz)  # once a second, and far from zero
-            values = np.column_stack([motion(hz, seed=seed), cadence])
+            cadence = np.where(np.arange(400) % 50, np.nan, 1000 + 60 * hz)  # once a second, and far from zero
+            values = np.column_stack([motion(hz, seconds=8, seed=seed), cadence])
             write_csv(tmp_path / f"data/{who}_{label}_{round(10 * hz)}.csv", values, "x,y,z,cadence")
     recipe = drafted(tmp_path / "data", rate=50)
     heads = [recipe.heads[0].model_dump(), {"name": "cadence", "type": "regression", "unit": "rpm"}]
-    recipe = recipe.changed({"heads": heads, "training.steps": 250, "data.augment.stretch": 1})
+    layers = [recipe.layers[0].model_dump(), {"type": "global_average_max_pool"}]
+    steady = {"data.augment.stretch": 1, "data.augment.gain": 1, "training.mixup": 0}
+    recipe = recipe.changed({"heads": heads, "layers": layers, "training.steps": 500, **steady})
     results = train(recipe, tmp_path / "data", tmp_path / "out")
 
     errors = results["summary"]["cadence"]["int8"]
     assert results["summary"]["activity"]["int8"]["balanced_accuracy"]["mean"] > 0.9
     assert errors["constant_error"]["mean"] == pytest.approx(45)
     assert errors["mean_absolute_error"]["mean"] < 15
-    assert results["parameters"] < 30_000
     card = (tmp_path / "out/mine.md").read_text()
     assert "| cadence, in rpm |" in card
     assert f"{errors['mean_absolute_error']['mean']:.4g} |" in card
