@@ -182,7 +182,9 @@ def _usual_length(files: Sequence[_File], labels: Sequence[str], classes: Sequen
         rows = len(next(iter(file.values.values())))
         for name, run in groupby(file.labels or [label] * rows):
             lengths[folded(name) if classes else ""].append(len(list(run)))
-    return min(np.percentile(lengths[folded(name)] or [np.inf], 25, method="higher") for name in classes or [""])
+    wanted = set(map(folded, classes or [""]))
+    quartiles = [np.percentile(runs, 25, method="higher") for name, runs in lengths.items() if name in wanted]
+    return float(min(quartiles, default=0))
 
 
 def _windows(rate: float, moves: bool, available: float) -> dict[str, Any]:
