@@ -226,3 +226,5 @@ def test_folders_that_hold_no_answer_are_refused(data):
         draft_recipe(data, Answers(rate=50))
     with pytest.raises(Question, match="--kind"):
         draft_recipe(save(data), Answers())
+    with pytest.raises(BadInput, match="once each"):
+        draft_recipe(data, Answers(kind="recordings", names="{subject}{subject}{label}"))

@@ -10,12 +10,14 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from nnbake.apps.activity.recordings.clock import is_clock, read_times, usual_step
-from nnbake.apps.activity.recordings.folder import column_texts, matches, names_pattern, recording_files
+from nnbake.apps.activity.recordings.folder import Naming, column_texts, matches, names_pattern, recording_files
 from nnbake.apps.activity.recordings.reading import read_wfdb
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import track
+from nnbake.common.schema import explain
 from nnbake.data.names import folded
 from nnbake.data.table import read_table
 from nnbake.train.starter import naming, signals
@@ -49,7 +51,10 @@ def draft(source: Path, answers: Answers) -> Draft:
     label_column, subject_column = _text_columns(next(iter(paths)), answers)
     wants_label = not label_column and not answers.predict
     if answers.names:
-        names = answers.names
+        try:
+            names = Naming(names=answers.names).names
+        except ValidationError as error:
+            raise BadInput(f"--{explain(error)}") from None
         if wants_label and names.count("{label}") != 1:
             raise BadInput("--names needs one {label}, unless --label-column or --predict says what to learn")
         classes = naming.classes_by_pattern(list(paths.values()), names) if wants_label else []

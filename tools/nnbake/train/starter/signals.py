@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from nnbake.apps.activity.front_end.description import MOTION_UNITS, UNITS_PER_DPS, UNITS_PER_G
-from nnbake.train.starter.draft import Question
+from nnbake.train.starter.draft import Question, listed
 
 Columns = Mapping[str, np.ndarray]  # one recording's values, by folded heading
 
 _SENSOR_NAMES = {  # in a heading without its axis and its unit
     "gyroscope": re.compile(r"gyr|rotation\W*_?rate|angular|omega|^[gw]$"),
-    "accelerometer": re.compile(r"acc|gravity|^(a|gf|axis|)$"),
+    "accelerometer": re.compile(r"acc|^(a|gf|axis|)$"),
+    "gravity": re.compile(r"gravity"),  # a phone works it out; no board has it
 }
 _UNIT_NAMES = {
     "rad/s": r"rad(ians?)?(/s|_?s|_per_s)",
@@ -80,7 +81,7 @@ def describe(
     served: dict[str, list[str]] = {}
     for sensor, axes in sorted(triples, key=lambda triple: triple[0] != "accelerometer"):
         signal = signals[axes[0]] = _signal(axes, values(axes), keep_level=True)
-        if sensor is None or sensor in served:
+        if sensor not in MOTION_UNITS or sensor in served:
             continue
         unit = next((unit for unit in units if unit in MOTION_UNITS[sensor]), None)
         if sensor == "accelerometer":
@@ -102,6 +103,8 @@ def describe(
     rest = [name for name in channels if not any(name in axes for _, axes in triples)]
     groups = [rest] if len(rest) + len(triples) > _MOST_SIGNALS else [[name] for name in rest]
     signals |= {names[0]: _signal(names, values(names), keep_level=False) for names in groups if names}
+    if served and (others := [name for name in channels if not any(name in axes for axes in served.values())]):
+        notes.append(f"The activity firmware has no sensor for {listed(others)}. To run it live, choose --channels.")
     return [signals[name] for name in channels if name in signals]
 
 
