@@ -10,9 +10,9 @@ from nnbake.common.errors import CheckFailed
 from nnbake.compiler import Options, compile_model, passes
 from nnbake.compiler.codegen.calls import Argument, FunctionCall
 from nnbake.compiler.codegen.loops import find_loops
+from nnbake.compiler.kernels import kernels_of
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.placement import Move
-from nnbake.compiler.pipeline import kernels_of
 from nnbake.compiler.schedule.search import plans
 from nnbake.compiler.schedule.timeline import unroll
 from nnbake.tflite import read_model, write_model

@@ -5,6 +5,7 @@
 
 Of the models that have no options, every third is compiled for the Cortex-M7.
 The host also runs each model as the portable back end compiles it.
+With `Options.hop`, the runs are successive windows of one stream, which is pushed row by row.
 Pass many models at once: they share one program. A failure keeps the folder that it names.
 """
 
@@ -21,10 +22,11 @@ from nnbake.common.files import write_files
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.compiler.result import Compiled
 from nnbake.ir import Graph
+from nnbake.reference.samples import sliding_windows
 from nnbake.tflite import read_model, write_model
 from support.platforms import DRIVER, DSP, HOST, STRICT_CLANG, WARNINGS
 
-STOP, OPEN, CLOSE, RESET, WRITE_INPUT, RUN, RUN_OBSERVED, READ_OUTPUT = range(8)
+STOP, OPEN, CLOSE, RESET, WRITE_INPUT, RUN, RUN_OBSERVED, READ_OUTPUT, PUSH, PUSH_OBSERVED, END_OF_HOP = range(11)
 OUTPUT_RECORD, END_OF_RUN = -1, -2
 PASSES = ((RUN_OBSERVED, 0x5A), (RUN, 0xA5))  # each with the byte that first fills its arena
 
@@ -89,6 +91,8 @@ def _check_together(pairs, platforms, runs, seed, inputs):
 def _case(model, options, runs, seed, inputs):
     compiled = compile_model(write_model(model) if isinstance(model, Graph) else model, options)
     inputs = inputs or reference.sample_inputs(read_model(compiled.model).graph, runs, seed)
+    if stream := compiled.stream:
+        inputs = [*sliding_windows(stream, inputs, runs - 1), inputs[-1]]
     return Case(compiled, options, inputs, _expected(compiled, inputs))
 
 
@@ -106,8 +110,10 @@ def _write_program(folder, cases):
         name = case.compiled.name
         write_files(folder, {**case.compiled.files, f"{name}.tflite": case.compiled.model})
         includes += f'#include "{name}.h"\n'
-        functions = ", ".join(f"{name}_{function}" for function in ("reset", "input", "output", "run", "run_observed"))
-        rows += f"    {{{functions}, {name.upper()}_ARENA_SIZE, {name.upper()}_ARENA_ALIGNMENT}},\n"
+        own = ("push", "push_observed") if case.compiled.stream else ("input", "run", "run_observed")
+        functions = ", ".join(f".{function} = {name}_{function}" for function in ("reset", "output", *own))
+        sizes = f".arena_size = {name.upper()}_ARENA_SIZE, .arena_alignment = {name.upper()}_ARENA_ALIGNMENT"
+        rows += f"    {{{functions}, {sizes}}},\n"
     table = f'#include "driver.h"\n{includes}\nconst model models[] = {{\n{rows}}};\n'
     script = b"".join(part for number, case in enumerate(cases) for part in _script(number, case)) + _command(STOP)
     write_files(folder, {"models.c": table, "script": script})
@@ -121,12 +127,24 @@ def _script(number, case):
     for run, poison in PASSES:
         yield _command(OPEN, number, poison)
         for position, values in enumerate(case.inputs):
-            if position in (0, len(case.inputs) - 1):
+            if is_first := position in (0, len(case.inputs) - 1):
                 yield _command(RESET)
-            writes = [_command(WRITE_INPUT, n, value.nbytes) + value.tobytes() for n, value in enumerate(values)]
-            yield from (*writes, _command(run), *writes)  # writing the inputs again must leave the outputs alone
+            if case.compiled.stream:
+                yield from _pushes(case.compiled.stream, values[0], is_first, run == RUN_OBSERVED)
+            else:
+                writes = [_command(WRITE_INPUT, n, value.nbytes) + value.tobytes() for n, value in enumerate(values)]
+                yield from (*writes, _command(run), *writes)  # writing the inputs again must leave the outputs alone
             yield from (_command(READ_OUTPUT, n, tensor.nbytes) for n, tensor in enumerate(case.compiled.outputs))
         yield _command(CLOSE)
+
+
+def _pushes(stream, window, is_first, observed):
+    """The program stops if any push but the last says that outputs are ready, or if the last does not."""
+    rows = [row.tobytes() for row in window.reshape(stream.rows, -1)]
+    rows = rows if is_first else rows[:1] * stream.skipped + rows[-stream.fresh :]
+    for left, row in zip(reversed(range(len(rows))), rows, strict=True):
+        yield _command(PUSH_OBSERVED if observed and left < stream.fresh else PUSH, len(row), left == 0) + row
+    yield _command(END_OF_HOP)
 
 
 def _execute(command, folder):

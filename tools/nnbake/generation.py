@@ -36,12 +36,13 @@ def generate(
     state: str = "auto",
     channels_last: bool = False,
     self_test: bool = False,
+    hop: int | None = None,
 ) -> Generated:
     loaded, folder = load_model(model, channels_last), Path(folder)
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     target = target_for(load_board(board, core) if board else None, core, front_end)
     options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash))
-    options = replace(options, channels_last=channels_last, self_test=self_test)
+    options = replace(options, channels_last=channels_last, self_test=self_test, hop=hop)
     with waiting("Compiling"):
         compiled = compile_beside_front_end(loaded, options)
     if front_end:

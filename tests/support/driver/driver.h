@@ -10,6 +10,8 @@ typedef struct {
     const void *(*output)(void *arena, int index);
     void (*run)(void *arena);
     void (*run_observed)(void *arena, observer *observe, void *context);
+    int (*push)(void *arena, const void *row);
+    int (*push_observed)(void *arena, const void *row, observer *observe, void *context);
     unsigned arena_size, arena_alignment;
 } model;
 

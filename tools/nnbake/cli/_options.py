@@ -55,5 +55,6 @@ state = click.option(
     show_default=True,
     help="Whether recurrent state lasts from one run to the next.",
 )
+hop = click.option("--hop", type=click.IntRange(min=1), metavar="N", help=HELP["hop"])
 channels_last = click.option("--channels-last", is_flag=True, help=HELP["channels_last"])
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")

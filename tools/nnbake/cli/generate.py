@@ -23,6 +23,7 @@ from nnbake.cli import _board_options, _options, _target_options
 @_target_options.target
 @_options.optimize
 @_options.state
+@_options.hop
 @_options.channels_last
 def command(model: Path, folder: Path, name: str, **settings: Any) -> None:
     """Write a model as C: NAME.h, NAME.c and NAME_weights.h.

@@ -28,6 +28,7 @@ TIME_UNITS = ("microseconds", "ticks")  # what a timer counts that does not run 
 HELP = {
     "channels_last": "Give an ONNX model's images their channels last, as cameras and TensorFlow do.",
     "core": "The core to generate code for. A board implies its own.",
+    "hop": "Feed the model a row at a time with NAME_push, for a result after every N rows.",
     "ram": "Take the fastest plan within this RAM, stack included, as 20000 or 20k.",
     "flash": "Keep each model's code and constants within this flash, as 100k or 1M.",
 }

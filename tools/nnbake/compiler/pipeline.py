@@ -1,33 +1,28 @@
 """The stages, in order: read, simplify, check, rewrite, lower, share, schedule, place, generate."""
 
 import math
+from collections.abc import Callable, Hashable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from nnbake.backends import BACKENDS, Backend, backend_for
-from nnbake.common.errors import BadInput
-from nnbake.common.targets import FlashTiming
-from nnbake.compiler import passes
+from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.compiler.codegen.files import Interface, Sources, c_files, check_name
+from nnbake.compiler.codegen.pushes import PUSH_STACK, Pushes
 from nnbake.compiler.codegen.self_test import SELF_TEST_STACK, SelfTest
-from nnbake.compiler.lowering import lower
-from nnbake.compiler.memory.liveness import Liveness
-from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage
+from nnbake.compiler.layouts import Layout, layouts
+from nnbake.compiler.memory.storage import ARENA_ALIGNMENT
 from nnbake.compiler.result import Compiled, Options
-from nnbake.compiler.schedule.choice import Chooser, Room
-from nnbake.compiler.schedule.order import depth_first
+from nnbake.compiler.schedule.choice import Room, serving_aim
 from nnbake.compiler.schedule.search import Plan
 from nnbake.compiler.schedule.timeline import Timeline, unroll
-from nnbake.compiler.sharing.channels import share_channels
-from nnbake.compiler.sharing.gathers import merge_gathers
 from nnbake.compiler.state import clears_state
-from nnbake.compiler.summary import blocks, steps, trade
-from nnbake.compiler.usual_ram import usual_ram
+from nnbake.compiler.streams.arrival import stream_of
+from nnbake.compiler.summary import blocks, longest_push, steps, trade
 from nnbake.importers import as_model
-from nnbake.ir import Graph
 from nnbake.ir.labels import stored_heads
 from nnbake.ir.ops.floats import is_float
+from nnbake.ir.stream import Stream
 from nnbake.reference.known_answers import known_answers
 from nnbake.tflite import Model
 
@@ -42,38 +37,48 @@ def compile_model(source: Path | bytes | Model, options: Options | None = None) 
     return Compiler(as_model(source, options.channels_last)).compile(options)
 
 
-class _Searched(NamedTuple):
-    graph: Graph  # after the passes
-    storage: Storage
-    liveness: Liveness
-    chooser: Chooser
-
-
 class Compiler:
     """Use one of these to compile a model under several limits, as the search for plans is then done only once."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._searches: dict[tuple[str, FlashTiming | None, bool, str], _Searched] = {}
+        self._layouts: dict[Hashable, list[Callable[[], Layout]]] = {}
 
     def compile(self, options: Options) -> Compiled:
         check_name(options.name)
         if options.target.core not in BACKENDS:
             raise BadInput(f"there is no core {options.target.core!r}; choose one of {', '.join(BACKENDS)}")
-        model, backend = self.model, backend_for(options.target.core, options.target.flash_timing)
+        backend = backend_for(options.target.core, options.target.flash_timing)
+        stream = None if options.hop is None else stream_of(self.model.graph, options.hop)
+        key = options.target.core, options.target.flash_timing, options.fuse, options.optimize, options.hop
+        if key not in self._layouts:
+            self._layouts[key] = layouts(self.model.graph, backend, options, stream)
+
+        fitting, failures = [], []
+        for layout in self._layouts[key]:
+            try:
+                fitting.append(self._compile(layout(), backend, stream, options))
+            except CheckFailed as failure:
+                failures.append((layout().chooser.offered[0].ram, failure))
+            if options.optimize == "speed" and not failures:
+                break  # The first layout is the fastest.
+        if not fitting:
+            raise min(failures, key=lambda failure: failure[0])[1]
+        figures = [(each.cycles, each.arena_size, each.flash) for each in fitting]
+        return fitting[serving_aim(options.optimize, figures)]
+
+    def _compile(self, layout: Layout, backend: Backend, stream: Stream | None, options: Options) -> Compiled:
+        model, (graph, storage, liveness, chooser, front) = self.model, layout
         clears = clears_state(model.graph, options.state)
         classes = list(stored_heads(model.graph.metadata).values())
-
-        key = options.target.core, options.target.flash_timing, options.fuse, options.optimize
-        if key not in self._searches:
-            self._searches[key] = _search(model.graph, backend, options.fuse, options.optimize)
-        graph, storage, liveness, chooser = self._searches[key]
-
         exact = not any(map(is_float, graph.ops))  # A float function of bytes is a table by now.
-        has_state = bool(storage.state())
+        has_state = bool(set(storage.state()) - set(front.state if front else ()))
         stateful, clears = has_state and not clears, has_state and clears
-        self_test = SelfTest(known_answers(model, exact, reset=clears), exact) if options.self_test else None
-        stack = backend.machine.stack_bytes + (SELF_TEST_STACK if self_test else 0)
+        self_test = None
+        if options.self_test:
+            answers = known_answers(model, exact, reset=clears or stream is not None)
+            self_test = SelfTest(answers, exact, stream.row_bytes if stream else 0)
+        stack = backend.machine.stack_bytes + (SELF_TEST_STACK if self_test else 0) + (PUSH_STACK if stream else 0)
 
         @cache
         def written(plan: Plan) -> tuple[Timeline, Sources]:
@@ -90,9 +95,11 @@ class Compiler:
                 exact=exact,
                 model_sha256=model.sha256,
                 self_test=self_test,
+                stream=stream,
             )
             members = [member for group in plan.groups for member in group.members]
-            return timeline, c_files(interface, backend, members, timeline)
+            pushes = Pushes.of(stream, timeline, front) if stream and front else None
+            return timeline, c_files(interface, backend, members, timeline, pushes)
 
         plan, notes = chooser.choose(
             _room(options, stack),
@@ -100,6 +107,7 @@ class Compiler:
             use_all_ram=options.ram is not None and options.optimize == "speed",
         )
         timeline, sources = written(plan)
+        summary = steps(plan, storage, sources.step_flash, exact)
 
         return Compiled(
             name=options.name,
@@ -112,7 +120,7 @@ class Compiler:
             flash=sources.flash,
             stateful=stateful,
             clears_state=clears,
-            steps=steps(plan, storage, sources.step_flash, exact),
+            steps=summary,
             blocks=blocks(plan, timeline),
             notes=model.notes + notes + (self_test.notes if self_test else []),
             exact=exact,
@@ -121,30 +129,9 @@ class Compiler:
             trade=trade(chooser.offered),
             templates=sources.templates,
             model_sha256=model.sha256,
+            stream=stream,
+            longest_push=longest_push(plan, timeline, summary) if stream else 0,
         )
-
-
-def _search(original: Graph, backend: Backend, fuse: bool, optimize: str) -> _Searched:
-    graph = passes.simplified(original)
-    ram_unasked = usual_ram(graph)
-    if fuse:
-        passes.fuse(graph)
-    storage = kernels_of(graph, backend, fuse)
-    liveness = Liveness(storage)
-    return _Searched(graph, storage, liveness, Chooser(storage, liveness, optimize, ram_unasked))
-
-
-def kernels_of(graph: Graph, backend: Backend, fuse: bool) -> Storage:
-    """Lower a graph that the passes have finished with, and put its kernels in the order in which they will run."""
-    problems = lower(graph)
-    if fuse:
-        problems = merge_gathers(problems, graph.outputs)
-    problems = share_channels(problems, graph.outputs, in_place=fuse)
-    for rewrite in backend.rewrites if fuse else ():
-        problems = rewrite(problems, graph.outputs)
-    storage = Storage.of(graph, problems, backend)
-    storage.kernels = depth_first(storage)
-    return storage
 
 
 def _excess_flash(sources: Sources, options: Options) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nnbake.common.targets import FlashTiming
 from nnbake.ir import Tensor
 from nnbake.ir.steps import Step
+from nnbake.ir.stream import Stream
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Options:
     flash: int | None = None
     channels_last: bool = False  # how a model is loaded, where it is given as a file: see `importers.load_model`
     self_test: bool = False  # adds NAME_self_test
+    hop: int | None = None  # the input is pushed a row at a time, with a result after every so many
 
 
 class Offer(NamedTuple):
@@ -71,6 +73,8 @@ class Compiled:
     trade: list[Offer] = field(default_factory=list)  # by rising RAM, each faster than the last
     templates: frozenset[str] = frozenset()  # that went into the C
     model_sha256: str = ""  # of the .tflite before any repairs, as NAME_MODEL_SHA256 gives it
+    stream: Stream | None = None  # with a hop; the steps and their figures are then those of one hop
+    longest_push: int = 0  # the estimated cycles of the push that does most
 
     @property
     def macs(self) -> int:

@@ -4,9 +4,11 @@ import numpy as np
 
 from nnbake.compiler.memory.storage import Storage
 from nnbake.compiler.result import Block, Offer
+from nnbake.compiler.schedule.cascade import Cascade
 from nnbake.compiler.schedule.groups import slide_cycles
 from nnbake.compiler.schedule.search import Plan
-from nnbake.compiler.schedule.timeline import Timeline
+from nnbake.compiler.schedule.timeline import Call, Timeline
+from nnbake.compiler.streams.arrival import Arrival
 from nnbake.ir import Tensor
 from nnbake.ir.problems import Part, Quantize
 from nnbake.ir.steps import Probe, Step
@@ -28,11 +30,24 @@ def steps(plan: Plan, storage: Storage, step_flash: list[int], exact: bool) -> l
             ram=plan.state + group.ram,
             flash=flash,
             probe=_probe(reported, rounded=isinstance(problem, Quantize) and not exact)
-            if last_writers[reported] is member
+            if last_writers[reported] is member and not isinstance(problem, Arrival)
             else None,
         )
         found.append(step)
     return found
+
+
+def longest_push(plan: Plan, timeline: Timeline, steps: list[Step]) -> int:
+    """A step's cycles are shared among its calls by their rows. A push ends where the next row is needed."""
+    members = [member for group in plan.groups for member in group.members]
+    pushes, has_row = [0.0], False
+    for call in (action for action in timeline.actions if isinstance(action, Call)):
+        if call.takes_row and has_row:
+            pushes.append(0)
+        has_row |= call.takes_row
+        rows = members[call.step].kernel.rows
+        pushes[-1] += steps[call.step].cycles * call.band.rows / (rows.count * rows.batches if rows else 1)
+    return round(max(pushes))
 
 
 def trade(plans: list[Plan]) -> list[Offer]:
@@ -56,10 +71,13 @@ def _probe(tensor: Tensor, rounded: bool) -> Probe | None:
 
 
 def blocks(plan: Plan, timeline: Timeline) -> list[Block]:
-    end = plan.groups[-1].last
+    end, first_group = plan.groups[-1].last, plan.groups[0]
     found = [Block("state", offset, buffer.nbytes, 0, end) for buffer, offset in timeline.state.items()]
     unread, *grants, _ = timeline.placement.grants
     in_use = {buffer: (offset, 0) for buffer, offset in timeline.placement.inputs.items()}  # with its first step there
+    if isinstance(first_group, Cascade):
+        found.append(Block("rows and scratch", plan.state, first_group.ram, 0, first_group.last))
+        in_use = {buffer: (offset, first_group.last + 1) for buffer, (offset, _) in in_use.items()}
     for buffer in unread.freed:
         del in_use[buffer]
 

@@ -3,7 +3,7 @@
 A pattern is one flat array for all of a model's inputs, in which -1 and 1 stand for the ends of each input's range.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
 import numpy as np
@@ -12,6 +12,7 @@ from nnbake.ir import Graph, Tensor
 from nnbake.ir.ops import MOVEMENTS
 from nnbake.ir.ops.gathers import GATHERS, indexed_axes, table_and_indices
 from nnbake.ir.ops.logic import SELECTS
+from nnbake.ir.stream import Stream
 
 _FLOAT_REACH = 4  # A plain float input states no range. This covers standardised values.
 _KEEP_INDICES = {*MOVEMENTS, *SELECTS, "CAST", "FLOOR_MOD", "QUANTIZE", "DEQUANTIZE"}
@@ -143,3 +144,10 @@ def _across(unit: np.ndarray, dtype: str) -> np.ndarray:
     bounds = np.iinfo(dtype)
     least, most = max(bounds.min, -(2**53)), min(bounds.max, 2**53)  # a float64 cannot hold the ends of int64
     return least + (unit + 1) / 2 * (most - least)
+
+
+def sliding_windows(stream: Stream, inputs: Sequence[Sequence[np.ndarray]], count: int) -> list[list[np.ndarray]]:
+    """Join some runs' inputs into one signal that repeats, and return its first windows."""
+    signal = np.concatenate([values.reshape(stream.rows, -1) for (values,) in inputs])
+    rows = np.arange(stream.rows) + stream.fresh * np.arange(count)[:, None]
+    return [[window.reshape(inputs[0][0].shape)] for window in signal[rows % len(signal)]]

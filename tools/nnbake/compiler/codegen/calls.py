@@ -14,7 +14,7 @@ from nnbake.compiler.schedule.timeline import Address, Call
 
 class Argument(NamedTuple):
     parameter: str  # its declaration
-    base: str  # "ARENA", "WEIGHTS", or empty for a plain number
+    base: str  # "ARENA", "WEIGHTS", "ROW", or empty for a plain number
     value: int
 
 
@@ -42,7 +42,13 @@ class FunctionCall:
 
 def function_calls(steps: list["Step"], unit: Unit, actions: list[Call | Move]) -> Iterator[FunctionCall]:
     for action in actions:
-        if isinstance(action, Call):
+        if isinstance(action, Call) and action.takes_row:
+            unit.need("move")
+            values = action.output, 0, len(action.written)
+            arguments = zip(("to", "from", "bytes"), ("ARENA", "ROW", ""), values, strict=True)
+            report = Report(action.step, action.written.start, action.output, len(action.written))
+            yield FunctionCall("move", [Argument(*argument) for argument in arguments], report, "the pushed row")
+        elif isinstance(action, Call):
             yield steps[action.step].call(action)
         else:
             unit.need("move")

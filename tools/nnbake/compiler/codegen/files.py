@@ -10,12 +10,14 @@ from nnbake.backends import Backend
 from nnbake.common.errors import BadInput
 from nnbake.compiler.codegen.calls import Step, function_calls
 from nnbake.compiler.codegen.program import roll
+from nnbake.compiler.codegen.pushes import Pushes
 from nnbake.compiler.codegen.self_test import SelfTest
 from nnbake.compiler.codegen.unit import Unit
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT
 from nnbake.compiler.schedule.groups import Member
 from nnbake.compiler.schedule.timeline import Timeline
 from nnbake.ir import Tensor
+from nnbake.ir.stream import Stream
 
 LOOSE_STACK_SIZE = 2048  # for builds without optimisation, or for a core that the back end is not meant for
 
@@ -38,6 +40,7 @@ class Interface:
     exact: bool
     model_sha256: str
     self_test: SelfTest | None
+    stream: Stream | None
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,14 @@ def check_name(name: str) -> None:
         raise BadInput(f"the name {name!r} would hide a header of the C library; choose another")
 
 
-def c_files(interface: Interface, backend: Backend, members: list[Member], timeline: Timeline) -> Sources:
+def c_files(
+    interface: Interface, backend: Backend, members: list[Member], timeline: Timeline, pushes: Pushes | None
+) -> Sources:
     unit = Unit(backend)
     steps = [Step(unit, member) for member in members]
     calls = list(function_calls(steps, unit, timeline.actions))
     program = roll(calls)
+    state = {buffer: at for buffer, at in timeline.state.items() if not (pushes and buffer in pushes.own_state)}
     values = {
         "net": interface,
         "version": version("nnbake"),
@@ -71,7 +77,9 @@ def c_files(interface: Interface, backend: Backend, members: list[Member], timel
         "timeline": timeline,
         "program": program,
         "reports": [call.report for call in calls],
-        "resets": [_reset(unit, buffer, offset) for buffer, offset in timeline.state.items()],
+        "resets": [_reset(unit, buffer, offset) for buffer, offset in state.items()],
+        "pushes": pushes,
+        "start": program.position(pushes.first) if pushes else None,
         "gap": "",  # a blank line: Jinja drops real ones after a line statement
         "comment": _comment,
         "c_string": c_string,

@@ -4,8 +4,10 @@ An argument that is the same in every call of a function stays out of the table,
 which one advances from turn to turn of a loop.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
 from nnbake.compiler.codegen.calls import FunctionCall
 from nnbake.compiler.codegen.loops import Strides, find_loops
@@ -22,6 +24,13 @@ class Case:
     arguments: list[str]  # C expressions over the table's cursor `p`, and `turn`
     length: int  # entries that one call takes
     purposes: list[str]  # of its calls, each once
+    takes_row: bool
+
+
+class Position(NamedTuple):
+    entry: int
+    loop: int
+    turn: int
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,16 @@ class Program:
         """This counts the table, and estimates the entry points' code."""
         switch = sum(_CASE_BYTES + _ARGUMENT_BYTES * len(case.arguments) for case in self.cases)
         return 2 * sum(map(len, self.rows)) + round(switch) + _ENTRY_POINTS_BYTES
+
+    def position(self, call: int) -> Position:
+        """Return where the table has a call, given its number among all those that a run makes."""
+        entries, first = [0, *accumulate(map(len, self.rows))], 0
+        for loop, (end, turns) in enumerate(self.loops):
+            length = bisect_left(entries, end) - first
+            if call < length * turns:
+                return Position(entries[first + call % length], loop, call // length)
+            call, first = call - length * turns, first + length
+        raise IndexError(call)
 
 
 def roll(unrolled: list[FunctionCall]) -> Program:
@@ -53,7 +72,7 @@ def roll(unrolled: list[FunctionCall]) -> Program:
             value += f" + {stride} * turn" if stride else ""
             expressions.append(f"{base}({value})" if base else value)
         purposes = list(dict.fromkeys(calls[use].purpose for use in uses))
-        cases.append(Case(function, expressions, len(columns), purposes))
+        cases.append(Case(function, expressions, len(columns), purposes, "ROW" in bases))
         for use, row in zip(uses, zip(*columns, strict=True), strict=True):
             rows[use] = list(row)
     entries = [0, *accumulate(map(len, rows))]

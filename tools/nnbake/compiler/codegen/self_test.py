@@ -24,11 +24,17 @@ class Range(NamedTuple):
 class SelfTest:
     answers: list[Answer]
     exact: bool
+    row_bytes: int = 0  # of a stream, which each run starts afresh
 
     @property
     def tiles(self) -> list[list[bytes]]:
         """For each input, these are its bytes in each run, up to where they repeat."""
-        return [[tile.tobytes() for tile in runs] for runs in zip(*(run.tiles for run in self.answers), strict=True)]
+        inputs = zip(*(run.tiles for run in self.answers), strict=True)
+        return [[self._with_a_row_more(tile) for tile in runs] for runs in inputs]
+
+    def _with_a_row_more(self, tile: np.ndarray) -> bytes:
+        """A row can then be pushed straight from the table, wherever in the tile it starts."""
+        return np.resize(tile, tile.size + self.row_bytes // tile.itemsize).tobytes()
 
     @property
     def checksums(self) -> list[int]:

@@ -103,6 +103,14 @@ class Chooser:
         return plan
 
 
+def serving_aim(optimize: str, figures: list[tuple[int, int, int]]) -> int:
+    """Return which of some plans, each given as its cycles, RAM and flash, serves the aim best."""
+    column, slowest = {"speed": (0, 1), "ram": (1, _SLOWEST_FOR_RAM), "flash": (2, _SLOWEST_FOR_FLASH)}[optimize]
+    fastest = min(cycles for cycles, _, _ in figures)
+    tolerable = [number for number, plan in enumerate(figures) if plan[0] <= slowest * fastest]
+    return min(tolerable, key=lambda number: figures[number][column])
+
+
 def _nearly_fastest(found: list[Plan]) -> Plan:
     slowest = _NEARLY_FASTEST * min(map(_cycles, found))
     return min((plan for plan in found if plan.cycles <= slowest), key=lambda plan: plan.cycles * plan.ram**_RAM_PRICE)

@@ -23,7 +23,7 @@ from nnbake.ir.arithmetic import ceil_div, round_up
 
 _LONGEST_GROUP = 12
 _ROUNDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
-_CALL_BYTES = 6  # in the table of calls
+CALL_BYTES = 6  # in the table of calls
 _TOLERATED_COST = 4 / 3  # of the cheapest variant, for a balanced one
 
 
@@ -43,6 +43,7 @@ class Member(NamedTuple):
     held: int  # rows in its sliding buffer; 0 for the last member, and for a later writer of the same buffer
     height: int
     pitch: int  # the output's rows lie so many bytes apart
+    move_cycles: float = 0  # for moving its rows about, in a cascade
 
     def done(self, round_: int) -> int:
         return min(max(self.band * round_ + self.lead, 0), self.height)
@@ -204,7 +205,7 @@ class Grouper:
         last, machine = first + len(members) - 1, self.storage.backend.machine
         cycles = sum(member.variant.cycles + slide_cycles(member, machine) for member in members)
         flash = sum(member.variant.flash // member.kernel.problem.sharers for member in members)
-        flash += _CALL_BYTES * len(members) * len(rounds(members))
+        flash += CALL_BYTES * len(members) * len(rounds(members))
         work = sum(aligned(member.held * member.pitch) for member in members)
         work += aligned(max(member.variant.scratch for member in members))
         result = self.storage.buffer(members[-1].kernel.output)
@@ -267,6 +268,6 @@ def _bands(kernel: Kernel) -> list[int]:
 def slide_cycles(member: Member, machine: Machine) -> float:
     kept = member.held - member.band
     if kept <= 0 or member.held == member.height:
-        return 0
+        return member.move_cycles
     slide = machine.call_cycles + machine.copy_cycles_per_byte * kept * member.pitch
     return member.height / member.band * machine.pace * slide

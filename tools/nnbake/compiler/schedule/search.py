@@ -6,6 +6,7 @@ import numpy as np
 
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.storage import ARENA_ALIGNMENT, Storage, aligned
+from nnbake.compiler.schedule.cascade import cascades
 from nnbake.compiler.schedule.groups import Group, Grouper
 from nnbake.ir.arithmetic import round_up
 
@@ -29,6 +30,7 @@ class Plan:
 def plans(storage: Storage, liveness: Liveness, byte_cycles: float) -> list[Plan]:
     """The plans run from least RAM to least cost, where a byte of flash costs `byte_cycles`."""
     grouper = Grouper(storage, liveness, byte_cycles)
+    streamed = list(cascades(storage, liveness, byte_cycles))
 
     def cost(group: Group) -> float:
         return group.cycles + byte_cycles * group.flash
@@ -36,7 +38,8 @@ def plans(storage: Storage, liveness: Liveness, byte_cycles: float) -> list[Plan
     def worthwhile(last: int) -> list[Group]:
         """Keep those that no group over the same kernels beats in both RAM and cost."""
         kept, cheapest = [], dict[int, float]()
-        for group in sorted(grouper.ending_at(last), key=lambda group: (group.ram, cost(group))):
+        groups = [*grouper.ending_at(last), *(cascade for cascade in streamed if cascade.last == last)]
+        for group in sorted(groups, key=lambda group: (group.ram, cost(group))):
             if cost(group) < cheapest.get(group.first, np.inf):
                 cheapest[group.first] = cost(group)
                 kept.append(group)

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.placement import Move, Placement, Request, place
 from nnbake.compiler.memory.storage import Storage, aligned
+from nnbake.compiler.schedule.cascade import Cascade
 from nnbake.compiler.schedule.groups import Group, Member, rounds
 from nnbake.compiler.schedule.search import Plan
+from nnbake.compiler.streams.arrival import Arrival
 from nnbake.ir import Tensor
 from nnbake.ir.problems import Part
 
@@ -35,6 +37,7 @@ class Call:
     band: Band
     written: range  # bytes of the step's whole result, which for a part is the tensor that it lies in
     part_offset: int  # bytes from the start of those to `output`
+    takes_row: bool = False  # it copies a pushed row
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,28 @@ def unroll(plan: Plan, storage: Storage, liveness: Liveness) -> Timeline:
     state, offset = {}, 0
     for buffer in storage.state():
         state[buffer], offset = offset, offset + aligned(buffer.nbytes)
-    placement = place(plan.state, plan.placeable, storage.inputs, _requests(plan, storage, liveness))
+    given = _cascade_results(plan.groups[0], storage, liveness) + storage.inputs
+    placement = place(plan.state, plan.placeable, given, _requests(plan, storage, liveness))
     _, *grants, final = placement.grants
     offsets = state | placement.inputs
     actions: list[Call | Move] = []
     for group, grant in zip(plan.groups, grants, strict=True):
         actions += grant.moves
         offsets |= grant.placed
-        actions += _GroupRun(group, grant.work, storage, offsets).actions()
+        if isinstance(group, Cascade):
+            actions += _CascadeRun(group, range(plan.state, plan.placeable), storage, offsets).actions()
+        else:
+            actions += _GroupRun(group, grant.work, storage, offsets).actions()
     actions += final.moves
     offsets |= final.placed
     outputs = [offsets[storage.buffer(tensor)] for tensor in storage.outputs]
     return Timeline(actions, state, placement, [placement.inputs[tensor] for tensor in storage.inputs], outputs)
+
+
+def _cascade_results(group: Group, storage: Storage, liveness: Liveness) -> list[Tensor]:
+    """To the placement, what a cascade leaves is like the inputs: it is there from the start, the first highest."""
+    buffers = (storage.buffer(member.kernel.output) for member in group.members)
+    return [buffer for buffer in buffers if isinstance(group, Cascade) and liveness.dies[buffer] > group.last]
 
 
 def _requests(plan: Plan, storage: Storage, liveness: Liveness) -> list[Request]:
@@ -70,6 +83,9 @@ def _requests(plan: Plan, storage: Storage, liveness: Liveness) -> list[Request]
         dying[position].append(buffer)
     requests = [Request(None, 0, None, dying[-1])]  # inputs that nothing reads
     for group in plan.groups:
+        if isinstance(group, Cascade):
+            requests.append(Request(None, 0, None, []))
+            continue
         *sliding, result = (storage.buffer(member.kernel.output) for member in group.members)
         freed = [b for position in range(group.first, group.last + 1) for b in dying[position] if b not in sliding]
         is_new = liveness.born.get(result) == group.last
@@ -95,7 +111,13 @@ class _GroupRun:
                     first, end = member.done(round_ - 1), member.done(round_)
                     if end > first:
                         yield from self._slide(member, round_) if member.held else ()
-                        yield self._call(step, member, batch, first, end)
+                        yield from self._calls(step, member, batch, first, end)
+
+    def _calls(self, step: int, member: Member, batch: int, first: int, end: int) -> list[Call]:
+        """Pushed rows come one at a time, whatever the band."""
+        if isinstance(member.kernel.problem, Arrival):
+            return [replace(self._call(step, member, 0, row, row + 1), takes_row=True) for row in range(first, end)]
+        return [self._call(step, member, batch, first, end)]
 
     def _slide(self, member: Member, round_: int) -> Iterator[Move]:
         """Make room for this round's rows, keeping those that are still to be read."""
@@ -137,3 +159,36 @@ class _GroupRun:
         state = [self._address(tensor).offset for tensor in kernel.state]
         part_offset = kernel.output.start * kernel.output.itemsize if isinstance(kernel.output, Part) else 0
         return Call(step, inputs, output, state, self.scratch, band, written, part_offset)
+
+
+class _CascadeRun(_GroupRun):
+    def __init__(self, cascade: Cascade, room: range, storage: Storage, offsets: dict[Tensor, int]) -> None:
+        super().__init__(cascade, room.start, storage, dict(offsets))
+        self.cascade, self.room = cascade, room
+        self.buffers = [storage.buffer(member.kernel.output) for member in cascade.members]
+        self.lasting = [buffer in offsets for buffer in self.buffers]
+
+    def actions(self) -> Iterator[Call | Move]:
+        cascade, done = self.cascade, [0] * len(self.buffers)
+        calls = zip(cascade.callers.tolist(), cascade.made.tolist(), cascade.spent.tolist(), strict=True)
+        for step, made, spent in calls:
+            yield from self._open_gap(step, spent, done, made)
+            yield from self._calls(step, cascade.members[step], 0, done[step], made[step])
+            done = made
+        spent = [0 if lasts else rows for lasts, rows in zip(self.lasting, done, strict=True)]
+        yield from self._open_gap(len(done), spent, done, done)
+
+    def _open_gap(self, step: int, spent: list[int], done: list[int], made: list[int]) -> Iterator[Move]:
+        """Pack the buffers of this step and the later ones at the bottom, and the others at the top."""
+        bottom, top = self.room.start, self.room.stop
+        for number in (*reversed(range(step, len(made))), *range(step)):
+            pitch, buffer = self.group.members[number].pitch, self.buffers[number]
+            size, dropped = aligned((made[number] - spent[number]) * pitch), spent[number] * pitch
+            if number >= step:
+                start, bottom = bottom, bottom + size
+            else:
+                start = top = top - size
+            if done[number] > spent[number] and self.offsets[buffer] + dropped != start:
+                yield Move(start, self.offsets[buffer] + dropped, (done[number] - spent[number]) * pitch)
+            self.offsets[buffer] = start - dropped
+        self.scratch = bottom

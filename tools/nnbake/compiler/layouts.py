@@ -1,0 +1,64 @@
+"""The sets of kernels that can compute a model. There is only one, unless windows overlap and rows can be kept."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+from nnbake.backends import Backend
+from nnbake.compiler import passes
+from nnbake.compiler.kernels import Front, kernels_of, kernels_of_hop
+from nnbake.compiler.memory.liveness import Liveness
+from nnbake.compiler.memory.storage import Storage
+from nnbake.compiler.result import Options
+from nnbake.compiler.schedule.choice import Chooser
+from nnbake.compiler.streams.overlap import Hop, Reuse, one_hop, reusing_layers
+from nnbake.compiler.usual_ram import usual_ram
+from nnbake.ir import Graph
+from nnbake.ir.stream import Stream
+
+
+class Layout(NamedTuple):
+    graph: Graph  # after the passes
+    storage: Storage
+    liveness: Liveness
+    chooser: Chooser
+    front: Front | None  # of a stream
+
+
+def layouts(original: Graph, backend: Backend, options: Options, stream: Stream | None) -> list[Callable[[], Layout]]:
+    """The one that reuses most comes first. Each searches for its plans when it is first called."""
+    graph = passes.simplified(original)
+    ram_unasked = usual_ram(graph)
+    if options.fuse:
+        passes.fuse(graph)
+
+    def searched(storage: Storage, front: Front | None, ram: int) -> Layout:
+        liveness = Liveness(storage)
+        return Layout(graph, storage, liveness, Chooser(storage, liveness, options.optimize, ram), front)
+
+    if stream is None:
+        return [cache(lambda: searched(kernels_of(graph, backend, options.fuse), None, ram_unasked))]
+    if not stream.overlaps:
+        frame = Hop(graph, views=[], shifts=0, kept=[])
+        return [cache(lambda: searched(*kernels_of_hop(frame, stream, backend, options.fuse), ram_unasked))]
+
+    def reusing(reuse: Reuse) -> Layout:
+        hop = one_hop(graph, stream.hop, reuse)
+        return searched(*kernels_of_hop(hop, stream, backend, options.fuse), _usual_ram(hop, ram_unasked, reuse))
+
+    most = len(reusing_layers(graph, stream.hop))
+    amounts = [Reuse(most, near_top=most > 0), *(Reuse(layers, near_top=False) for layers in (most, most // 2, 0))]
+    return [cache(partial(reusing, reuse)) for reuse in dict.fromkeys(amounts)]
+
+
+def _usual_ram(hop: Hop, of_whole_window: int, reuse: Reuse) -> int:
+    """The kept rows come on top of what the layers need, and their views take nothing."""
+    kept, views = sum(state.nbytes for state in hop.kept), {view.tensor for view in hop.views}
+    if not reuse.layers:
+        return kept + of_whole_window
+    ops = [
+        replace(op, inputs=[t for t in op.inputs if t not in views], outputs=[t for t in op.outputs if t not in views])
+        for op in hop.graph.ops
+    ]
+    return kept + usual_ram(replace(hop.graph, ops=ops))
