@@ -20,6 +20,7 @@ variables.AddVariables(
     BoolVariable("runner", "add the runner to the C that is generated for a core", False),
     EnumVariable("optimize", "what to favour", "speed", ("speed", "ram", "flash")),
     EnumVariable("state", "whether recurrent state lasts between runs", "auto", ("auto", "keep", "reset")),
+    ("hop", "feed the model a row at a time, for a result after every so many rows", ""),
     BoolVariable("channels_last", "give an ONNX model's images their channels last", False),
 )
 env = DefaultEnvironment(tools=[nnbake.scons.generate], variables=variables)
@@ -28,7 +29,9 @@ if unknown := variables.UnknownVariables():
     print(f"scons: unknown option {', '.join(unknown)}; `scons -h` lists the options")
     Exit(2)
 
-options = {name: env[name] for name in ("core", "ram", "flash", "optimize", "state", "channels_last") if env[name]}
+options = {
+    name: env[name] for name in ("core", "ram", "flash", "optimize", "state", "hop", "channels_last") if env[name]
+}
 app, port, targets = env["app"], env["port"], set(COMMAND_LINE_TARGETS)
 own_firmware = port not in ("", "virtual") and targets & {"validate", "bench"} and "flash" not in targets
 board = env["board"] or (None if env["core"] or env["runner"] or own_firmware else "cloudjam")

@@ -1,4 +1,4 @@
-"""The `on_board` fixture, and pytest's --board, --core, --ram, --flash, --port and --baud.
+"""The `on_board` fixture, and pytest's --board, --core, --ram, --flash, --hop, --port and --baud.
 
 See docs/hardware-in-the-loop.md. pytest loads this for every project in the environment, so the rest of nnbake is
 imported only when used.
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from nnbake.common.errors import BadInput
-from nnbake.common.targets import HELP, Size, parse_size
+from nnbake.common.targets import HELP, Size, parse_hop, parse_size
 
 if TYPE_CHECKING:
     from nnbake.boards import Hardware
@@ -34,7 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--board", dest="nnbake_board", metavar="NAME|FILE", help="the board to test on (default: a virtual cloudjam)"
     )
-    for name, metavar in (("core", "CORE"), ("ram", "SIZE"), ("flash", "SIZE")):
+    for name, metavar in (("core", "CORE"), ("ram", "SIZE"), ("flash", "SIZE"), ("hop", "N")):
         group.addoption(f"--{name}", dest=f"nnbake_{name}", metavar=metavar, help=HELP[name])
     group.addoption(
         "--port",
@@ -53,6 +53,8 @@ def pytest_configure(config: pytest.Config) -> None:
     sizes = {"ram": option.nnbake_ram, "flash": option.nnbake_flash}
     try:
         config.stash[_LIMITS] = {name: parse_size(size) for name, size in sizes.items() if size is not None}
+        if option.nnbake_hop is not None:
+            config.stash[_LIMITS]["hop"] = parse_hop(option.nnbake_hop)
         if option.nnbake_board or option.nnbake_core or option.nnbake_port != "virtual" or option.nnbake_baud:
             from nnbake.device.stand_in import board_to_run_on
 
@@ -70,14 +72,15 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
         words = [f"your own firmware, port {config.option.nnbake_port}"]
     if board and board.target().core != board.core:
         words.append(f"running the C for {board.target().core}")
-    words += [f"{name} within {size:,} bytes" for name, size in config.stash[_LIMITS].items()]
+    for name, size in config.stash[_LIMITS].items():
+        words.append(f"a hop of {size:,}" if name == "hop" else f"{name} within {size:,} bytes")
     return [f"nnbake: {', '.join(words)}"] if words else []
 
 
 class OnBoard:
     """The board that the command line chose. Each call replaces what the one before put on it.
 
-    The command line's limits apply to every call, unless the call gives its own. `board` is None for the user's
+    The command line's limits and hop apply to every call, unless the call gives its own. `board` is None for the user's
     own firmware, which is never replaced: it must hold the models that a call names.
     """
 

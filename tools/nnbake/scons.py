@@ -20,7 +20,7 @@ from nnbake.common.errors import BadInput, NnbakeError, describe
 from nnbake.common.files import write_files
 from nnbake.common.model_parts import weight_files
 from nnbake.common.outputs import generated_c_folder
-from nnbake.common.targets import Size, parse_core, parse_size
+from nnbake.common.targets import Size, parse_core, parse_hop, parse_size
 
 if TYPE_CHECKING:
     from nnbake.build import Image
@@ -51,6 +51,7 @@ def NnbakeC(
     flash: Size = None,
     channels_last: bool = False,
     self_test: bool = False,
+    hop: int | None = None,
 ) -> Nodes:
     """The targets are NAME.c, NAME.h and NAME_weights.h, then with `front_end` NAME_frontend.c and .h, and with
     `runner` NAME_runner.c and .h."""
@@ -58,7 +59,7 @@ def NnbakeC(
     options = _checked(
         {"core": core, "ram": ram, "flash": flash, "optimize": optimize, "state": state, "channels_last": channels_last}
     )
-    options["self_test"] = self_test
+    options |= {"self_test": self_test} | _checked({"hop": hop})
 
     def write(models: tuple[Path, ...]) -> None:
         from nnbake import generation
@@ -97,11 +98,13 @@ def NnbakeFirmware(
     ram: Size = None,
     flash: Size = None,
     channels_last: bool = False,
+    hop: int | None = None,
 ) -> Nodes:
     """Build one of nnbake's applications as an ELF image."""
     options = _checked(
         {"app": app, "ram": ram, "flash": flash, "optimize": optimize, "state": state, "channels_last": channels_last}
     )
+    options |= _checked({"hop": hop})
     chosen, elf, sources = _board(env, board), env.File(target), env.arg2nodes(models, env.fs.File)
 
     @functools.cache
@@ -174,8 +177,13 @@ def NnbakeBench(
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
-    """Refuse a wrong core or size while the SConscript is read. Sizes become bytes, so 1k and 1024 build the same."""
-    parsers: dict[str, Callable[[Any], Any]] = {"core": parse_core, "ram": parse_size, "flash": parse_size}
+    """Refuse a wrong core, size or hop while the SConscript is read. Sizes become bytes, so 1k and 1024 build the same."""
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "core": parse_core,
+        "ram": parse_size,
+        "flash": parse_size,
+        "hop": parse_hop,
+    }
     try:
         return options | {
             name: parse(options[name]) for name, parse in parsers.items() if options.get(name) is not None

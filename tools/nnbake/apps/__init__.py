@@ -42,14 +42,22 @@ def plan_app(
     ram: Size = None,
     flash: Size = None,
     channels_last: bool = False,
+    hop: int | None = None,
 ) -> App:
     """`ram` and `flash` limit each model, so that it gets the plan that `generate` would give it."""
     options = Options(
-        optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
+        optimize=optimize,
+        state=state,
+        ram=parse_size(ram),
+        flash=parse_size(flash),
+        channels_last=channels_last,
+        hop=hop,
     )
     planners = _planners()
     if app not in planners:
         raise BadInput(f"no application named '{app}': choose from {', '.join(sorted(planners))}")
+    if hop is not None and app != "runner":
+        raise BadInput(f"--hop is for the runner: the {app} application decides for itself how its models are fed")
     module = importlib.import_module(f"{__name__}.{planners[app]}")
     with waiting("Compiling"):
         return module.plan(board, [Path(model) for model in models], options)

@@ -9,8 +9,10 @@ from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, BareCore, Hardware
 from nnbake.build import App
 from nnbake.common.errors import BadInput
 from nnbake.compiler import Compiled, Options
+from nnbake.compiler.streams.arrival import stream_of
 from nnbake.importers import load_model
 from nnbake.runner import Description, describe, runner_files
+from nnbake.runner.library import row_bytes
 
 SOURCES = ["apps/runner/main.c", "apps/runner/measure.c"]
 BARE_SOURCES = ["ports/bare/main.c"]
@@ -23,8 +25,9 @@ def plan(board: Hardware, models: Sequence[Path], options: Options) -> App:
     descriptions: list[Description] = []
     loaded = [load_model(path, options.channels_last) for path in models]
     stems = [path.stem for path in models]
+    ram = RUNNER_RAM + row_bytes(stream_of(model.graph, options.hop) for model in loaded if options.hop is not None)
     for number, (path, model) in enumerate(zip(models, loaded, strict=True)):
-        target = board.target(reserved_flash=RUNNER_FLASH + sum(earlier.flash for earlier in compiled))
+        target = board.target(ram, RUNNER_FLASH + sum(earlier.flash for earlier in compiled))
         own = replace(options, name=f"model{number}", target=target)
         compiled.append(compile_beside_front_end(model, own))
         name = f"{path.stem}#{number}" if path.stem in stems[:number] else path.stem
@@ -38,7 +41,7 @@ def runner_app(models: Sequence[Compiled], descriptions: Sequence[Description]) 
         "runner",
         SOURCES,
         arena=max(model.arena_size for model in models),
-        ram=RUNNER_RAM,
+        ram=RUNNER_RAM + row_bytes(model.stream for model in models),
         models=models,
         generated=runner_files("models", models, descriptions),
         defines={"NNBAKE_OBSERVE": 1},

@@ -75,7 +75,7 @@ class BareCore:
     def ram(self) -> tuple[Memory, ...]:
         return _H743_RAM if self.core == Core.CORTEX_M7 else _RAM
 
-    def target(self, reserved_flash: int = 0) -> Target:
+    def target(self, reserved_ram: int = 0, reserved_flash: int = 0) -> Target:
         from nnbake.compiler.result import Target  # loads NumPy, which a no-change `scons` does without
 
         return Target(self.code_for)

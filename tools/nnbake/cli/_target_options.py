@@ -32,4 +32,4 @@ def target(command: _Command) -> _Command:
 
 def planning(settings: dict[str, Any]) -> dict[str, Any]:
     """Pick those of a command's settings that decide the plan."""
-    return {name: settings[name] for name in ("ram", "flash", "optimize", "state", "channels_last")}
+    return {name: settings[name] for name in ("ram", "flash", "optimize", "state", "hop", "channels_last")}

@@ -14,6 +14,7 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options,
 @_target_options.target
 @_options.optimize
 @_options.state
+@_options.hop
 @_options.channels_last
 @_report_options.report
 @_report_options.data

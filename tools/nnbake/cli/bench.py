@@ -16,6 +16,7 @@ from nnbake.cli import _board_options, _data_options, _options, _report_options,
 @_board_options.program
 @_options.optimize
 @_options.state
+@_options.hop
 @_options.channels_last
 @click.option("--runs", type=click.IntRange(1, 10_000), default=3, show_default=True, help="Inputs to time.")
 @_report_options.report

@@ -20,6 +20,7 @@ from nnbake.cli import _board_options, _options, _target_options
 @click.option("--probe", metavar="SERIAL", help="The probe to use, when the port is not a probe's own.")
 @_options.optimize
 @_options.state
+@_options.hop
 @_options.channels_last
 @_options.as_json
 def command(

@@ -14,6 +14,7 @@ from nnbake.cli import _board_options, _options, _target_options
 @_board_options.app
 @_options.optimize
 @_options.state
+@_options.hop
 @_options.channels_last
 def command(models: tuple[Path, ...], folder: Path, board: str, core: str | None, app: str, **settings: Any) -> None:
     """Write a whole firmware's sources, for another build system."""

@@ -33,6 +33,8 @@ HELP = {
     "flash": "Keep each model's code and constants within this flash, as 100k or 1M.",
 }
 
+MOST_ROWS = 1 << 16  # of a stream's input, and of its hop: each is a call that the compiler has to place
+
 Size = int | str | None  # bytes, a text such as "20k", or no limit
 
 # On a microcontroller a k is 1,024, however it is spelt.
@@ -76,3 +78,9 @@ def parse_size(size: Size) -> int | None:
     if count < 1:
         raise BadInput(f"{size!r} is not a size: give bytes above zero, as 20000, 20k or 1M, where k is 1,024")
     return count
+
+
+def parse_hop(hop: int | str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", str(hop)) or not 1 <= int(hop) <= MOST_ROWS:
+        raise BadInput(f"the hop must be a whole number of rows from 1 to {MOST_ROWS:,}, not {hop!r}")
+    return int(hop)

@@ -17,6 +17,7 @@ from nnbake.compiler.schedule.choice import Room, serving_aim
 from nnbake.compiler.schedule.search import Plan
 from nnbake.compiler.schedule.timeline import Timeline, unroll
 from nnbake.compiler.state import clears_state
+from nnbake.compiler.streams.advice import better_hops
 from nnbake.compiler.streams.arrival import stream_of
 from nnbake.compiler.summary import blocks, longest_push, steps, trade
 from nnbake.importers import as_model
@@ -50,12 +51,8 @@ class Compiler:
             raise BadInput(f"there is no core {options.target.core!r}; choose one of {', '.join(BACKENDS)}")
         backend = backend_for(options.target.core, options.target.flash_timing)
         stream = None if options.hop is None else stream_of(self.model.graph, options.hop)
-        key = options.target.core, options.target.flash_timing, options.fuse, options.optimize, options.hop
-        if key not in self._layouts:
-            self._layouts[key] = layouts(self.model.graph, backend, options, stream)
-
         fitting, failures = [], []
-        for layout in self._layouts[key]:
+        for layout in self._layouts_for(options, backend, stream):
             try:
                 fitting.append(self._compile(layout(), backend, stream, options))
             except CheckFailed as failure:
@@ -66,6 +63,20 @@ class Compiler:
             raise min(failures, key=lambda failure: failure[0])[1]
         figures = [(each.cycles, each.arena_size, each.flash) for each in fitting]
         return fitting[serving_aim(options.optimize, figures)]
+
+    def better_hops(self, options: Options) -> list[int]:
+        """Return hops near `options.hop` with which more layers reuse their rows."""
+        if options.hop is None:
+            return []
+        backend = backend_for(options.target.core, options.target.flash_timing)
+        stream = stream_of(self.model.graph, options.hop)
+        return better_hops(self._layouts_for(options, backend, stream)[0]().graph, stream)
+
+    def _layouts_for(self, options: Options, backend: Backend, stream: Stream | None) -> list[Callable[[], Layout]]:
+        key = backend, options.fuse, options.optimize, stream
+        if key not in self._layouts:
+            self._layouts[key] = layouts(self.model.graph, backend, options, stream)
+        return self._layouts[key]
 
     def _compile(self, layout: Layout, backend: Backend, stream: Stream | None, options: Options) -> Compiled:
         model, (graph, storage, liveness, chooser, front) = self.model, layout

@@ -18,6 +18,7 @@ from nnbake.device.setting import Setting
 from nnbake.device.stand_in import board_to_run_on
 from nnbake.importers import load_model
 from nnbake.reference import sample_inputs
+from nnbake.reference.samples import sliding_windows
 
 TIMER_WRAP = 1 << 32
 
@@ -34,6 +35,7 @@ class Bench:
     milliseconds: float | None
     peak_stack: int | None  # None unless the firmware measures it
     front_end: Cost | None  # of the signal processing that the model carries; estimated, and not in the rest
+    longest_push: int | None = None  # with a hop, whose pushes together are then a run
 
     @property
     def cycles(self) -> int | None:
@@ -89,6 +91,8 @@ class Bench:
             **asdict(self.setting),
             "cycles": self.cycles,
             "cycles_of_each_run": self.run_cycles,
+            "hop": compiled.stream and compiled.stream.hop,
+            "longest_push": self.longest_push,
             "milliseconds": self.milliseconds,
             "macs": compiled.macs,
             "cycles_per_mac": self.cycles_per_mac,
@@ -117,13 +121,19 @@ def bench(
     optimize: str = "speed",
     state: str = "auto",
     channels_last: bool = False,
+    hop: int | None = None,
     runs: int = 3,
     program: bool = True,
     baud: int | None = None,
 ) -> Bench:
     model, board = Path(model), board_to_run_on(board, core, port, baud)
     options = Options(
-        optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
+        optimize=optimize,
+        state=state,
+        ram=parse_size(ram),
+        flash=parse_size(flash),
+        channels_last=channels_last,
+        hop=hop,
     )
     if board:
         opened = install(model, load_model(model, channels_last).graph, board, port, options, program)
@@ -131,16 +141,19 @@ def bench(
         opened = join(model, port, baud, core, options)
     with opened as session:
         inputs, step_cycles = sample_inputs(session.graph, runs), []
-        timed = [session.model.run(*values) for values in track(inputs, "Timing")]
+        if stream := session.compiled.stream:
+            inputs = sliding_windows(stream, inputs, runs + 1)  # The last is for the layers' own times.
+        timed = [session.model.run(*values) for values in track(inputs[:runs], "Timing")]
         if run_cycles := [run.cycles for run in timed if run.cycles is not None]:
             with waiting("Timing each layer"):
-                step_cycles = [cycles for _, cycles in session.model.profile(*inputs[0])]
+                step_cycles = [cycles for _, cycles in session.model.profile(*inputs[-1 if stream else 0])]
     run_cycles = [_with_wraps(cycles, sum(step_cycles)) for cycles in run_cycles]
     milliseconds = session.device.milliseconds(statistics.median_high(run_cycles)) if run_cycles else None
     stack = max((run.stack for run in timed if run.stack is not None), default=None)
     front_end = FrontEnd.of_model(session.graph.metadata)
     figures = (run_cycles, step_cycles, milliseconds, stack, cost(front_end) if front_end else None)
-    return Bench(session.setting, session.compiled, session.image, *figures)
+    longest_push = max((run.longest_push for run in timed if run.longest_push is not None), default=None)
+    return Bench(session.setting, session.compiled, session.image, *figures, longest_push)
 
 
 def _with_wraps(cycles: int, sum_of_steps: int) -> int:

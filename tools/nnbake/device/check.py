@@ -48,6 +48,7 @@ class Check:
         self.names = [tensor.name for tensor in compiled.outputs]
         self.comparison = reference.Comparison(compiled.exact)
         self.results: list[list[np.ndarray]] = []  # the board's outputs in the last pass of `outputs`
+        self.hops: list[tuple[int, int]] = []  # of a stream: the cycles of each hop there, and of its longest push
         self.amplified: set[bytes] = set()  # the inputs on which the layers were only close one by one
 
     def layers(self, tried: Pass, shipped: _Inputs = ()) -> Failure | None:
@@ -103,7 +104,10 @@ class Check:
             runs = reference.run_reference(self.compiled.model, inputs, reset=clear)
             self.comparison.anticipate(runs)
             for number, expected in zip(numbers, runs, strict=True):
-                self.results.append(self.model.run(*next(sent)).outputs)
+                run = self.model.run(*next(sent))
+                self.results.append(run.outputs)
+                if run.cycles and run.longest_push:
+                    self.hops.append((run.cycles, run.longest_push))
                 if mismatch := self.comparison.outputs(self.results[-1], expected, self.names):
                     yield Failure(number, tried.source, mismatch)
 

@@ -12,7 +12,7 @@ from nnbake.device.failures import StaleFirmware
 from nnbake.runner.description import Description, Origin, code_digest
 from nnbake.tflite import Model
 
-_PLANNING = ("optimize", "state", "ram", "flash", "channels_last")
+_PLANNING = ("optimize", "state", "hop", "ram", "flash", "channels_last")
 _GENERATE_AGAIN = "generate it again with --runner, and flash that"
 
 

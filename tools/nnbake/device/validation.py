@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,17 @@ from nnbake.importers import load_model
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_classes
 from nnbake.ir.steps import Step
+from nnbake.ir.stream import Stream
 from nnbake.reference import Mismatch
-from nnbake.reference.choice import choose_inputs
+from nnbake.reference.choice import Chosen, choose_inputs
 from nnbake.reference.coverage import Coverage, Unexercised, unexercised_by
+from nnbake.reference.samples import sliding_windows
 
 FEWEST_RUNS, MOST_RUNS = 5, 40  # five cover every pattern of input
 BOARD_SECONDS = 1.5  # the default number of runs takes about this long
 USUAL_CLOCK_HZ = 64_000_000  # stands in there for a clock that the firmware does not report
 DATA_RUNS_BY_LAYER = 2
+WINDOWS_OF_A_STREAM = 3  # that start from each generated input, where windows overlap
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Validation:
     errors: scores.Errors | None = None  # given a regression's targets
     largest_error: float = 0.0  # of a model that computes in float, as a share of the tensor's largest magnitude
     amplified: int = 0  # runs that were close only layer by layer, from the board's own values
+    hop_cycles: int | None = None  # with a hop and a timer: the most that any hop took, and any one push
+    longest_push: int | None = None
 
     @property
     def passed(self) -> bool:
@@ -79,6 +85,9 @@ class Validation:
             "runs": self.runs,
             "samples": self.samples,
             "stateful": self.compiled.stateful,
+            "hop": self.compiled.stream and self.compiled.stream.hop,
+            "hop_cycles": self.hop_cycles,
+            "longest_push": self.longest_push,
             "kernels": len(self.compiled.steps),
             "kernels_compared": self.compared_steps,
             "unexercised": list(map(asdict, self.unexercised)),
@@ -100,6 +109,7 @@ def validate(
     optimize: str = "speed",
     state: str = "auto",
     channels_last: bool = False,
+    hop: int | None = None,
     runs: int | None = None,
     seed: int = 0,
     data: Path | str | None = None,
@@ -112,7 +122,12 @@ def validate(
     """A mismatch is returned, not raised: see `Validation.passed` and `Validation.check`."""
     model, board = Path(model), board_to_run_on(board, core, port, baud)
     options = Options(
-        optimize=optimize, state=state, ram=parse_size(ram), flash=parse_size(flash), channels_last=channels_last
+        optimize=optimize,
+        state=state,
+        ram=parse_size(ram),
+        flash=parse_size(flash),
+        channels_last=channels_last,
+        hop=hop,
     )
     if save and any(source and Path(source).resolve() == Path(save).resolve() for source in (model, data)):
         raise BadInput(f"saving to {save} would overwrite an input")
@@ -134,6 +149,8 @@ def validate(
         state_rules = {"stateful": compiled.stateful, "clears_state": compiled.clears_state}
         with waiting("Choosing inputs"):
             chosen = choose_inputs(compiled.model, graph, runs or _affordable_runs(session), seed, **state_rules)
+        if compiled.stream and compiled.stream.overlaps:
+            chosen = _as_streams(chosen, compiled.stream)
         generated, own = Pass("generated", chosen.inputs, chosen.resets), Pass("data", given)
         check = Check(session.model, compiled, graph)
         failure = check.layers(generated) or check.layers(Pass("data", given[:DATA_RUNS_BY_LAYER]))
@@ -146,6 +163,8 @@ def validate(
         failure = replace(failure, unfused=_without_fusion(model, graph, board, port, options, repeated))
     result = Validation(setting, compiled, len(chosen.inputs), len(given), failure, chosen.unexercised)
     result = replace(result, largest_error=check.comparison.largest_error, amplified=len(check.amplified))
+    if check.hops:
+        result = replace(result, hop_cycles=max(check.hops)[0], longest_push=max(push for _, push in check.hops))
     if failure:
         return result
 
@@ -165,9 +184,18 @@ def validate(
     return replace(result, confusion=scores.score(samples, first_output, classes))
 
 
+def _as_streams(chosen: Chosen, stream: Stream) -> Chosen:
+    """Each input starts a stream, whose later windows slide on into the next input."""
+    pairs = pairwise([*chosen.inputs, chosen.inputs[0]])
+    windows = [window for pair in pairs for window in sliding_windows(stream, pair, WINDOWS_OF_A_STREAM)]
+    return replace(chosen, inputs=windows, resets=set(range(0, len(windows), WINDOWS_OF_A_STREAM)))
+
+
 def _affordable_runs(session: Session) -> int:
     """Count the inputs that fit in BOARD_SECONDS. Each is sent and run twice: for its layers, and for its outputs."""
     compiled, baud = session.compiled, session.device.connection.link.port.baudrate
+    if compiled.stream:
+        return FEWEST_RUNS  # Each row takes requests of its own.
     sent = 2 * sum(tensor.nbytes for tensor in compiled.inputs)
     fetched = sum(step.probe.elements.size for step in compiled.steps if step.probe)
     clock_hz = session.setting.clock_hz or USUAL_CLOCK_HZ

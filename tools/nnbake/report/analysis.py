@@ -95,8 +95,22 @@ class Analysis:
             return None
         core, ram, flash = options.target.core, options.ram, options.flash
         return analyze(
-            model, self.board, core=core, ram=ram, flash=flash, optimize=options.optimize, state=options.state
+            model,
+            self.board,
+            core=core,
+            ram=ram,
+            flash=flash,
+            optimize=options.optimize,
+            state=options.state,
+            hop=options.hop,
         )
+
+    @cached_property
+    def better_hops(self) -> dict[int, int]:
+        """These hops near the given one let more layers reuse their rows. Each has the network's cycles for a hop."""
+        options = unlimited(self.options)
+        hops = self.compiler.better_hops(options)
+        return {hop: self.compiler.compile(replace(options, hop=hop)).cycles for hop in hops}
 
     def on(self, board: Board) -> "Analysis":
         """Return the figures for a board's own room, without the user's limits."""
@@ -107,7 +121,9 @@ class Analysis:
         unconstrained = not compiled.notes and not self.limited and same_costs
         if unconstrained and compiled.arena_size <= (room.ram or 0) and compiled.flash <= (room.flash or 0):
             return replace(self, options=replace(self.options, target=room), board=board, misfit=None)  # the same plan
-        return analyze(self.compiler, board, optimize=self.options.optimize, state=self.options.state)
+        return analyze(
+            self.compiler, board, optimize=self.options.optimize, state=self.options.state, hop=self.options.hop
+        )
 
     def replanned(self, options: Options) -> "Analysis":
         """Unlike `analyze`, this raises CheckFailed if no plan fits."""
@@ -133,6 +149,9 @@ class Analysis:
             "stack": compiled.stack_size,
             "flash": self.flash,
             "stateful": compiled.stateful,
+            "hop": self.options.hop,
+            "longest_push": compiled.longest_push if compiled.stream else None,
+            "better_hops": [{"hop": hop, "cycles": cycles} for hop, cycles in self.better_hops.items()],
             "front_end": asdict(self.front_end) if self.front_end else None,
             "board": self.board.name if self.board else None,
             "room": {"arena": room.ram, "flash": room.flash} if self.board else None,
@@ -157,6 +176,7 @@ def analyze(
     optimize: str = "speed",
     state: str = "auto",
     channels_last: bool = False,
+    hop: int | None = None,
     planned: Compiled | None = None,
 ) -> Analysis:
     """A model that is too large still gets its figures; `check()` raises.
@@ -169,7 +189,9 @@ def analyze(
     chosen = load_board(board, core) if board else None
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     room, misfit = target_for(chosen, core, front_end), None
-    options = Options(optimize=optimize, state=state, target=room, ram=parse_size(ram), flash=parse_size(flash))
+    options = Options(
+        optimize=optimize, state=state, target=room, ram=parse_size(ram), flash=parse_size(flash), hop=hop
+    )
     try:
         compiled = planned if planned and not front_end else compile_beside_front_end(compiler, options)
     except CheckFailed as failure:

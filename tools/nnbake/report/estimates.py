@@ -41,6 +41,10 @@ def interface_facts(analysis: Analysis) -> dict[str, str]:
         for end, tensors in (("Input", compiled.inputs), ("Output", compiled.outputs))
         for number, tensor in enumerate(tensors)
     }
+    if stream := compiled.stream:
+        facts["Stream"] = (
+            f"{stream.rows:,} rows of {stream.row_bytes:,} bytes, with a hop of {stream.hop:,}; the figures are for a hop"
+        )
     if compiled.stateful or compiled.clears_state:
         facts["State"] = "kept from run to run" if compiled.stateful else "cleared at the start of each run"
     return facts
@@ -66,6 +70,11 @@ def cost_facts(analysis: Analysis) -> dict[str, str]:
         "Flash": f"about {analysis.flash:,} bytes"
         + (f": network {compiled.flash:,}, front end {own.flash:,}" if own else ""),
     }
+    if compiled.stream:
+        facts["Longest push"] = f"about {compiled.longest_push:,} cycles"
+    if analysis.better_hops:
+        hops = (f"{hop:,} takes about {cycles:,} cycles" for hop, cycles in analysis.better_hops.items())
+        facts["Better hops"] = f"{', and '.join(hops)}, as more layers reuse their rows"
     bounds = []
     if board:
         facts["Time"] = f"about {analysis.milliseconds:,.2f} ms at {board.clock_mhz} MHz{core_caveat(analysis)}"

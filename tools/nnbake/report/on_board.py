@@ -83,7 +83,11 @@ def _time_facts(result: Bench) -> dict[str, str]:
     spread = f" ({fewest:,} to {most:,} over {len(result.run_cycles)} inputs)" if fewest < most else ""
     per_mac = "" if result.cycles_per_mac is None else f", {result.cycles_per_mac:.2f} a MAC"
     whose = f" on {setting.core}" if setting.caveat else ""
-    rows = {"Inference": f"{result.cycles:,} {setting.counts}{whose}{per_mac}{spread}"}
+    stream = result.compiled.stream
+    what = f"Hop of {stream.hop:,}" if stream else "Inference"
+    rows = {what: f"{result.cycles:,} {setting.counts}{whose}{per_mac}{spread}"}
+    if stream:
+        rows["Longest push"] = f"{result.longest_push:,} {setting.counts}"
     if result.milliseconds is not None:
         rows["Time"] = f"{result.milliseconds:,.3f} ms" + (", modelled" if setting.virtual else "")
         if setting.counts in TIME_UNITS and setting.clock_hz:

@@ -32,6 +32,12 @@ def what_was_compared(result: Validation) -> list[str]:
     total = len(result.compiled.steps)
     kernels = f"all {total}" if result.compared_steps == total else f"{result.compared_steps} of the {total}"
     lines = [f"Compared the results of {kernels} kernels, and the outputs, on {result.runs} generated inputs."]
+    if stream := result.compiled.stream:
+        lines.append(f"They were pushed row by row with a hop of {stream.hop:,}, and every push returned what it must.")
+    if result.hop_cycles:
+        lines.append(
+            f"A hop took up to {result.hop_cycles:,} {result.setting.counts}, and one push {result.longest_push:,}."
+        )
     if result.compiled.stateful:
         lines.append("State was carried from run to run, and cleared by a reset.")
     if result.amplified:

@@ -15,6 +15,7 @@ from nnbake.common.targets import FlashTiming
 from nnbake.compiler import Compiled, Options, Target
 from nnbake.ir import Quantization, Tensor
 from nnbake.ir.labels import stored_classes
+from nnbake.ir.stream import Stream
 from nnbake.tflite import Model
 
 MAX_STEPS = 1 << 16  # a record names its step in 16 bits
@@ -43,6 +44,11 @@ class Description:
     steps: list[str]
     origin: Origin | None = None  # An image from nnbake 0.1.0 has none.
 
+    @property
+    def stream(self) -> Stream | None:
+        hop = self.origin.options.hop if self.origin else None
+        return Stream.of(self.inputs[0], hop) if hop else None
+
 
 def describe(name: str, path: Path, model: Model, options: Options, compiled: Compiled) -> Description:
     """`model` was loaded from `path`, and `compiled` is what `options` made of it."""
@@ -67,7 +73,11 @@ def code_digest(compiled: Compiled) -> str:
 
 
 def write_descriptions(descriptions: Sequence[Description]) -> bytes:
-    return zlib.compress(json.dumps([asdict(description) for description in descriptions]).encode())
+    stored = [asdict(description) for description in descriptions]
+    for options in (each["origin"]["options"] for each in stored if each["origin"]):
+        if options["hop"] is None:
+            del options["hop"]  # It is the default, and the flash and the build's id stay as they are without it.
+    return zlib.compress(json.dumps(stored).encode())
 
 
 def read_descriptions(described: bytes) -> list[Description]:

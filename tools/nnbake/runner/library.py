@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from nnbake.common import paths
 from nnbake.common.templating import render
 from nnbake.compiler import Compiled
+from nnbake.ir.stream import Stream
 from nnbake.runner.description import Description, write_descriptions
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -30,11 +31,17 @@ def runner_files(
     """
     described = write_descriptions(descriptions)
     facts = {"name": name, "models": models, "own_arena": own_arena, "description": described}
+    facts["row_bytes"] = row_bytes(model.stream for model in models)
     facts |= {"id": _id(descriptions), "mark": _mark(descriptions)}
     return {
         f"{name}_runner.h": render(_TEMPLATES / "runner.h.j2", hand_written=_joined(_PUBLIC), **facts),
         f"{name}_runner.c": render(_TEMPLATES / "runner.c.j2", hand_written=_joined(_PRIVATE), **facts),
     }
+
+
+def row_bytes(streams: Iterable[Stream | None]) -> int:
+    """The runner needs so much RAM of its own for a row on its way to any of the models that take rows."""
+    return max((stream.row_bytes for stream in streams if stream), default=0)
 
 
 def with_runner(compiled: Compiled, description: Description) -> Compiled:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from nnbake.backends.kernel import Code, Kernel, Rows, Variant
 from nnbake.backends.machine import Machine
 from nnbake.common.errors import BadInput
+from nnbake.common.targets import MOST_ROWS, parse_hop
 from nnbake.ir import Graph, Tensor
 from nnbake.ir.problems import Problem
 from nnbake.ir.stream import Stream
 
-MOST_ROWS = 1 << 16  # of an input or a hop: each is a call that the compiler has to place
 POSITION_WORDS = 5  # push.c.j2 names them
 
 _PUSH_CYCLES = 60  # to take up the table of calls, and to leave it again
@@ -27,13 +27,11 @@ class Arrival(Problem):
 
 def stream_of(graph: Graph, hop: int) -> Stream:
     """Raises BadInput unless the model can be fed by rows."""
-    if isinstance(hop, bool) or not isinstance(hop, int) or not 1 <= hop <= MOST_ROWS:
-        raise BadInput(f"the hop must be a whole number of rows from 1 to {MOST_ROWS:,}, not {hop!r}")
     if len(graph.inputs) != 1:
         raise BadInput(f"--hop needs a model with one input, whose rows are pushed; this one has {len(graph.inputs)}")
     if not graph.inputs[0].size:
         raise BadInput("--hop needs an input with rows to push, and this model's is empty")
-    stream = Stream.of(graph.inputs[0], hop)
+    stream = Stream.of(graph.inputs[0], parse_hop(hop))
     if stream.rows > MOST_ROWS:
         raise BadInput(f"--hop takes inputs of at most {MOST_ROWS:,} rows, and this one has {stream.rows:,}")
     return stream
