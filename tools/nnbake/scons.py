@@ -177,7 +177,7 @@ def NnbakeBench(
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
-    """Refuse a wrong core, size or hop while the SConscript is read. Sizes become bytes, so 1k and 1024 build the same."""
+    """Refuse a wrong core, size or hop while the SConscript is read. Sizes become bytes, so 1k is 1024."""
     parsers: dict[str, Callable[[Any], Any]] = {
         "core": parse_core,
         "ram": parse_size,

@@ -35,7 +35,8 @@ def layouts(original: Graph, backend: Backend, options: Options, stream: Stream 
 
     def searched(storage: Storage, front: Front | None, ram: int) -> Layout:
         liveness = Liveness(storage)
-        return Layout(graph, storage, liveness, Chooser(storage, liveness, options.optimize, ram), front)
+        chooser = Chooser(storage, liveness, options.optimize, ram, is_frame=bool(stream and not stream.overlaps))
+        return Layout(graph, storage, liveness, chooser, front)
 
     if stream is None:
         return [cache(lambda: searched(kernels_of(graph, backend, options.fuse), None, ram_unasked))]

@@ -43,7 +43,7 @@ def interface_facts(analysis: Analysis) -> dict[str, str]:
     }
     if stream := compiled.stream:
         facts["Stream"] = (
-            f"{stream.rows:,} rows of {stream.row_bytes:,} bytes, with a hop of {stream.hop:,}; the figures are for a hop"
+            f"{stream.rows:,} rows of {stream.row_bytes:,} bytes, and the figures are for a hop of {stream.hop:,}"
         )
     if compiled.stateful or compiled.clears_state:
         facts["State"] = "kept from run to run" if compiled.stateful else "cleared at the start of each run"
@@ -71,10 +71,10 @@ def cost_facts(analysis: Analysis) -> dict[str, str]:
         + (f": network {compiled.flash:,}, front end {own.flash:,}" if own else ""),
     }
     if compiled.stream:
-        facts["Longest push"] = f"about {compiled.longest_push:,} cycles"
+        facts["Cycles"] += f" for a hop; the longest push takes about {compiled.longest_push:,}"
     if analysis.better_hops:
         hops = (f"{hop:,} takes about {cycles:,} cycles" for hop, cycles in analysis.better_hops.items())
-        facts["Better hops"] = f"{', and '.join(hops)}, as more layers reuse their rows"
+        facts["Better"] = f"a hop of {', and one of '.join(hops)}, as more layers reuse their rows"
     bounds = []
     if board:
         facts["Time"] = f"about {analysis.milliseconds:,.2f} ms at {board.clock_mhz} MHz{core_caveat(analysis)}"

@@ -84,10 +84,10 @@ def _time_facts(result: Bench) -> dict[str, str]:
     per_mac = "" if result.cycles_per_mac is None else f", {result.cycles_per_mac:.2f} a MAC"
     whose = f" on {setting.core}" if setting.caveat else ""
     stream = result.compiled.stream
-    what = f"Hop of {stream.hop:,}" if stream else "Inference"
+    what = "Hop" if stream else "Inference"
     rows = {what: f"{result.cycles:,} {setting.counts}{whose}{per_mac}{spread}"}
     if stream:
-        rows["Longest push"] = f"{result.longest_push:,} {setting.counts}"
+        rows["Push"] = f"the longest of the {stream.hop:,} takes {result.longest_push:,} {setting.counts}"
     if result.milliseconds is not None:
         rows["Time"] = f"{result.milliseconds:,.3f} ms" + (", modelled" if setting.virtual else "")
         if setting.counts in TIME_UNITS and setting.clock_hz:

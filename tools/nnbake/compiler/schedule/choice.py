@@ -21,6 +21,7 @@ _NEARLY_FASTEST = 1.03
 _SLOWEST_FOR_RAM = 1.75  # times the fastest plan
 _SLOWEST_FOR_FLASH = 4
 _NEARLY_SMALLEST = 1.01
+_FRAME_RAM = 1.5  # times the least: a frame is pushed to save RAM, which the fastest plans would spend on a later layer
 
 
 class Room(NamedTuple):
@@ -31,9 +32,11 @@ class Room(NamedTuple):
 
 
 class Chooser:
-    """`usual_ram` is the largest arena that is taken without being asked for."""
+    """`usual_ram` is the largest arena that is taken without being asked for. `is_frame` lowers it."""
 
-    def __init__(self, storage: Storage, liveness: Liveness, optimize: str, usual_ram: int) -> None:
+    def __init__(
+        self, storage: Storage, liveness: Liveness, optimize: str, usual_ram: float, is_frame: bool = False
+    ) -> None:
         for kernel in storage.kernels:
             kernel.variants = cache(kernel.variants)
         offers = [(k, min(k.variants(row_total(k)), key=lambda variant: variant.cycles)) for k in storage.kernels]
@@ -42,6 +45,8 @@ class Chooser:
         self._search = cache(lambda price: plans(storage, liveness, price * cycles_per_byte))
         self._optimize, self._price = optimize, _SMALL_FLASH_PRICE if optimize == "flash" else _USUAL_FLASH_PRICE
         self.offered = self._search(self._price)
+        if is_frame:
+            usual_ram = min(usual_ram, _FRAME_RAM * self.offered[0].ram)
         self._usual = [plan for plan in self.offered if plan.ram <= usual_ram] or self.offered[:1]
 
     def wanted(self) -> Plan:
