@@ -61,6 +61,14 @@ def test_it_passes_with_state_and_with_several_inputs_and_outputs(graph, state, 
     assert verdict(with_test(graph(), state=state).files, tmp_path) == 0
 
 
+@pytest.mark.parametrize("hop", [2, 14])
+def test_it_pushes_the_rows_of_a_stream(hop, tmp_path):
+    files = with_test(classifier(), hop=hop).files
+    assert verdict(files, tmp_path) == 0
+    faulty = files["net.c"].replace("row + (offset)", "row + (offset) + 1")
+    assert verdict(files | {"net.c": faulty}, tmp_path) == 2
+
+
 @pytest.mark.parametrize("as_float", [False, True])
 def test_it_tells_wrong_weights_from_wrong_arithmetic(as_float, tmp_path):
     files = with_test(in_float(classifier()) if as_float else classifier()).files
