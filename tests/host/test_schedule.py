@@ -16,7 +16,7 @@ from nnbake.compiler.memory.placement import Move
 from nnbake.compiler.schedule.search import plans
 from nnbake.compiler.schedule.timeline import unroll
 from nnbake.tflite import read_model, write_model
-from synthetic import random_network
+from synthetic import Builder, random_network
 
 GARBAGE = -1
 
@@ -102,3 +102,13 @@ def test_the_flash_that_a_refusal_names_is_enough(seed):
         compile_model(model, Options(flash=100))
     needed = int(re.search(r"needs ([\d,]+) bytes of flash", str(refusal.value))[1].replace(",", ""))
     assert compile_model(model, Options(flash=needed)).flash <= needed
+
+
+def test_a_limit_that_only_the_plan_for_ram_meets_is_met():
+    """Halfwords between a depthwise and a pointwise layer are quicker, but they take RAM."""
+    b = Builder(0)
+    b.conv(b.depthwise(b.input((1, 25, 5, 64)), 3, activation="relu"), 64, 1, activation="relu")
+    model = write_model(b.graph())
+    least = compile_model(model, Options(optimize="ram"))
+    assert compile_model(model).trade[0].arena_size > least.arena_size
+    assert compile_model(model, Options(ram=least.arena_size + least.stack_size)).arena_size <= least.arena_size

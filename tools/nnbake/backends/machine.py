@@ -5,6 +5,8 @@ from typing import Self
 
 from nnbake.common.targets import STM32L4_FLASH, FlashTiming
 
+_STALLS_DESPITE_PRELOAD = 0.125  # as a share of those without it
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -37,7 +39,7 @@ class Machine:
     @property
     def stream_cycles_per_byte(self) -> float:
         """These are the stalls of a loop that reads its weights straight through, and preloads them where it can."""
-        return 0 if self.preload_bytes else self.flash_cycles_per_byte
+        return self.flash_cycles_per_byte * (_STALLS_DESPITE_PRELOAD if self.preload_bytes else 1)
 
     def call(self, code_bytes: int) -> float:
         """The cycles for one call of a kernel whose code has left the cache."""

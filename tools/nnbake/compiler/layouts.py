@@ -1,4 +1,4 @@
-"""The sets of kernels that can compute a model. There is only one, unless windows overlap and rows can be kept."""
+"""The sets of kernels that can compute a model. They differ in what they keep in RAM to save cycles."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
 
 def layouts(original: Graph, backend: Backend, options: Options, stream: Stream | None) -> list[Callable[[], Layout]]:
-    """The one that reuses most comes first. Each searches for its plans when it is first called."""
+    """The fastest comes first. Each searches for its plans when it is first called."""
     graph = passes.simplified(original)
     ram_unasked = usual_ram(graph)
     if options.fuse:
@@ -38,8 +38,12 @@ def layouts(original: Graph, backend: Backend, options: Options, stream: Stream 
         chooser = Chooser(storage, liveness, options.optimize, ram, is_frame=bool(stream and not stream.overlaps))
         return Layout(graph, storage, liveness, chooser, front)
 
-    if stream is None:
-        return [cache(lambda: searched(kernels_of(graph, backend, options.fuse), None, ram_unasked))]
+    def whole(chosen: Backend) -> Layout:
+        return searched(kernels_of(graph, chosen, options.fuse), None, ram_unasked)
+
+    if stream is None:  # A back end's own rewrites spend some RAM for speed.
+        rewriting = [backend] if backend.rewrites and options.optimize == "speed" else []
+        return [cache(partial(whole, chosen)) for chosen in (*rewriting, replace(backend, rewrites=()))]
     if not stream.overlaps:
         frame = Hop(graph, views=[], shifts=0, kept=[])
         return [cache(lambda: searched(*kernels_of_hop(frame, stream, backend, options.fuse), ram_unasked))]
