@@ -45,7 +45,7 @@ class Build:
 
     def prove(self, files: Mapping[str, str]) -> Proof:
         """Arm code is linked with newlib and libgcc, and RISC-V code with Zig's runtime."""
-        entries = ["net_run", "net_reset", *(["net_self_test"] if "net_self_test" in files["net.h"] else [])]
+        entries = [name for name in ("net_run", "net_push", "net_reset", "net_self_test") if name in files["net.h"]]
         roots = ", ".join(f"(const void *){name}" for name in [*entries, "NET_STACK_SIZE"])
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)

@@ -41,8 +41,8 @@ def swinging(layout, seconds):
     return to_counts(layout, np.sin(2 * np.pi * times * [1.2, 2, 3, 1.5]) * [30, 12, 6, 3] + [40, 0, 0, 9.8])
 
 
-def write_model_for(layout, path, classes=None):
-    """A model that only flattens its input, so its scores are the front end's own bytes."""
+def write_model_for(layout, path, classes=None, network=lambda builder, x: x):
+    """A model that only flattens its input, so its scores are the front end's own bytes, unless it has a `network`."""
     rng, constants = np.random.default_rng(0), []
     for signal in layout.signals:
         basis = rng.integers(-127, 128, layout.components * layout.length, np.int8).tobytes()
@@ -50,7 +50,8 @@ def write_model_for(layout, path, classes=None):
         shift = (12 if signal.normalize == "standardize" else 15) + 10 * bool(basis)
         constants.append(Constants(taps=taps, basis=basis, multipliers=[300] * (layout.components or 1), shift=shift))
     builder = Builder(0)
-    graph = builder.graph(builder.reshape(builder.input((1, *layout.output_shape)), (1, np.prod(layout.output_shape))))
+    x = network(builder, builder.input((1, *layout.output_shape)))
+    graph = builder.graph(builder.reshape(x, (1, x.size)))
     graph.metadata |= FrontEnd(layout=layout, constants=constants).metadata()
     if classes:
         graph.metadata[LABELS_KEY] = json.dumps({"activity": classes}).encode()
@@ -89,6 +90,26 @@ def test_the_front_end_on_the_board_equals_the_host(tmp_path, changes):
                 window_starts(wearable.layout, len(counts))
             )
     assert len({score for verdict in verdicts for score in verdict.scores}) > 30
+
+
+def test_rows_are_reused_where_the_front_end_leaves_them_alone(tmp_path):
+    def network(b, x):
+        return b.pool(b.conv(b.conv(b.reshape(x, (1, 64, 1, 3)), 16, (5, 1)), 8, (5, 1)), "max", (8, 1))
+
+    def model(normalize):
+        layout = Layout(rate=256, window=128, hop=16, decimate=2, signals=[Signal(**dict(AXES, normalize=normalize))])
+        return write_model_for(layout, tmp_path / f"{normalize}.tflite", network=network)
+
+    (whole,) = plan_app(load_board("cloudjam"), [model("center")], "activity").models
+    assert whole.stream is None
+    wearable = Wearable(model("none"))
+    counts = np.random.default_rng(0).integers(-9000, 9000, (240, 3), np.int16)
+    with wearable.deployed("cloudjam") as (image, connection):
+        for _ in range(2):
+            verdicts = list(wearable.replay(image, connection.link, counts))
+            assert [verdict.matches for verdict in verdicts] == [True] * 8
+    assert len({tuple(verdict.scores) for verdict in verdicts}) == 8
+    assert verdicts[-1].model_cycles < 0.6 * whole.cycles
 
 
 @pytest.mark.parametrize(("name", "board"), [("har_tiny", "cloudjam_f401"), ("har_rnn", "cloudjam")])

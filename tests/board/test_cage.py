@@ -50,7 +50,7 @@ def line_of(answers):
 
 def test_the_three_networks_share_one_small_arena():
     assert image(H7).app.arena <= 26_000
-    assert image(L4).app.arena <= 32_000
+    assert image(L4).app.arena + 5 * (64 + 50 + 200) < 16_000  # with the croppers' sums and rows
 
 
 def test_streamed_frames_give_the_hosts_scores_within_26_ms():
@@ -63,7 +63,7 @@ def test_streamed_frames_give_the_hosts_scores_within_26_ms():
     assert [verdict.answers for verdict in verdicts] == [answers for _, answers in one_of_each()]
     assert lines == [line_of(answers) for _, answers in one_of_each()]
     assert max(verdict.cycles for verdict in verdicts) <= 0.026 * 80e6  # modelled, so the same on any host
-    assert verdicts[-1].cycles < verdicts[0].cycles / 4  # without a cage, the other two did not run
+    assert min(verdict.cycles for verdict in verdicts) > 0.9 * sum(model.cycles for model in image(L4).app.models)
 
 
 def renamed(folder, name, crop, labels=None):
@@ -124,6 +124,16 @@ def test_captured_and_sent_frames_take_turns_in_the_cached_buffer():
         assert monitor.classify("", second).exact
         connection.link.request(CAPTURE, wait=1)
         assert monitor.classify("", third).exact
+
+
+def test_on_a_whole_frame_the_gate_saves_the_other_networks_time():
+    with open_port(image(H7)) as connection:
+        attach_camera(connection.virtual, [frame for frame, _ in one_of_each()[-2:]])
+        monitor, verdicts = CageMonitor(connection.link, load_cascade()), []
+        for frame, _ in one_of_each()[-2:]:
+            connection.link.request(CAPTURE, wait=2)
+            verdicts.append(monitor.classify("", frame))
+    assert verdicts[1].cycles < verdicts[0].cycles / 4
 
 
 def test_without_cache_maintenance_the_frame_would_be_stale():

@@ -15,6 +15,7 @@ from budget.stack_builds import Build
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.tflite import write_model
 from synthetic import kernels
+from synthetic.networks import random_network
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which(tool), reason=f"needs {tool}")
@@ -49,6 +50,14 @@ def test_the_bound_is_what_ram_counts_and_takes_in_the_self_test():
     proof = Build("gcc", "cortex-m4", "-O2").prove(compiled.files)
     assert proof.bound == compiled.stack_size and proof.spare >= 0
     assert proof.deepest.frames[0][0] == "net_self_test" and proof.deepest.frames[-1][0].startswith("net.")
+
+
+@pytest.mark.parametrize("build", [Build("gcc", "cortex-m0", "-O3"), Build("gcc", "cortex-m7", "-Og")], ids=str)
+def test_the_bound_takes_in_a_push(build):
+    options = Options(target=Target(build.core), hop=2, self_test=True)
+    compiled = compile_model(write_model(random_network(0, "separable")), options)
+    proof = build.prove(compiled.files)
+    assert proof.bound == compiled.stack_size and proof.spare >= 0
 
 
 def graph_of(source, folder, core="cortex-m4"):

@@ -46,7 +46,8 @@ def generate(
     with waiting("Compiling"):
         compiled = compile_beside_front_end(loaded, options)
     if front_end:
-        compiled = replace(compiled, files=compiled.files | c_files(front_end, name))
+        compiled = replace(compiled, files=compiled.files | c_files(front_end, name, hop))
+        compiled = replace(compiled, notes=compiled.notes + _hop_notes(front_end, hop))
     if runner:
         compiled = with_runner(compiled, describe(Path(model).stem, Path(model), loaded, options, compiled))
     if package:
@@ -59,6 +60,14 @@ def generate(
         if not runner:
             _remove_runner(folder, name)
     return Generated(folder, compiled, cost(front_end) if front_end else None)
+
+
+def _hop_notes(front_end: FrontEnd, hop: int | None) -> list[str]:
+    own = front_end.layout.row_hop
+    if hop in (None, own):
+        return []
+    cause = f"moves on by {own:,} rows, so only --hop {own}" if own else "treats each window as a whole, so no hop"
+    return [f"the model's front end {cause} reuses rows: reset the network and push all the rows of each window"]
 
 
 def _remove_runner(folder: Path, name: str) -> None:

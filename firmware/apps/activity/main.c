@@ -20,17 +20,18 @@ enum {
 
 static net_frontend front_end;
 static struct {
-    uint32_t front_end_cycles, model_cycles; /* the first counts every push since the last window too */
+    uint32_t front_end_cycles, model_cycles; /* both count all the work since the last window */
     int8_t scores[ACTIVITY_CLASSES];
 } verdict;
-static uint32_t pushing_cycles, windows;
+static uint32_t all_cycles, model_cycles; /* since the last window */
+static uint32_t windows;
 static bool live;
 
 static void begin(void)
 {
     net_frontend_reset(&front_end);
     net_reset(arena);
-    pushing_cycles = windows = 0;
+    all_cycles = model_cycles = windows = 0;
 }
 
 /* The verdict's scores become the rounded means of the latest windows', so that one odd window does not change it. */
@@ -47,23 +48,44 @@ static void smooth(const int8_t *scores)
     }
 }
 
+/* Gives the model what the last sample has brought, and returns the cycles that the model itself took. */
+#ifdef NET_HOP
+static uint32_t run_model(bool window_is_complete)
+{
+    int8_t row[NET_ROW_SIZE];
+    (void)window_is_complete; /* The model counts its rows, and is done with the same sample. */
+    if (!net_frontend_row(&front_end, row))
+        return 0;
+    uint32_t start = cycles_now();
+    net_push(arena, row);
+    return cycles_now() - start;
+}
+#else
+static uint32_t run_model(bool window_is_complete)
+{
+    if (!window_is_complete)
+        return 0;
+    net_frontend_window(&front_end, net_input(arena, 0));
+    uint32_t start = cycles_now();
+    net_run(arena);
+    return cycles_now() - start;
+}
+#endif
+
 /* True if the sample completed a window, whose verdict is then new. */
 static bool feed(const int16_t *sample)
 {
     uint32_t start = cycles_now();
     bool complete = net_frontend_push(&front_end, sample);
-    pushing_cycles += cycles_now() - start;
+    model_cycles += run_model(complete);
+    all_cycles += cycles_now() - start;
     if (!complete)
         return false;
 
-    start = cycles_now();
-    net_frontend_window(&front_end, net_input(arena, 0));
-    uint32_t prepared = cycles_now();
-    net_run(arena);
-    verdict.model_cycles = cycles_now() - prepared;
-    verdict.front_end_cycles = pushing_cycles + prepared - start;
+    verdict.model_cycles = model_cycles;
+    verdict.front_end_cycles = all_cycles - model_cycles;
     smooth(net_output(arena, 0));
-    pushing_cycles = 0;
+    all_cycles = model_cycles = 0;
     windows++;
     return true;
 }

@@ -16,28 +16,22 @@ static unsigned best_class(const uint8_t *scores, unsigned count)
     return best;
 }
 
-static void run_stage(const cascade_stage *stage)
-{
-    frame_store_fill_input(stage);
-    stage->reset(arena); /* no state survives the others' turns. This leaves the input alone */
-    stage->run(arena);
-}
-
 void cascade_run(cascade_result *result)
 {
     uint32_t start = cycles_now();
     result->score_count = 0;
     for (unsigned n = 0; n < CASCADE_QUESTIONS; n++) {
         const cascade_question *question = &cascade_questions[n];
+        const cascade_stage *stage = question->stage;
         if (question->output == 0)
-            run_stage(question->stage);
-        memcpy(result->scores + result->score_count, question->stage->output(arena, question->output),
+            frame_store_finish(stage);
+        memcpy(result->scores + result->score_count, stage->output(arena + stage->arena_at, question->output),
                question->class_count);
         result->score_count += question->class_count;
         if (n == 0 && best_class(result->scores, question->class_count) == 0)
             break;
     }
-    result->cycles = cycles_now() - start;
+    result->cycles = frame_store_cycles() + (cycles_now() - start);
 }
 
 void cascade_print(const cascade_result *result)

@@ -1,4 +1,4 @@
-/* Networks that take turns in one arena, each on its own region of a frame.
+/* Networks that each look at their own region of a frame.
  *
  * The first question is the gate: when its answer is its first class ("no cage"), no other is asked.
  */
@@ -10,11 +10,15 @@
 
 typedef struct {
     crop_region region;
-    uint32_t waits_at; /* where in the arena its crop waits for its turn, if frames are streamed */
+    uint32_t arena_at; /* where its own arena starts in the application's */
     void (*reset)(void *arena);
-    void *(*input)(void *arena, int index);
     const void *(*output)(void *arena, int index);
+    /* Where the frame is kept whole, the networks have these. */
+    void *(*input)(void *arena, int index);
     void (*run)(void *arena);
+    /* Where it is streamed, they have these. */
+    int (*push)(void *arena, const void *row);
+    uint32_t row_bytes;
 } cascade_stage;
 
 /* One output of a stage's network. */

@@ -17,7 +17,7 @@ static void clear_sums(cropper *self) { memset(self->sums, 0, self->region->colu
 
 void crop_begin(cropper *self, const crop_region *region, uint32_t *sums, uint8_t *result)
 {
-    *self = (cropper){region, sums, result, 0};
+    *self = (cropper){region, sums, result, 0, NULL};
     clear_sums(self);
 }
 
@@ -36,11 +36,14 @@ static void add_row(cropper *self, const uint8_t *pixels)
 static void write_means(cropper *self, unsigned rows_added)
 {
     unsigned width = self->region->width, columns = self->region->columns;
-    uint8_t *row = self->result + self->rows_done++ * columns;
+    uint8_t *row = self->result + (self->take_row ? 0 : self->rows_done * columns);
     for (unsigned column = 0; column < columns; column++) {
         uint32_t count = rows_added * block_of(column, width, columns).length;
         row[column] = (uint8_t)((self->sums[column] + count / 2) / count);
     }
+    self->rows_done++;
+    if (self->take_row)
+        self->take_row(self);
 }
 
 void crop_row(cropper *self, unsigned y, const uint8_t *pixels)

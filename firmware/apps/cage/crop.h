@@ -9,11 +9,12 @@ typedef struct {
     uint16_t columns, rows;       /* of the result */
 } crop_region;
 
-typedef struct {
+typedef struct cropper {
     const crop_region *region;
     uint32_t *sums; /* one for each column of the result */
     uint8_t *result;
     unsigned rows_done;
+    void (*take_row)(const struct cropper *self); /* if set, `result` holds one row, and this is called for each */
 } cropper;
 
 void crop_begin(cropper *self, const crop_region *region, uint32_t *sums, uint8_t *result);

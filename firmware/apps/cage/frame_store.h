@@ -1,4 +1,4 @@
-/* Where a frame's pixels are until the networks need them: whole_frame.c, or streamed_frame.c if RAM is short. */
+/* How a frame's pixels reach the networks: whole_frame.c keeps them, and streamed_frame.c passes them on. */
 #ifndef CAGE_FRAME_STORE_H
 #define CAGE_FRAME_STORE_H
 
@@ -7,8 +7,11 @@
 /* Takes FRAME_WIDTH pixels. Rows come in order, from 0. */
 void frame_store_row(unsigned y, const uint8_t *pixels);
 
-/* Puts the stage's crop at its network's input. For each frame, stages ask in order and at most once. */
-void frame_store_fill_input(const cascade_stage *stage);
+/* Makes the stage's outputs those for the frame. They last until the next stage asks. */
+void frame_store_finish(const cascade_stage *stage);
+
+/* The cycles that the networks spent on this frame while its rows came. */
+uint32_t frame_store_cycles(void);
 
 /* whole_frame.c only. */
 extern uint8_t whole_frame[FRAME_HEIGHT][FRAME_WIDTH];

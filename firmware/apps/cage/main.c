@@ -17,7 +17,7 @@ static void classify(void)
 {
     cascade_run(&result);
     cascade_print(&result);
-    rows = 0; /* running may use the crops up */
+    rows = 0; /* each frame is classified once */
 }
 
 static void reply(const void *data, size_t length)

@@ -1,24 +1,35 @@
-/* Crops rows as they arrive and keeps only the crops, in the arena.
+/* Crops rows as they arrive and pushes them into the networks, so neither the frame nor a crop is ever stored.
  *
- * The first goes straight to its network's input. The others wait at the top, the last highest, so that each
- * network has all the room below those that still wait.
+ * The networks work side by side, each in its own part of the arena, and are done when the last row has come.
  */
-#include <string.h>
-
 #include "apps/cage/frame_store.h"
 #include "hal/core.h"
 
 static cropper crops[CASCADE_STAGES];
+static uint32_t cycles;
+
+static void push_row(const cropper *crop)
+{
+    const cascade_stage *stage = &cascade_stages[crop - crops];
+    uint32_t start = cycles_now();
+    /* This is one push, unless the picture is a single line, whose network takes a pixel at a time. */
+    for (unsigned at = 0; at < stage->region.columns; at += stage->row_bytes)
+        stage->push(arena + stage->arena_at, crop->result + at);
+    cycles += cycles_now() - start;
+}
 
 static void begin_frame(void)
 {
     static uint32_t sums[CASCADE_COLUMNS];
-    uint32_t *free_sums = sums;
-    for (unsigned n = 0; n < CASCADE_STAGES; n++) {
+    static uint8_t rows[CASCADE_COLUMNS];
+    for (unsigned n = 0, column = 0; n < CASCADE_STAGES; n++) {
         const cascade_stage *stage = &cascade_stages[n];
-        crop_begin(&crops[n], &stage->region, free_sums, n ? arena + stage->waits_at : stage->input(arena, 0));
-        free_sums += stage->region.columns;
+        stage->reset(arena + stage->arena_at);
+        crop_begin(&crops[n], &stage->region, sums + column, rows + column);
+        crops[n].take_row = push_row;
+        column += stage->region.columns;
     }
+    cycles = 0;
 }
 
 void frame_store_row(unsigned y, const uint8_t *pixels)
@@ -29,8 +40,6 @@ void frame_store_row(unsigned y, const uint8_t *pixels)
         crop_row(&crops[n], y, pixels);
 }
 
-void frame_store_fill_input(const cascade_stage *stage)
-{
-    if (stage != cascade_stages)
-        memmove(stage->input(arena, 0), arena + stage->waits_at, stage->region.columns * stage->region.rows);
-}
+void frame_store_finish(const cascade_stage *stage) { (void)stage; }
+
+uint32_t frame_store_cycles(void) { return cycles; }

@@ -34,8 +34,9 @@ class CageMonitor:
     def send(self, frame: np.ndarray) -> None:
         """A whole frame, which holds the board's own camera off for a few seconds."""
         self._link.request(BEGIN, wait=_CAPTURE_SECONDS)
-        for row in frame:
-            self._link.request(WRITE_ROW, row.tobytes())
+        last_rows = {stage.crop.y + stage.crop.height - 1 for stage in self._cascade.stages}  # that finish a network
+        for y, row in enumerate(frame):
+            self._link.request(WRITE_ROW, row.tobytes(), wait=_RUN_SECONDS if y in last_rows else 0)
 
     def capture(self) -> np.ndarray:
         """A new frame from the board's camera: the very pixels that `classify` will then use."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from nnbake.apps.activity.sensors import sensor_macros, why_no_sensors
 from nnbake.boards import Board
 from nnbake.build import App
 from nnbake.common import paths
-from nnbake.common.errors import BadInput
+from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.templating import render
-from nnbake.compiler import Options, Target
+from nnbake.compiler import Compiled, Compiler, Options, Target
 from nnbake.compiler.codegen.files import c_string
+from nnbake.compiler.schedule.choice import serving_aim
 from nnbake.importers import load_model
 from nnbake.ir import Graph
 from nnbake.ir.labels import stored_classes, stored_heads
@@ -45,11 +47,12 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
             "`nnbake generate` gives the C of its front end and network for your own firmware."
         )
 
-    model = compile_beside_front_end(loaded, replace(options, name="net", target=room(board, front_end)))
+    model = _network(Compiler(loaded), layout, replace(options, name="net", target=room(board, front_end)))
     busy = (model.cycles + own.cycles) / (board.clock_mhz * 1e6) * layout.rate  # in samples
     obstacle = why_no_sensors(board, layout) or ("a window takes longer than a hop" if busy > layout.hop else None)
     queue = 0 if obstacle else _queue_length(layout, min(_SLOWDOWN * busy, layout.hop))
 
+    hop = model.stream.hop if model.stream else None
     facts = {
         "classes": list(map(c_string, classes_of(graph))),
         "obstacle": obstacle and c_string(obstacle),
@@ -64,8 +67,17 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
         arena=model.arena_size,
         ram=_own_ram(layout) + own.ram + layout.smooth * graph.outputs[0].size + 2 * len(layout.channels) * queue,
         models=[model],
-        generated={"activity.h": render(_TEMPLATES / "activity.h.j2", **facts), **c_files(front_end, "net")},
+        generated={"activity.h": render(_TEMPLATES / "activity.h.j2", **facts), **c_files(front_end, "net", hop)},
     )
+
+
+def _network(compiler: Compiler, layout: Layout, options: Options) -> Compiled:
+    """It reuses the rows that windows share, if the front end leaves them the same and that fits and serves the aim."""
+    plans = [compile_beside_front_end(compiler, options)]
+    if layout.row_hop and layout.hop < layout.window:
+        with suppress(CheckFailed):
+            plans.append(compile_beside_front_end(compiler, replace(options, hop=layout.row_hop)))
+    return plans[serving_aim(options.optimize, [(plan.cycles, plan.arena_size, plan.flash) for plan in plans])]
 
 
 def room(board: Board, front_end: FrontEnd) -> Target:

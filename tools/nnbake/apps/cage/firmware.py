@@ -1,6 +1,5 @@
 """The cage monitor: a cascade of image networks in one arena, fed by a camera or over the UART."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,8 @@ from nnbake.common.templating import render
 from nnbake.compiler import Compiled, Options, compile_model
 from nnbake.compiler.codegen.files import c_string
 from nnbake.data.pixels import VGA
+from nnbake.importers import load_model
+from nnbake.ir.stream import rows_in
 
 MAX_FRAME_SIDE = 1024  # a row travels in one request
 MAX_SCORES = 1000  # and the result in one reply
@@ -30,23 +31,20 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     cascade, has_camera = load_cascade(models), "camera" in board.sensors
     _check_limits(cascade, board)
     columns = sum(stage.size[1] for stage in cascade.stages)
-    ram = RUNNER_RAM + 4 * columns  # It needs less than the runner, besides a 32-bit sum for each column.
-    crops = [math.prod(stage.size) for stage in cascade.stages]
-    waiting = [0 if has_camera else sum(crops[number + 1 :]) for number in range(len(crops))]
+    ram = RUNNER_RAM + 5 * columns  # It needs less than the runner, besides a 32-bit sum and a pixel for each column.
 
     compiled: list[Compiled] = []
+    arena_at: list[int] = []  # Networks take turns in the arena on a whole frame, and share it on a streamed one.
     for number, stage in enumerate(cascade.stages):
+        arena_at.append(0 if has_camera else sum(model.arena_size for model in compiled))
         target = board.target(ram, RUNNER_FLASH + sum(model.flash for model in compiled))
-        target = replace(target, ram=target.ram and max(target.ram - waiting[number], 1))
-        compiled.append(compile_model(stage.path, replace(options, name=f"stage{number}", target=target)))
-    arena = max(model.arena_size + later for model, later in zip(compiled, waiting, strict=True))
+        target = replace(target, ram=target.ram and max(target.ram - arena_at[-1], 1))
+        model = load_model(stage.path)
+        hop = None if has_camera else rows_in(model.graph.inputs[0])
+        compiled.append(compile_model(model, replace(options, name=f"stage{number}", target=target, hop=hop)))
+    arena = max(start + model.arena_size for start, model in zip(arena_at, compiled, strict=True))
 
-    facts = {
-        "cascade": cascade,
-        "columns": columns,
-        "waits_at": [0 if has_camera else arena - sum(crops[number:]) for number in range(len(crops))],
-        "text": c_string,
-    }
+    facts = {"cascade": cascade, "columns": columns, "arena_at": arena_at, "has_camera": has_camera, "text": c_string}
     names = ("cascade_sizes.h", "cascade_tables.c")
     generated = {name: render(_TEMPLATES / f"{name}.j2", **facts) for name in names}
     sources = _SOURCES + (_WITH_CAMERA if has_camera else _WITHOUT_CAMERA)

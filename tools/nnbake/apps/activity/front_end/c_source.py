@@ -45,8 +45,8 @@ class Cost:
     flash: int  # constants, and an estimate of the code
 
 
-def c_files(front_end: FrontEnd, name: str) -> dict[str, str]:
-    """Return the text of NAME_frontend.h and NAME_frontend.c, by their names."""
+def c_files(front_end: FrontEnd, name: str, hop: int | None = None) -> dict[str, str]:
+    """Return the text of NAME_frontend.h and NAME_frontend.c, by their names. `hop` is the network's."""
     signals = _signals(front_end)
     for signal, constants in zip(signals, front_end.constants, strict=True):
         signal |= _basis(constants.rows(front_end.layout.length), _stride(front_end.layout))
@@ -55,6 +55,8 @@ def c_files(front_end: FrontEnd, name: str) -> dict[str, str]:
         "name": name,
         "NAME": name.upper(),
         "TAP_BITS": TAP_BITS,
+        "hop": hop,
+        "by_rows": hop is not None and hop == front_end.layout.row_hop,
         "layout": front_end.layout,
         "stride": _stride(front_end.layout),
         "signals": signals,

@@ -107,6 +107,12 @@ class Layout(Table):
     def output_shape(self) -> tuple[int, int]:
         return self.components or self.length, len(self.channels)
 
+    @property
+    def row_hop(self) -> int | None:
+        """A window's rows move up by so many, if they stay the same in the next: with no PCA and no normalization."""
+        is_by_rows = not self.components and all(signal.normalize == "none" for signal in self.signals)
+        return self.hop // self.decimate if is_by_rows else None
+
     def cutoff(self, signal: Signal) -> float | None:
         """Decimating always filters, or what lies above the new rate would fold into the rest."""
         return signal.lowpass or (0.35 * self.rate / self.decimate if self.decimate > 1 else None)
