@@ -6,9 +6,10 @@ import pytest
 from nnbake.common.errors import BadInput
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.ir.steps import Probe, Step
-from nnbake.reference import NAME, Comparison, Run, run_reference, sample_inputs
+from nnbake.reference import NAME, Comparison, Run, first_outputs, interpreter, run_reference, sample_inputs
 from nnbake.tflite import read_model, write_model
 from synthetic import FAMILIES, Builder, random_network
+from synthetic.kernels import variables
 
 
 def test_the_pinned_release_is_the_one_installed():
@@ -16,15 +17,32 @@ def test_the_pinned_release_is_the_one_installed():
 
 
 def test_state_is_kept_or_reset_as_asked():
-    b = Builder(0)
-    b.lstm(b.input((1, 2, 3)), 8)
-    model, inputs = write_model(b.graph()), sample_inputs(b.graph(), 1) * 3
+    model, inputs = write_model(lstm()), sample_inputs(lstm(), 1) * 3
 
     def repeats_the_first(reset):
         first, *others = (run.outputs[0] for run in run_reference(model, inputs, reset=reset))
         return [np.array_equal(first, other) for other in others]
 
     assert [repeats_the_first(reset) for reset in (False, True, [2])] == [[False] * 2, [True] * 2, [False, True]]
+
+
+def lstm():
+    b = Builder(0)
+    b.lstm(b.input((1, 2, 3)), 8)
+    return b.graph()
+
+
+@pytest.mark.parametrize("make", [lstm, variables])
+def test_a_data_set_gives_what_its_samples_give_one_by_one(make, monkeypatch):
+    graph = make()
+    model, inputs = write_model(graph), sample_inputs(graph, 5)
+    samples = [np.stack(runs) for runs in zip(*inputs, strict=True)]
+    monkeypatch.setattr(interpreter, "_BYTES_AT_ONCE", samples[0][:2].nbytes)
+    alone = np.stack([run_reference(model, [each])[0].outputs[0] for each in inputs])
+    in_turn = np.stack([run.outputs[0] for run in run_reference(model, inputs)])
+    assert (alone != in_turn).any()
+    np.testing.assert_array_equal(first_outputs(model, samples, stateful=False, clears_state=True), alone)
+    np.testing.assert_array_equal(first_outputs(model, samples, stateful=True, clears_state=False), in_turn)
 
 
 def test_an_abort_becomes_a_message_and_the_next_model_runs():

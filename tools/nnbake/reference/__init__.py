@@ -1,7 +1,7 @@
 """The definition of "exact": LiteRT's reference kernels, inputs to try, and the comparison with them."""
 
 from nnbake.reference.compare import TOLERANCE, Comparison, Mismatch, probed_tensors
-from nnbake.reference.interpreter import NAME, Run, run_reference, start_reference
+from nnbake.reference.interpreter import NAME, Run, first_outputs, run_reference, start_reference
 from nnbake.reference.rounding import run_from_reports
 from nnbake.reference.samples import sample_inputs
 
@@ -11,6 +11,7 @@ __all__ = [
     "Comparison",
     "Mismatch",
     "Run",
+    "first_outputs",
     "probed_tensors",
     "run_from_reports",
     "run_reference",

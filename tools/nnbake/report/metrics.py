@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from nnbake import reference
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
@@ -30,18 +28,21 @@ class Metrics:
 def score_by_interpreter(analysis: Analysis, data: Path, values: str = "auto", labels: Labels = None) -> Metrics:
     """Score the model's first output on labelled data. The generated C gives the same bytes as the interpreter."""
     graph, compiled = analysis.model.graph, analysis.compiled
+    reference.start_reference()
     samples, classes = read_for_model(data, graph, values, labels), stored_classes(graph.metadata)
     if samples.labels is not None:
         class_names(samples, graph.outputs[0].size, classes)
     elif samples.targets is None:
         raise BadInput(
             f"{data.name} has no labels, nor a target for each value of the output, so there is nothing to score"
+            + "".join(f"; {note}" for note in samples.notes)
         )
     with waiting("Scoring"):
-        inputs = map(list, zip(*samples.inputs, strict=True))
-        runs = reference.run_reference(compiled.model, inputs, reset=compiled.clears_state)
-    outputs = to_real(np.stack([run.outputs[0] for run in runs]), graph.outputs[0])
-    method = f"samples of {data.name} run by {reference.NAME}"
+        stored = reference.first_outputs(
+            compiled.model, samples.inputs, stateful=compiled.stateful, clears_state=compiled.clears_state
+        )
+    outputs = to_real(stored, graph.outputs[0])
+    method = f"samples of {data.name} run by {reference.NAME}" + "".join(f"; {note}" for note in samples.notes)
     if samples.targets is not None:
         errors = Errors.of(samples.targets, outputs)
         return Metrics(f"{errors}, on {errors.samples:,} {method}.", {}, errors=errors)
