@@ -1,6 +1,8 @@
 """Classes, groups and regions of a set of pictures."""
 
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,3 +140,25 @@ def test_another_questions_column_is_never_taken_by_mistake(tmp_path):
 def test_accents_as_macos_spells_them(tmp_path):
     found = catalogue(make(tmp_path, "occupe\u0301/1.png", "libre/1.png"))
     assert found.labels("", ["libre", "occupé"]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("folder", "labels"), [("holiday", [-1, -1]), ("On", [1, 1])])
+def test_the_folder_inside_a_zip_is_no_class_unless_it_is_named_after_one(tmp_path, folder, labels):
+    make(tmp_path / "set", f"{folder}/1.png", f"{folder}/2.png")
+    archive = Path(shutil.make_archive(tmp_path / "set", "zip", tmp_path / "set"))
+    assert catalogue(archive, classes=["off", "on"]).labels("", ["off", "on"]).tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("labels.csv", "file,label\n1.png,on\n", ["labels.csv lists 1 of the 2 pictures; the rest were left out"]),
+        ("labels.csv", "file,lamp\n1.png,on\n2.png,on\n", ["head one of lamp as 'label' or 'door'"]),
+        ("truth.csv", "file,label\n1.png,on\n", ["truth.csv was not read"]),
+        ("labels.csv", "file,door\n1.png,on\n2.png,\n", []),
+    ],
+)
+def test_pictures_and_labels_that_are_passed_over_are_named(tmp_path, name, text, said):
+    (make(tmp_path, "1.png", "2.png") / name).write_text(text)
+    notes = read_images(tmp_path, (2, 2)).omissions("door", ["off", "on"])
+    assert all(words in note for words, note in zip(said, notes, strict=True))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from nnbake.apps.activity.front_end import Layout, Signal
 from nnbake.apps.activity.recordings.folder import Naming, read_folder
-from nnbake.apps.activity.recordings.reading import read_recording
+from nnbake.apps.activity.recordings.reading import read_recording, read_timed
 from nnbake.cli import main
 from nnbake.common.errors import BadInput
 from support.folders import assert_refused
@@ -101,6 +101,16 @@ def test_every_kind_of_clock_gives_the_rate_and_the_order(tmp_path, heading, ord
         read_text(tmp_path, text(25))
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_samples_keep_their_times_and_rows_across_a_pause_and_an_incomplete_start(tmp_path, order):
+    seconds = np.arange(200) / RATE + np.repeat([0, 60], 100)
+    rows = [f"{round(1000 * (time + 7))},{'' if time < 0.1 else 0},0,1" for time in seconds]
+    (tmp_path / "one.csv").write_text("\n".join(["ms,x,y,z", *rows[::order]]))
+    timed, _ = read_timed(tmp_path / "one.csv", LAYOUT)
+    np.testing.assert_allclose(timed.seconds, seconds[5:])
+    assert timed.resumed.tolist() == [95] and timed.rows.tolist() == list(range(200))[::order][5:]
+
+
 def ramp(empty):
     return "x,y,z\n" + "".join(f"{'' if n in empty else n / 8192},0,1\n" for n in range(400))
 
@@ -143,6 +153,9 @@ def test_a_wfdb_record_at_another_rate_or_cut_short(tmp_path, wfdb):
     header = write_wfdb(wfdb, tmp_path, "cut", motion(1))
     header.with_suffix(".dat").write_bytes(bytes(100))
     with pytest.raises(BadInput, match=r"cut\.hea cannot be read"):
+        read_recording(header, LAYOUT)
+    header.with_suffix(".dat").unlink()
+    with pytest.raises(BadInput, match=r"without cut\.dat beside it"):
         read_recording(header, LAYOUT)
 
 

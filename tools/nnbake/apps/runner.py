@@ -7,7 +7,7 @@ from pathlib import Path
 from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, BareCore, Hardware
 from nnbake.build import App
-from nnbake.common.errors import BadInput
+from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.compiler import Compiled, Options
 from nnbake.compiler.streams.arrival import stream_of
 from nnbake.importers import load_model
@@ -29,7 +29,11 @@ def plan(board: Hardware, models: Sequence[Path], options: Options) -> App:
     for number, (path, model) in enumerate(zip(models, loaded, strict=True)):
         target = board.target(ram, RUNNER_FLASH + sum(earlier.flash for earlier in compiled))
         own = replace(options, name=f"model{number}", target=target)
-        compiled.append(compile_beside_front_end(model, own))
+        try:
+            compiled.append(compile_beside_front_end(model, own))
+        except (BadInput, CheckFailed) as error:
+            beside = f", beside {', '.join(stems[:number])}" if number and isinstance(error, CheckFailed) else ""
+            raise type(error)(f"{path.name}{beside}: {error}") from error
         name = f"{path.stem}#{number}" if path.stem in stems[:number] else path.stem
         descriptions.append(describe(name, path, model, own, compiled[-1]))
     app = runner_app(compiled, descriptions)

@@ -86,7 +86,7 @@ def _file(path: Path, name: str, zip_prefix: str, archives: ExitStack) -> Iterat
     try:
         archive = archives.enter_context(zipfile.ZipFile(path))
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise BadInput(f"{name} cannot be read as a zip: {error}") from error
+        raise BadInput(f"{name} cannot be read as a zip: it is damaged, or another kind of file") from error
     for member in archive.infolist():
         parts = PurePosixPath(member.filename.replace("\\", "/").lstrip("/")).parts
         if parts and not member.is_dir() and not any(map(_is_stray, parts)):

@@ -61,14 +61,20 @@ class Catalogue:
         return np.array([numbers.get(cell, -1) for cell in cells])
 
 
-def from_folders(names: list[str], classes: Sequence[str] = ()) -> Catalogue:
-    """The class is the folder named after one of `classes`, else the innermost. The other folders are the group."""
+def from_folders(names: list[str], classes: Sequence[str] = (), zipped: bool = False) -> Catalogue:
+    """The class is the folder named after one of `classes`, else the innermost. The other folders are the group.
+
+    Zipping a folder puts the folder itself inside. It then stands for the set, unless it is a class or a number.
+    """
+    tops = {name.partition("/")[0] for name in names}
+    wrapping = list(tops) if zipped and len(tops) == 1 and not min(tops).isdecimal() else []
     known = {folded(name) for name in classes}
     cells, groups = [], []
     for name in names:
         folders = name.split("/")[:-1]
         places = [place for place, folder in enumerate(folders) if folded(folder) in known]
-        cells.append(folders.pop(places[-1] if places else -1) if folders else "")
+        labelled = places or (folders and folders != wrapping)
+        cells.append(folders.pop(places[-1] if places else -1) if labelled else "")
         groups.append("/".join(folders))
     return Catalogue(names, {FOLDER: cells} if any(cells) else {}, _if_several(groups))
 

@@ -16,6 +16,7 @@ from nnbake.data.pixels import VGA, Crop, Size, as_frame, prepare
 from nnbake.data.shapes import CHANNELS_FIRST
 
 MAX_BYTES = 16 << 30  # of inputs, which are all held in memory: ten times the thesis's largest set
+_TABLES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,20 @@ class ImageSet:
     catalogue: Catalogue
     crop: Crop | None  # where in the camera's frame they were cut from
     unlisted: int = 0  # pictures that labels.csv does not name, which are not read
+    unread_tables: tuple[str, ...] = ()  # CSV files in a set that has no labels.csv
+
+    def omissions(self, question: str, classes: Sequence[str]) -> tuple[str, ...]:
+        """Say what was passed over of the pictures, and of the labels that the set may have meant to give."""
+        table, catalogue, notes = image_labels.FILE_NAME, self.catalogue, []
+        if self.unlisted:
+            listed = len(catalogue.names)
+            notes.append(f"{table} lists {listed:,} of the {listed + self.unlisted:,} pictures; the rest were left out")
+        if catalogue.column(question, classes) is None:
+            if catalogue.columns:
+                wanted = f"'label' or {question!r}" if question else "'label'"
+                notes.append(f"{table} gave no true classes: head one of {', '.join(catalogue.columns)} as {wanted}")
+            notes += [f"{name} was not read: a table of labels must be named {table}" for name in self.unread_tables]
+        return tuple(notes)
 
 
 def read_image(data: bytes, name: str, shape: Sequence[int], crop: Crop | None = None) -> np.ndarray:
@@ -54,16 +69,18 @@ def read_images(
         pictures = _pictures(entries, source)
         if region is not None and (regions_file := _only(entries, regions.FILE_NAME)):
             crop = _named_region(regions_file, region) or crop
+        unread: tuple[str, ...] = ()
         if table_file := _only(entries, image_labels.FILE_NAME):
             catalogue = image_labels.from_table(table_file, list(pictures))
         else:
-            catalogue = image_labels.from_folders(list(pictures), classes)
+            catalogue = image_labels.from_folders(list(pictures), classes, zipped=source.suffix.lower() == ".zip")
+            unread = tuple(entry.name for entry in entries if entry.name.lower().endswith(".csv"))[:_TABLES_NAMED]
         if group:
             catalogue = replace(catalogue, groups=image_labels.groups_from_names(catalogue.names, group))
         pixels = allocate(len(catalogue.names), shape)
         for row, name in enumerate(track(catalogue.names, "Reading pictures")):
             pixels[row] = read_image(pictures[name].read(), name, shape, crop)
-    return ImageSet(pixels, catalogue, crop, len(pictures) - len(pixels))
+    return ImageSet(pixels, catalogue, crop, len(pictures) - len(pixels), unread)
 
 
 def read_frames(source: Path, size: Size) -> Iterator[tuple[str, np.ndarray]]:

@@ -42,7 +42,7 @@ def read_arrays(path: Path, shapes: Sequence[Shape], input_names: Sequence[str] 
             return _from_named(loaded, shapes, input_names, path.name)
     except (*_DAMAGED, *_DAMAGED_ZIP) as error:
         pickled = "pickle" in str(error) or "Python objects" in str(error)
-        cause = "it is not plain NumPy arrays, and pickled objects are never loaded" if pickled else error
+        cause = "it is not plain NumPy arrays, and pickled objects are never loaded" if pickled else "it is damaged"
         raise BadInput(f"cannot read {path.name}: {cause}") from None
 
 

@@ -31,6 +31,8 @@ class Samples:
     pictures: bool = False
     unused_labels: int = 0  # how many names the data has, if they cannot be the model's classes
     targets: np.ndarray | None = None  # for a regression: a row for each sample, of what the first output should be
+    named: bool = False  # the data gave its labels as names, which `labels` has looked up in `classes`
+    notes: tuple[str, ...] = ()  # what was passed over
 
     def __len__(self) -> int:
         return len(self.inputs[0])
@@ -61,23 +63,25 @@ def read_samples(
         shape = [length or 1 for length in shapes[0]]
         images = read_images(path, shape, crop=Crop.of_model(metadata or {}), classes=classes)
         inputs, names = [images.pixels], images.catalogue.column(head, classes) or []
+        unlabelled = Samples(inputs, None, classes, pictures, notes=images.omissions(head, classes))
     else:
         is_numpy = suffix in (".npy", ".npz")
         inputs, cells = read_arrays(path, shapes, input_names) if is_numpy else read_rows(path, shapes, scores)
+        unlabelled = Samples(inputs, None, classes)
         if cells is None:
-            return Samples(inputs, None, classes)
+            return unlabelled
         if cells.dtype.kind != "U":
             return Samples(inputs, class_numbers(cells), classes, targets=cells if cells.shape[1] == scores else None)
         names = cells.tolist()
     if not any(names):
-        return Samples(inputs, None, classes, pictures)
+        return unlabelled
     if not (classes or labels or must_score) and len(distinct(names)) != max(scores, 2):
-        return Samples(inputs, None, (), pictures, unused_labels=len(distinct(names)))
+        return replace(unlabelled, unused_labels=len(distinct(names)))
     classes = classes or classes_from_data(names, labels, scores)
     if pictures:
-        return Samples(inputs, images.catalogue.labels(head, classes), classes, pictures)
+        return replace(unlabelled, labels=images.catalogue.labels(head, classes), classes=classes, named=True)
     numbers = {name: class_number(name, classes, f"a sample of {path.name}") for name in dict.fromkeys(names)}
-    return Samples(inputs, np.array([numbers[name] for name in names]), classes)
+    return Samples(inputs, np.array([numbers[name] for name in names]), classes, named=True)
 
 
 def read_for_model(path: Path, graph: Graph, values: str = "auto", labels: Labels = None) -> Samples:
@@ -102,12 +106,17 @@ def _is_regression(samples: Samples, graph: Graph) -> bool:
     """Beside a lone score, whole numbers are classes if they can be, or if the score is a probability."""
     if samples.labels is None:
         return True
-    output, writers = graph.outputs[0], graph.producers()
-    op = writers.get(output)
+    classifies = graph.outputs[0].size > 1 or samples.classes or last_layer(graph) in ("LOGISTIC", "ARG_MAX", "ARG_MIN")
+    return not classifies and not np.isin(samples.labels, (-1, 0, 1)).all()
+
+
+def last_layer(graph: Graph) -> str | None:
+    """Return the kind of operator that computes the first output, whatever converts or reshapes it afterwards."""
+    writers = graph.producers()
+    op = writers.get(graph.outputs[0])
     while op and op.kind in ("QUANTIZE", "DEQUANTIZE", *RESHAPES):
         op = writers.get(op.inputs[0])
-    classifies = output.size > 1 or samples.classes or (op and op.kind in ("LOGISTIC", "ARG_MAX", "ARG_MIN"))
-    return not classifies and not np.isin(samples.labels, (-1, 0, 1)).all()
+    return op.kind if op else None
 
 
 def save_run(

@@ -142,16 +142,16 @@ class Link:
         try:
             return self.port.read(size)
         except OSError as error:
-            raise self._unplugged(error) from error
+            raise self._unplugged() from error
 
     def _write(self, data: bytes) -> None:
         try:
             self.port.write(data)
         except OSError as error:
-            raise self._unplugged(error) from error
+            raise self._unplugged() from error
 
-    def _unplugged(self, error: OSError) -> Unplugged:
-        return Unplugged(f"lost {self.port.name}; check the cable, and connect again ({error})")
+    def _unplugged(self) -> Unplugged:
+        return Unplugged(f"lost {self.port.name}; check the cable, and connect again")
 
     def _no_answer(self, garbled: bool) -> Silent | Garbled:
         where = f"{self.port.name} at {self.port.baudrate} baud"

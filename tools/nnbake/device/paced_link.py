@@ -105,7 +105,7 @@ class PacedLink(Link):
         try:
             return self.port.in_waiting  # type: ignore[attr-defined]
         except OSError as error:
-            raise self._unplugged(error) from error
+            raise self._unplugged() from error
 
     @property
     def _inside_frame(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -127,7 +128,8 @@ def _open_device(port: str, baud: int) -> serial.Serial:
             raise PortBusy(f"{device} is in use: close the terminal or other program that holds it") from error
         if error.errno == errno.EACCES:
             raise LinkError(f"no permission to open {device}: join the group that owns it (dialout or uucp)") from error
-        raise Unplugged(f"cannot open {device}: {error}") from error
+        cause = os.strerror(error.errno) if error.errno else "it is not a serial port, or is not attached"
+        raise Unplugged(f"cannot open {device}: {cause}") from error
     except (ValueError, OverflowError) as error:
         raise BadInput(f"{device} cannot run at {baud} baud") from error
 

@@ -161,6 +161,7 @@ def validate(
         first = max(reset for reset in failed.resets if reset <= failure.run) if compiled.stateful else failure.run
         repeated = Pass("repeated", failed.inputs[first : failure.run + 1])
         failure = replace(failure, unfused=_without_fusion(model, graph, board, port, options, repeated))
+    setting = replace(setting, notes=(*setting.notes, *(samples.notes if samples else ())))
     result = Validation(setting, compiled, len(chosen.inputs), len(given), failure, chosen.unexercised)
     result = replace(result, largest_error=check.comparison.largest_error, amplified=len(check.amplified))
     if check.hops:

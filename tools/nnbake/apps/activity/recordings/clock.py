@@ -11,6 +11,7 @@ _UNIT = r"(milli|micro|nano)(s|seconds)|secs?|seconds|[mµμun]s(ec)?"
 _WORD = rf"t|ts|time|datetime|epoch|unix|utc|elapsed|{_UNIT}"
 _HEADING = re.compile(rf"(({_WORD})[\W_]*){{1,3}}(s\W*)?|.*time_?stamp.*|.*time[\W_]+(s|{_UNIT})\W*", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d):(\d\d)[.,]?(\d*)")  # a date adds nothing to the steps between rows
+_PAUSE_TICKS = 3  # a step of the clock that is this many times its usual one is a pause
 
 
 def read_times(table: Table) -> np.ndarray:
@@ -31,15 +32,27 @@ def read_times(table: Table) -> np.ndarray:
 
 def usual_step(times: np.ndarray) -> float | None:
     """The time from one row to the next, in the clock's unit and in either direction, if the clock shows it."""
-    steps = np.diff(times[np.isfinite(times)])
-    if runs_backwards(times):
-        steps = -steps[::-1]
+    steps = _steps(times)
     ticks = np.flatnonzero(steps)  # a coarse clock gives several rows the same time
     lengths, rows = steps[ticks[1:]], np.diff(ticks)
     if not (lengths > 0).any():
         return None
-    usual = (lengths > 0) & (lengths < 3 * np.median(lengths[lengths > 0]))  # not a pause or a restart
+    usual = (lengths > 0) & (lengths < _PAUSE_TICKS * np.median(lengths[lengths > 0]))  # not a pause or a restart
     return float(lengths[usual].sum() / rows[usual].sum())
+
+
+def pauses(times: np.ndarray) -> np.ndarray:
+    """For each row, oldest first, the time that a pause took before it. The clock must have a usual step."""
+    steps, lost = _steps(times), np.zeros(len(times))
+    tick = np.median(steps[steps > 0])
+    timed = np.flatnonzero(np.isfinite(times[::-1] if runs_backwards(times) else times))
+    lost[timed[1:]] = np.where(steps < _PAUSE_TICKS * tick, 0, steps - tick)
+    return lost
+
+
+def _steps(times: np.ndarray) -> np.ndarray:
+    steps = np.diff(times[np.isfinite(times)])
+    return -steps[::-1] if runs_backwards(times) else steps
 
 
 def runs_backwards(times: np.ndarray) -> bool:

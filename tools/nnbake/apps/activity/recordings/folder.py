@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import field_validator
 
 from nnbake.apps.activity.front_end import Layout
-from nnbake.apps.activity.recordings.reading import SUFFIXES, checked_counts, read_with_answers, table_values
+from nnbake.apps.activity.recordings.reading import SUFFIXES, checked_counts, read_timed, table_values
 from nnbake.common import schema
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import track
@@ -62,7 +62,8 @@ def read_folder(
             recordings += _stretches(read_table(path), layout, naming, classes, answers, subject, label)
         else:
             number = class_number(label, classes, path.name) if classes else 0
-            recordings.append(Recording(subject, number, *read_with_answers(path, layout, answers)))
+            timed, _ = read_timed(path, layout, answers)
+            recordings.append(Recording(subject, number, timed.counts, timed.answers))
     return recordings
 
 
@@ -136,8 +137,8 @@ def _stretches(
             if not who:
                 raise BadInput(f"{place}: the subject is missing.")
             usable = end - start >= layout.window  # a few rows say nothing about their unit
-            nothing = np.empty((0, 0)), np.empty((0, 0))
-            samples = checked_counts(values[start:end], times[start:end], layout, place) if usable else nothing
+            timed = checked_counts(values[start:end], times[start:end], layout, place) if usable else None
+            samples = (timed.counts, timed.answers) if timed else (np.empty((0, 0)), np.empty((0, 0)))
             yield Recording(who, class_number(labels[start], classes, place) if classes else 0, *samples)
 
 

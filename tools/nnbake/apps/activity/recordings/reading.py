@@ -1,6 +1,7 @@
 """Recordings of signals, as WFDB records or CSV files, read as the counts that a front end takes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from nnbake.apps.activity.front_end import Layout, to_counts
 from nnbake.apps.activity.front_end.description import UNITS_PER_G
-from nnbake.apps.activity.recordings.clock import read_times, runs_backwards, usual_step
+from nnbake.apps.activity.recordings.clock import pauses, read_times, runs_backwards, usual_step
 from nnbake.common.errors import BadInput
 from nnbake.data.table import Table, read_table
 
@@ -19,17 +20,29 @@ _MOST_MISSING = 0.05
 _LONGEST_GAP = 0.2  # seconds
 
 
+@dataclass(frozen=True)
+class Timed:
+    """A recording's samples, oldest first, and where each lies in its file and in time."""
+
+    counts: np.ndarray  # int16 (samples, channels)
+    answers: np.ndarray  # the further columns that were asked for, with NaN where they are empty
+    rows: np.ndarray
+    seconds: np.ndarray  # since the oldest row
+    resumed: np.ndarray  # the numbers of the samples that follow a pause in the file's times
+
+
 def read_recording(path: Path, layout: Layout) -> np.ndarray:
     """Read a recording as int16 (samples, channels). The samples are evenly spaced in time, oldest first."""
-    return read_with_answers(path, layout, ())[0]
+    return read_timed(path, layout)[0].counts
 
 
-def read_with_answers(path: Path, layout: Layout, answers: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Read a recording's counts and, row for row, the columns that `answers` names, with NaN where they are empty."""
+def read_timed(path: Path, layout: Layout, answers: Sequence[str] = ()) -> tuple[Timed, Table | None]:
+    """Read a recording with its times and the columns that `answers` names. A CSV file's table comes too."""
     if path.suffix.lower() in (".hea", ".dat") or (not path.exists() and Path(f"{path}.hea").is_file()):
         header = path.with_suffix(".hea") if path.suffix.lower() == ".dat" else path
-        return checked_counts(*_wfdb_values(header, [*layout.channels, *answers]), layout, path.name)
-    return checked_counts(*table_values(read_table(path), [*layout.channels, *answers]), layout, path.name)
+        return checked_counts(*_wfdb_values(header, [*layout.channels, *answers]), layout, path.name), None
+    table = read_table(path)
+    return checked_counts(*table_values(table, [*layout.channels, *answers]), layout, path.name), table
 
 
 def table_values(table: Table, channels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -39,12 +52,14 @@ def table_values(table: Table, channels: Sequence[str]) -> tuple[np.ndarray, np.
     return table.numbers(_positions(table.header, channels, table.name), gaps=True), read_times(table)
 
 
-def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]:
+def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> Timed:
     """Turn the layout's channels into counts, and hand on any further columns beside them.
 
     Another rate or unit than the layout's is refused: it would give wrong classes.
     """
-    values = _without_gaps(_in_time(values, times, layout, name), layout, name)
+    period, lost = _pace(times, layout, name)
+    order = np.arange(len(values))[:: -1 if runs_backwards(times) else 1]
+    kept, values = _without_gaps(values[order], layout, name)
     for signal, columns in layout.columns():
         part = values[:, columns]
         if (np.abs(part) > signal.range).mean() > _MOST_CLIPPED:
@@ -60,7 +75,8 @@ def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: 
                     "shows about 1 g. Correct the recipe's unit or, if gravity was taken out, remove its sensor."
                 )
     channels, answers = np.hsplit(values, [len(layout.channels)])
-    return to_counts(layout, channels), answers
+    seconds, resumed = kept * period + np.cumsum(lost)[kept], 1 + np.flatnonzero(lost[kept[1:]] > _LONGEST_GAP)
+    return Timed(to_counts(layout, channels), answers, order[kept], seconds, resumed)
 
 
 def import_wfdb() -> Any:
@@ -75,8 +91,10 @@ def read_wfdb(path: Path) -> Any:
     wfdb = import_wfdb()
     try:
         return wfdb.rdrecord(str(path.resolve()).removesuffix(".hea"))
+    except FileNotFoundError as error:
+        raise BadInput(f"{path.name} cannot be read without {Path(error.filename).name} beside it") from None
     except Exception as error:  # the library reports damage with many types
-        raise BadInput(f"{path.name} cannot be read as a WFDB record: {error}") from None
+        raise BadInput(f"{path.name} cannot be read as a WFDB record: it or its signal file is damaged") from error
 
 
 def _wfdb_values(path: Path, channels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -94,19 +112,23 @@ def _positions(names: Sequence[str], channels: Sequence[str], file: str) -> list
     return [present.index(channel.casefold()) for channel in channels]
 
 
-def _in_time(values: np.ndarray, times: np.ndarray, layout: Layout, name: str) -> np.ndarray:
-    """The rows, oldest first, once their times have shown the layout's rate."""
+def _pace(times: np.ndarray, layout: Layout, name: str) -> tuple[float, np.ndarray]:
+    """Check that the times show the layout's rate. Return the seconds between rows, and those of the `pauses`."""
     if step := usual_step(times):
         # The times may be in seconds, ms, us or ns: the unit is the one that comes nearest to the layout's rate.
         units_per_second = 1000.0 ** round(np.log(step * layout.rate) / np.log(1000))
         rate = units_per_second / step
         if abs(rate / layout.rate - 1) > _RATE_TOLERANCE:
             raise BadInput(f"{name}: its times show {rate:.4g} samples a second; the recipe's rate is {layout.rate:g}.")
-    return values[::-1] if runs_backwards(times) else values
+        return 1 / rate, pauses(times) / units_per_second
+    return 1 / layout.rate, np.zeros(len(times))
 
 
-def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> np.ndarray:
-    """Incomplete rows are cut from both ends. Between, dropping one would speed time up, so short gaps are bridged."""
+def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that are kept, and their values.
+
+    Incomplete rows are cut from both ends. Between, dropping one would speed time up, so short gaps are bridged.
+    """
     known = [np.flatnonzero(np.isfinite(column)) for column in values.T[: len(layout.channels)]]
     for channel, rows in zip(layout.channels, known, strict=True):
         if not len(rows):
@@ -121,4 +143,4 @@ def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> np.ndarray:
     if not len(kept):
         raise BadInput(f"{name}: no row has a value for every one of {', '.join(layout.channels)}.")
     bridged = [np.interp(kept, rows, values[rows, column]) for column, rows in enumerate(known)]
-    return np.column_stack([*bridged, values[kept, len(known) :]])
+    return kept, np.column_stack([*bridged, values[kept, len(known) :]])
