@@ -29,6 +29,13 @@ def station(tmp_path):
 
 
 @pytest.fixture
+def client(station):
+    from nnbake.gui.app import create_app
+
+    return create_app(station).test_client()
+
+
+@pytest.fixture
 def address(station):
     from nnbake.gui.server import listen
 

@@ -84,10 +84,11 @@ def test_a_csv_with_its_truth(page, scenes, tmp_path):
     counts = np.zeros((3, 3), int)
     np.add.at(counts, (truth, answers), 1)
     assert (matrix(page) == counts).all()
-    assert page.locator(".latest .badge").all_inner_texts() == ["✓ right"] * (len(crops) - 1) + ["✗ wrong"]
+    assert page.locator("#results .badge").all_inner_texts() == ["✓ right"] * (len(crops) - 1) + ["✗ wrong"]
     assert (seen(page) == crops[-1, ..., 0]).all()
 
     page.get_by_label("Wrong ones only").check()
+    expect(page.locator("#results tbody tr")).to_have_count(1)
     page.get_by_role("button", name="food.csv #").click()
     expect(page.locator("#detail")).to_contain_text(f"The truth is {CLASSES[truth[0]]}")
     assert (seen(page) == crops[0, ..., 0]).all()
@@ -108,8 +109,12 @@ def test_pictures_by_class_and_names_that_stay_text(page, scenes, tmp_path):
 
     labels = ["<i>none</i>", "=1+1", "../up"]
     (tmp_path / "labels.txt").write_text("".join(f"{number}: {label}\n" for number, label in enumerate(labels)))
+    page.get_by_label("Samples", exact=True).check(force=True)
+    page.get_by_label("Values").select_option("pixels")
     page.get_by_label("Load labels").set_input_files(tmp_path / "labels.txt")
     expect(page.locator("#confusion tbody th")).to_have_text(labels)
+    expect(page.get_by_label("Values")).to_be_visible()
+    expect(page.get_by_label("Values")).to_have_value("pixels")
     Image.fromarray(scenes[0][1]).save(tmp_path / "=A1 <i>odd.png")
     page.get_by_label("True class").select_option("=1+1")
     send(page, "Pictures", "Choose pictures", tmp_path / "=A1 <i>odd.png")
@@ -129,10 +134,10 @@ def test_the_webcam_loop_and_saving_a_frame(page, scenes, tmp_path):
     connect(page)
     page.get_by_label("Webcam").check(force=True)
     page.get_by_label("True class").select_option(shot.answers["food"])
-    page.get_by_role("button", name="Loop").click()
-    expect(page.locator(".latest tr").nth(3)).to_be_visible()
-    page.get_by_role("button", name="Stop").click()
-    page.get_by_label("Resolution").select_option("320x240")
+    page.get_by_role("button", name="Loop").dblclick()
+    expect(page.locator("#results tbody tr").nth(3)).to_be_visible()
+    page.locator("#send").get_by_role("button", name="Stop").click()
+    page.get_by_label("Resolution").select_option("1280x720")  # The network's region is of a 4:3 frame.
     page.get_by_label("True class").select_option("Not known")
     page.get_by_role("button", name="Single shot").click()
     expect(page.locator("#detail .badge")).to_have_text("no truth")
@@ -149,10 +154,60 @@ def test_the_webcam_loop_and_saving_a_frame(page, scenes, tmp_path):
         page.locator(".save").get_by_role("button", name=label).click()
         expect(page.locator(".saved")).to_contain_text(label)
     (saved,) = (tmp_path / "captures").rglob("*.jpg")
-    assert Image.open(saved).size == (320, 240)
+    assert Image.open(saved).size == (960, 720)
     grown = read_images(tmp_path / "captures/ufoodnet", SHAPE, crop=REGION, classes=CLASSES)
     assert grown.catalogue.column() == [shot.answers["food"]] and (grown.pixels[0, ..., 0] == shown).all()
     assert matrix(page).sum() == len(looped) + 1
+
+
+# Holds back each stream until the test calls deliver(), as a camera that is slow to open does.
+SLOW_CAMERA = """() => {
+  const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+  window.streams = [];
+  navigator.mediaDevices.getUserMedia = async (wanted) => {
+    const stream = await open(wanted);
+    await new Promise((resolve) => { window.deliver = resolve; streams.push(stream); });
+    return stream;
+  };
+}"""
+
+
+def test_the_camera_never_runs_unseen_and_a_server_that_is_gone_shows(page):
+    def wait_until(condition):
+        page.wait_for_function(f"() => {condition}")
+
+    connect(page)
+    page.evaluate(SLOW_CAMERA)
+    page.get_by_label("Webcam").check(force=True)
+    page.get_by_role("button", name="Loop").click()
+    wait_until("streams.length == 1")
+    page.get_by_label("Samples", exact=True).check(force=True)
+    page.evaluate("deliver()")
+    wait_until("!streams[0].active")
+    expect(tile(page, "Samples")).to_have_text("0")
+
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.get_by_label("Webcam").check(force=True)
+    page.get_by_label("True class").select_option(CLASSES[0])
+    page.get_by_role("button", name="Loop").click()
+    wait_until("streams.length == 2")
+    page.evaluate("deliver()")
+    page.get_by_label("Load labels").set_input_files(
+        {"name": "labels.txt", "mimeType": "text/plain", "buffer": "\n".join(CLASSES[::-1]).encode()}
+    )
+    expect(page.locator("#confusion tbody th")).to_have_text(list(CLASSES[::-1]))
+    expect(page.get_by_label("True class")).to_have_value(CLASSES[0])
+    expect(page.locator("#results tbody tr").nth(1)).to_be_attached()
+    assert page.evaluate("streams[1].active") and page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.locator("#list").evaluate("list => list.scrollIntoView()")
+    page.route("**/*", lambda route: route.abort())
+    expect(page.locator("#status")).to_contain_text("The server is gone")
+    expect(page.locator("#error")).to_be_in_viewport()
+    wait_until("!streams[1].active")
+    page.unroute("**/*")
+    expect(page.locator("#status")).to_contain_text("Connected")
+    expect(page.locator("#error")).to_be_empty()
 
 
 def test_a_recording_over_time(page, station, tmp_path):
@@ -164,7 +219,7 @@ def test_a_recording_over_time(page, station, tmp_path):
     connect(page)
     send(page, "Recording", "Choose a recording", path)
     expect(tile(page, "Board against interpreter")).to_have_text("✓ 5 exact")
-    expect(page.locator("#timeline polyline")).to_have_count(4)
+    expect(page.locator("#timeline path")).to_have_count(4)
     expect(page.locator("#timeline span.good")).to_have_text("✓ walk")
     widths = page.locator(".lane rect").evaluate_all("rects => rects.map(rect => rect.width.baseVal.value)")
     assert sum(widths) == 5 * layout.hop / layout.rate
@@ -189,7 +244,7 @@ def test_an_unplugged_board_says_so_and_reconnects(page, station, scenes, tmp_pa
         connect(page)
         page.get_by_label("Webcam").check(force=True)
         page.get_by_role("button", name="Loop").click()
-        expect(page.locator(".latest tr").nth(1)).to_be_visible()
+        expect(page.locator("#results tbody tr").nth(1)).to_be_visible()
         cable.unplug()
         expect(page.locator("#status")).to_contain_text("Connection lost")
         before = int(tile(page, "Samples").inner_text())

@@ -1,6 +1,5 @@
 """The page's server without a browser: what it refuses, and the cases that are awkward to click through."""
 
-import csv
 import http.client
 import io
 from contextlib import closing
@@ -16,49 +15,15 @@ from nnbake.cli import main
 from nnbake.data.pixels import Crop
 from nnbake.data.regions import format_regions
 from nnbake.ir import Quantization
-from nnbake.tflite import write_model
 from support.own_firmware import host_firmware, on_a_port
+from support.page_client import deploy, exported, latest_key, npz, png, post
 from support.small_models import save_as_c_array, save_small_cnn, save_small_onnx
 from synthetic import Builder
 
 pytest.importorskip("flask", reason="needs the gui extra")
-from nnbake.gui import job, sources, uploads
+from nnbake.gui import job, uploads
 from nnbake.gui.app import create_app
 from nnbake.gui.station import OWN_FIRMWARE, Station
-
-
-@pytest.fixture
-def client(station):
-    return create_app(station).test_client()
-
-
-def post(client, action, files=None, **form):
-    attached = [(io.BytesIO(data), name) for name, data in (files or {}).items()]
-    answer = client.post(action, data={**form, "files": attached}).json
-    while answer["busy"]:
-        answer = client.post("step").json
-    return answer
-
-
-def exported(client):
-    return list(csv.DictReader(io.StringIO(client.get("results.csv").data.decode("utf-8-sig"))))
-
-
-def png(pixels):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG")
-    return file.getvalue()
-
-
-def npz(**arrays):
-    file = io.BytesIO()
-    np.savez(file, **arrays)
-    return file.getvalue()
-
-
-def deploy(client, station, builder, *outputs):
-    post(client, "models", {"own.tflite": write_model(builder.graph(*outputs))}, board="cloudjam", port="virtual")
-    assert post(client, "connect", board="cloudjam", port="virtual", models=[*station.choice.models])["connected"]
 
 
 def ask(address, method, path, headers):
@@ -172,7 +137,7 @@ def test_a_job_can_be_stopped_and_leaves_no_files(client, station, monkeypatch, 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     upload = (io.BytesIO(npz(x=np.ones((9, 6), np.int8))), "data.npz")
     assert "Running 1 of 9" in client.post("send", data={"kind": "samples", "files": upload}).json["parts"]["progress"]
-    assert list(tmp_path.glob("nnbake-*/data.npz"))
+    assert list(tmp_path.glob("nnbake-*/*/data.npz"))
     assert not client.post("stop").json["busy"] and len(exported(client)) == 1
     assert not list(tmp_path.glob("nnbake-*"))
 
@@ -189,14 +154,14 @@ def test_folders_name_the_classes_of_a_network_that_has_no_names_once_their_orde
     for kind, files in (("pictures", pets), ("samples", table)):
         answer = post(client, "send", files, kind=kind)
         assert "Use Load labels" in answer["error"] and "tick Sorted" in answer["error"]
-        assert 'name="sorted"' in answer["parts"]["sources"]
+        assert 'name="sorted"' in answer["parts"]["truth"]
     post(client, "send", pets, kind="pictures", sorted="on")
     assert [row["truth"] for row in exported(client)] == ["dog", "cat", "dog"]
-    shown = client.get(f"seen/{station.network.results.displayed.key}.png").data
+    shown = client.get(f"seen/{latest_key(station)}.png").data
     assert (np.asarray(Image.open(io.BytesIO(shown))) == picture).all()
     post(client, "labels", {"labels.txt": b"dog\ncat"})
     post(client, "send", table, kind="samples")
-    assert [result.truth for result in station.network.results.all[-2:]] == [0, 1]
+    assert [result.true_class for result in station.network.results.all[-2:]] == [0, 1]
 
 
 def test_saved_frames_train_on_the_pixels_that_the_board_saw(client, station, scenes):
@@ -209,13 +174,13 @@ def test_saved_frames_train_on_the_pixels_that_the_board_saw(client, station, sc
 
     def save(label, frame, **form):
         post(client, "send", {"a.png": png(frame)}, kind="pictures", **form)
-        return post(client, "save", sample=network.results.displayed.key, label=label)["error"]
+        return post(client, "save", sample=latest_key(station), label=network.classes[label])["error"]
 
     for folder, crop, form in (("ucagenet", network.crop, {}), ("ucagenet-whole", None, {"whole_picture": "on"})):
         seen = {}
         for label, frame in enumerate([scenes[0][1], scenes[0][1][::-1]]):
             assert save(label, frame, **form) is None
-            seen[label] = network.results.displayed.seen[0].tolist()
+            seen[label] = network.results.evidence.seen(len(network.results.all) - 1)[0].tolist()
         for each in (recipe, recipe.changed({"data.region": ""})):
             dataset = each.data.load(station.captures / folder, each.heads)
             assert dict(zip(dataset.labels[:, 0], dataset.images.pixels.tolist(), strict=True)) == seen
@@ -224,11 +189,6 @@ def test_saved_frames_train_on_the_pixels_that_the_board_saw(client, station, sc
     (station.captures / "ucagenet/regions.toml").write_text(format_regions({"cage": Crop(0, 0, 9, 9)}))
     assert "cuts the frames there otherwise" in save(0, scenes[0][1] // 2)
     assert len(list((station.captures / "ucagenet").rglob("*.png"))) == 2
-
-
-@pytest.mark.parametrize(("name", "truth"), [("s1_run", 1), ("Run-ann-2", 1), ("s1_no_run", -1), ("s1_rerun", -1)])
-def test_a_recordings_name_gives_its_class_only_where_it_is_plain(name, truth):
-    assert sources._class_in(name, ["walk", "run"]) == truth
 
 
 def test_each_output_is_a_network_with_results_of_its_own(client, station):

@@ -1,6 +1,7 @@
 """`analyze`: its table, its JSON, its verdict on the fit and its HTML report."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -117,6 +118,24 @@ def test_the_report_has_the_layers_the_arena_and_the_metrics(cnn, tmp_path):
     for step in compiled.steps:
         assert f"{step.cycles:,}" in page.text["layers"] and f"{step.cycles:,}" in page.text["cycles"]
     assert all(f"{block.size:,} bytes at {block.offset:,}" in page.text["arena"] for block in compiled.blocks)
+
+
+def test_the_report_marks_the_peak_of_ram_and_gives_the_other_kernels_no_bar(tmp_path):
+    b = Builder(1)
+    x = b.input((1, 4))
+    for units in [4] * 7 + [200] + [4] * 8:
+        x = b.dense(x, units, activation="relu")
+    model = tmp_path / "deep.tflite"
+    model.write_bytes(write_model(b.graph()))
+    analyze(model, "--report", tmp_path / "deep.html")
+    page, steps = Page(tmp_path / "deep.html"), compile_model(model).steps
+    peak = max(steps, key=lambda step: step.ram)
+    assert peak.layers in ((7,), (8,))
+    assert f"RAM peaks at {peak.ram:,} bytes, in {peak.label} ({peak.layers[0]})" in page.text["arena"]
+    marked = re.findall(r"<tr class=marked><td></td><td>(\d+)", (tmp_path / "deep.html").read_text("utf-8"))
+    assert marked == [str(step.layers[0]) for step in steps if step.ram == peak.ram]
+    rest = re.search(r'<tr class="rest">.*?</tr>', (tmp_path / "deep.html").read_text("utf-8"), re.DOTALL)[0]
+    assert "The other 4 together" in rest and "<svg" not in rest
 
 
 def test_the_report_judges_each_board(wide, tmp_path):

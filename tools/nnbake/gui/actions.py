@@ -7,10 +7,11 @@ from flask import request
 from nnbake.common.errors import BadInput
 from nnbake.data.class_order import SORTED
 from nnbake.data.labels_file import parse_labels
+from nnbake.gui.batch import Hints
 from nnbake.gui.captures import save_frame
 from nnbake.gui.network import Network
-from nnbake.gui.results import UNKNOWN, Results
-from nnbake.gui.sources import READERS, Hints
+from nnbake.gui.results import Truth
+from nnbake.gui.sources import READERS
 from nnbake.gui.station import Choice, Station
 
 
@@ -38,50 +39,71 @@ def _select(station: Station) -> None:
 def _load_labels(station: Station) -> None:
     network, file = current(station), request.files["files"]
     network.check_classifies()
-    network.names = parse_labels(file.read(), file.filename or "", len(network.classes))
+    network.name_classes(parse_labels(file.read(), file.filename or "", len(network.classes)))
+    network.results.regression = False
 
 
 def _send(station: Station) -> None:
     form, network = request.form, current(station)
     if form["kind"] not in READERS or form.get("values", "auto") not in VALUES:
         raise BadInput("that kind of data is not on offer")
-    if form.get("for", network.key) != network.key:  # its true class would mean something else
-        raise BadInput(f"the network has been changed to {network.title}; send it again if it is meant for that")
-    truth = _class_number(network, "truth") if form.get("truth") else UNKNOWN
+    truth = _chosen_class(network, "truth") if form.get("truth") else None
     if "looping" not in form:  # so that a frame can be looked at, and saved, while the camera goes on
-        network.results.chosen = None
+        network.view.chosen = network.view.top = None
     hints = Hints(truth, form.get("values", "auto"), "whole_picture" in form, SORTED if "sorted" in form else None)
     station.start(READERS[form["kind"]], request.files.getlist("files"), hints)
 
 
 def _show(station: Station) -> None:
-    results, key = current(station).results, request.form["sample"]
-    results.chosen = results.find(key) if key else None
+    network, key = current(station), request.form["sample"]
+    network.view.chosen = network.results.find(key) if key else None
+
+
+def _list(station: Station) -> None:
+    view = current(station).view
+    view.only_wrong, view.top = "only_wrong" in request.form, request.form.get("top", type=int)
+
+
+def _go_to(station: Station) -> None:
+    network, row = current(station), request.form.get("row", 0, type=int)
+    if not 1 <= row <= len(network.results.all):
+        raise BadInput(f"there is no such row: {network.title} has {len(network.results.all):,} results")
+    view = network.view
+    view.chosen, view.top, view.only_wrong = network.results.all[row - 1], row - 1, False
 
 
 def _save(station: Station) -> None:
     network = current(station)
-    detail, truth = network.results.find(request.form["sample"]), _class_number(network, "label")
-    save_frame(station.captures, network.title.replace(": ", "."), network.classes[truth], detail, network.crop)
-    network.results.relabel(detail, truth)
+    results, truth = network.results, _chosen_class(network, "label")
+    result = results.find(request.form["sample"])
+    frame, folder = results.evidence.frame(result.number), network.title.replace(": ", ".")
+    result.saved = save_frame(station.captures, folder, str(truth), result, frame, network.crop)
+    results.last_saved = result
+    results.relabel(result, truth)
 
 
 def _clear(station: Station) -> None:
-    station.stop()
-    current(station).results = Results()
+    network = current(station)
+    station.backlog.stop("the results were cleared", network)
+    network.clear()
 
 
 def current(station: Station) -> Network:
-    if station.network is None:
+    """The selected network. All tabs share it, so a request says which one its tab was showing."""
+    network = station.network
+    if network is None:
         raise BadInput("connect a board first")
-    return station.network
+    if request.values.get("for", network.key) != network.key:
+        raise BadInput(f"the network has been changed to {network.title}, so nothing was done")
+    return network
 
 
-def _class_number(network: Network, field: str) -> int:
-    number = request.form.get(field, UNKNOWN, type=int)
-    if number not in range(len(network.classes)):
+def _chosen_class(network: Network, field: str) -> Truth:
+    """The form holds the class as the user saw it, since another tab may have put the names in another order."""
+    shown = request.form.get(field, "")
+    if shown not in network.classes:
         raise BadInput(f"{network.title} has no such class")
-    return number
+    return shown if network.names else int(shown)
 
 
 VALUES = {"auto": "Tell from the file", "real": "Real values", "quantized": "Quantized", "pixels": "Pixels"}
@@ -98,6 +120,8 @@ ACTIONS: dict[str, Callable[[Station], None]] = {
     "step": Station.step,
     "stop": Station.stop,
     "show": _show,
+    "list": _list,
+    "go": _go_to,
     "save": _save,
     "clear": _clear,
 }

@@ -11,14 +11,16 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.utils import secure_filename
 
 from nnbake import reference
-from nnbake.common.errors import BadInput, NnbakeError, describe
+from nnbake.common.errors import BadInput, NnbakeError
 from nnbake.gui import drawing, uploads
 from nnbake.gui.actions import ACTIONS, VALUES, current
+from nnbake.gui.export import results_csv
+from nnbake.gui.messages import explain
 from nnbake.gui.station import OWN_FIRMWARE, Station
 from nnbake.report.html import environment
 
-_CONTROLS = ("progress", "status", "board", "network", "sources")
-_RESULTS = ("notice", "tiles", "timeline", "detail", "confusion", "results")
+_CONTROLS = ("progress", "status", "board", "network", "sources", "truth")
+_RESULTS = ("notice", "tiles", "notes", "timeline", "detail", "confusion", "listing", "results", "pager")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'none'; "
@@ -54,8 +56,11 @@ def create_app(station: Station) -> Flask:
             except RequestEntityTooLarge:
                 message, status = uploads.TOO_LARGE, 413
             except (NnbakeError, OSError) as error:
-                message, status = _in_the_pages_words(describe(error)), 422
-            state = {"busy": station.job is not None, "connected": station.device is not None}
+                message, status = explain(error), 422
+            except Exception as error:
+                app.logger.exception("/%s failed", action)
+                message, status = explain(error), 500
+            state = {"busy": bool(station.backlog.jobs), "connected": station.device is not None}
             return {"error": message, "parts": _parts(station), **state}, status
 
     @app.get("/seen/<key>.png")
@@ -64,22 +69,17 @@ def create_app(station: Station) -> Flask:
             network = current(station)
             if not network.takes_pictures:
                 raise BadInput(f"{network.title} does not take pictures")
-            png = drawing.picture_png(network.results.find(key).seen)
+            png = drawing.picture_png(network.results.evidence.seen(network.results.find(key).number))
         return Response(png, mimetype="image/png", headers={"Cache-Control": "private, max-age=3600"})
 
     @app.get("/results.csv")
     def export() -> Response:
         with lock:
             network = current(station)
-            file = io.BytesIO(network.results.as_csv(network.classes))
+            file = io.BytesIO(results_csv(network))
         return flask.send_file(file, "text/csv", True, f"{secure_filename(network.title)}-results.csv")
 
     return app
-
-
-def _in_the_pages_words(message: str) -> str:
-    """The readers name the command line's options, for which the page has controls."""
-    return message.replace("Give --labels FILE", "Use Load labels").replace("--labels sorted", "tick Sorted")
 
 
 def _refuse_other_origins() -> None:
@@ -98,8 +98,12 @@ def _with_headers(response: Response) -> Response:
 
 def _parts(station: Station) -> dict[str, str]:
     network = station.network
-    confusion = network.results.confusion(network.classes) if network else None
-    return {part: _render(part, station, confusion=confusion) for part in _CONTROLS + _RESULTS}
+    shown = network and {
+        "confusion": network.results.confusion(network.classes),
+        "displayed": network.view.displayed(network.results),
+        "page": network.view.page(network.results),
+    }
+    return {part: _render(part, station, **shown or {}) for part in _CONTROLS + _RESULTS}
 
 
 def _render(name: str, station: Station, **more: Any) -> str:

@@ -10,29 +10,29 @@ from nnbake.common.errors import BadInput
 from nnbake.common.outputs import OutputFolder
 from nnbake.data import regions
 from nnbake.data.pixels import Crop
-from nnbake.gui.results import Detail
+from nnbake.gui.results import Result
 
 # What a folder's name cannot hold on some system, or would make it hidden.
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$')
 
 
-def save_frame(root: Path, network: str, label: str, detail: Detail, region: Crop | None) -> None:
+def save_frame(root: Path, network: str, label: str, result: Result, frame: bytes, region: Crop | None) -> Path:
     """The file is kept as it came, with the network's region, so training cuts from it what the board saw.
 
     Saving it again moves it. A picture that was sent whole, not cut to the region, goes to a set of its own.
     A day's frames are near-duplicates; their own folder makes them a group, which no split divides.
     """
-    if detail.frame is None:
+    if not frame:
         raise BadInput("only pictures can be saved")
-    name = hashlib.sha256(detail.frame).hexdigest()[:16] + PurePosixPath(detail.result.name).suffix.lower()
-    own = root / _folder_name(network if detail.crop == region else f"{network}-whole")
-    _record_region(own, detail.crop)
+    name = hashlib.sha256(frame).hexdigest()[:16] + PurePosixPath(result.name).suffix.lower()
+    own = root / _folder_name(network if result.crop == region else f"{network}-whole")
+    _record_region(own, result.crop)
     path = own / date.today().isoformat() / _folder_name(label) / name
-    OutputFolder(path.parent).write({name: detail.frame})
+    OutputFolder(path.parent).write({name: frame})
     for earlier in own.glob(f"*/*/{glob.escape(name)}"):
-        if not earlier.samefile(path) and earlier.read_bytes() == detail.frame:  # an edited copy is the user's
+        if not earlier.samefile(path) and earlier.read_bytes() == frame:  # an edited copy is the user's
             earlier.unlink()
-    detail.saved = path
+    return path
 
 
 def _record_region(folder: Path, crop: Crop | None) -> None:
@@ -42,7 +42,7 @@ def _record_region(folder: Path, crop: Crop | None) -> None:
         if crop not in regions.parse_regions(file.read_bytes()).values():
             raise BadInput(
                 f"the board saw {crop or 'the whole picture'}, and {file} cuts the frames there otherwise. "
-                "Move that folder away, or start nnbake gui with another --captures."
+                "Move that folder away to start a new set."
             )
     elif crop:
         OutputFolder(folder).write({file.name: regions.format_regions({regions.ANY: crop})})

@@ -1,6 +1,8 @@
 """Inputs and signals as pictures and SVG paths."""
 
 import io
+from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image
@@ -20,17 +22,30 @@ def picture_png(seen: np.ndarray) -> bytes:
 def input_traces(seen: np.ndarray) -> list[str]:
     """A line for each of a few channels, or else all the values as one."""
     seen = np.atleast_1d(seen.squeeze())
-    return traces(seen if seen.ndim == 2 and seen.shape[1] <= _MOST_TRACES else seen.reshape(-1, 1))
+    values = seen if seen.ndim == 2 and seen.shape[1] <= _MOST_TRACES else seen.reshape(-1, 1)
+    return traces(values, np.linspace(0, 1, len(values)))
 
 
-def traces(values: np.ndarray) -> list[str]:
-    """The points of a polyline for each column, on one scale. Long ones keep each stretch's least and greatest."""
-    if len(values) > WIDTH:
-        starts = np.arange(WIDTH // 2) * len(values) // (WIDTH // 2)
-        extremes = [np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
-        values = np.stack(extremes, axis=1).reshape(WIDTH, -1)
-    across, heights = np.linspace(0, WIDTH, len(values)), HEIGHT * (0.97 - 0.94 * _stretched(values))
-    return [" ".join(f"{x:.0f},{y:.1f}" for x, y in zip(across, column, strict=True)) for column in heights.T]
+def traces(values: np.ndarray, across: np.ndarray, breaks: Iterable[int] = ()) -> list[str]:
+    """A path for each column, on one scale. `across` places each row from 0 to 1, and the pen lifts at the `breaks`."""
+    heights = HEIGHT * (0.97 - 0.94 * _stretched(values))
+    paths = [""] * values.shape[1]
+    for start, stop in pairwise([0, *breaks, len(values)]):
+        left, right = WIDTH * across[start], WIDTH * across[stop - 1]
+        part = _thinned(heights[start:stop], pairs=1 + int(right - left) // 2)
+        places = np.linspace(left, right, len(part))
+        for number, column in enumerate(part.T):
+            paths[number] += "M" + " ".join(f"{x:.0f},{y:.1f}" for x, y in zip(places, column, strict=True))
+    return paths
+
+
+def _thinned(values: np.ndarray, pairs: int) -> np.ndarray:
+    """Of more rows than can be drawn, keep the least and the greatest of each stretch."""
+    if len(values) <= 2 * pairs:
+        return values
+    starts = np.arange(pairs) * len(values) // pairs
+    extremes = [np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
+    return np.stack(extremes, axis=1).reshape(2 * pairs, -1)
 
 
 def _stretched(values: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Running an upload on the board, a little at a time, so that the page can show progress and stop it."""
 
-import secrets
 import time
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 from werkzeug.datastructures import FileStorage
@@ -10,10 +11,11 @@ from werkzeug.datastructures import FileStorage
 from nnbake import device
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range
+from nnbake.gui.batch import Batch, Hints
 from nnbake.gui.network import Network
-from nnbake.gui.results import Detail, Result
-from nnbake.gui.sources import Batch, Hints, Reader, truths
-from nnbake.gui.uploads import unpacked
+from nnbake.gui.results import Result, Setup
+from nnbake.gui.sources import Reader
+from nnbake.gui.uploads import title, unpacked
 from nnbake.ir import Tensor
 from nnbake.reference import Comparison, run_reference
 from nnbake.reference import Run as ReferenceRun
@@ -23,15 +25,15 @@ _COMPARED_AT_ONCE = 32
 
 
 class Job:
-    """The files are read in the first step, which must be taken while the request that brought them lasts."""
+    """The files are stored at once, while the request that brought them lasts, and read in the first step."""
 
-    def __init__(
-        self, network: Network, board: str, counts: str, reader: Reader, files: Sequence[FileStorage], hints: Hints
-    ) -> None:
+    def __init__(self, network: Network, setup: Setup, reader: Reader, files: Sequence[FileStorage], hints: Hints):
+        self.network, self._setup = network, setup
         self.done = self.total = 0
-        self._network, self._board, self._counts = network, board, counts
         self._comparison = Comparison(network.exact)
-        self._samples = self._run(reader, files, hints)
+        self._stored = ExitStack()
+        folder = self._stored.enter_context(unpacked(files))
+        self.name, self._samples = title(folder), self._run(reader, folder, hints)
 
     def step(self) -> bool:
         """Run samples for a moment, and return whether there are more."""
@@ -40,39 +42,55 @@ class Job:
 
     def close(self) -> None:
         self._samples.close()
+        self._stored.close()
 
-    def _run(self, reader: Reader, files: Sequence[FileStorage], hints: Hints) -> Generator[None]:
-        network, results = self._network, self._network.results
+    def note_unfinished(self, reason: str) -> None:
+        """Leave word with the results, so that they are not taken for those of the whole upload."""
+        extent = f"stopped after {self.done:,} of {self.total:,} samples" if self.done else "was not run"
+        self.network.results.note(f"{self.name} {extent}: {reason}")
+        self.network.results.cut_short = True
+
+    def _run(self, reader: Reader, folder: Path, hints: Hints) -> Generator[None]:
+        network, results = self.network, self.network.results
         network.check_classifies()
-        with unpacked(files) as folder, reader(folder, network, hints) as batch:
-            labels = truths(batch, network, hints)
-            self.total, results.recording = len(labels), batch.recording
+        with reader(folder, network, hints) as batch:
+            self.total, network.view.recording = len(batch.names), batch.recording
+            for note in batch.notes:
+                results.note(note)
             if network.model.stateful:  # an upload is one sequence
                 network.model.reset()
-            for number, (truth, expected) in enumerate(zip(labels, self._expected(batch), strict=True)):
-                inputs = [array[number] for array in batch.samples.inputs]
-                result = self._result(batch.names[number], truth, network.model.run(*inputs), expected)
-                frame = batch.frames[number].read() if batch.frames else None
-                results.add(Detail(secrets.token_hex(8), result, inputs[0].copy(), frame, batch.crop))
+            for number, expected in enumerate(self._expected(batch)):
+                inputs = [array[number] for array in batch.inputs]
+                result = self._result(batch, number, network.model.run(*inputs), expected)
+                results.add(result, inputs[0], batch.frames[number].read() if batch.frames else b"")
                 if batch.recording:
                     batch.recording.answers.append(result)
                 self.done += 1
                 yield
 
     def _expected(self, batch: Batch) -> Iterator[ReferenceRun | None]:
-        file, stateful = self._network.file, self._network.model.stateful
+        file, stateful = self.network.file, self.network.model.stateful
         step = self.total if stateful else _COMPARED_AT_ONCE  # each call of the interpreter starts from cleared state
         for first in range(0, self.total, step):
-            inputs = list(map(list, zip(*(array[first : first + step] for array in batch.samples.inputs), strict=True)))
+            inputs = list(map(list, zip(*(array[first : first + step] for array in batch.inputs), strict=True)))
             runs = run_reference(file.data, inputs, reset=not stateful) if file else []
             self._comparison.anticipate(runs)
             yield from runs if file else [None] * len(inputs)
 
-    def _result(self, name: str, truth: int, run: device.Run, expected: ReferenceRun | None) -> Result:
-        scores = run.real_outputs[self._network.output].ravel()
-        agrees = None if expected is None else self._comparison.outputs(run.outputs, expected) is None
-        predicted = _predicted(scores, self._network.scores)
-        return Result(name, truth, predicted, scores, self._board, run.cycles, self._counts, run.milliseconds, agrees)
+    def _result(self, batch: Batch, number: int, run: device.Run, expected: ReferenceRun | None) -> Result:
+        scores = run.real_outputs[self.network.output].flatten()
+        return Result(
+            name=batch.names[number],
+            truth=batch.truths[number],
+            target=None if batch.targets is None else batch.targets[number].astype(float),
+            predicted=_predicted(scores, self.network.scores),
+            scores=scores,
+            setup=self._setup,
+            cycles=run.cycles,
+            milliseconds=run.milliseconds,
+            agrees=None if expected is None else self._comparison.outputs(run.outputs, expected) is None,
+            crop=batch.crop,
+        )
 
 
 def _predicted(scores: np.ndarray, tensor: Tensor) -> int:

@@ -7,8 +7,11 @@ from nnbake import device, tflite
 from nnbake.apps.activity.front_end import FrontEnd
 from nnbake.common.errors import BadInput
 from nnbake.data.pixels import Crop
+from nnbake.data.samples import last_layer
 from nnbake.data.scores import MAX_CLASSES
+from nnbake.data.values import real_range
 from nnbake.gui.results import Results
+from nnbake.gui.view import View
 from nnbake.ir import Graph, Tensor
 from nnbake.ir.labels import labels_metadata, stored_heads
 from nnbake.ir.ops.floats import is_float
@@ -16,21 +19,25 @@ from nnbake.ir.ops.floats import is_float
 _SMALLEST_PICTURE = 8
 
 
-@dataclass
+@dataclass(eq=False)
 class Network:
     """A model with several outputs is listed once for each. It outlives a connection, and so do its results."""
 
     model: device.Model
     file: tflite.Model | None  # without it there is no interpreter to compare with, and no crop or front end
     output: int
-    head: str  # the output's name
+    question: str  # the output's name, if the model gives it one
     names: tuple[str, ...]  # of its classes, if known
     results: Results = field(default_factory=Results)
+    view: View = field(default_factory=View)
+
+    def __post_init__(self) -> None:
+        self.name_classes(self.names)
 
     @staticmethod
     def each_of(model: device.Model, file: tflite.Model | None) -> list["Network"]:
-        stored = stored_heads(file.graph.metadata) if file else {"output 0": tuple(model.classes)}
-        heads = [*stored.items(), *((f"output {number}", ()) for number in range(len(stored), len(model.outputs)))]
+        stored = stored_heads(file.graph.metadata) if file else {"": tuple(model.classes)}
+        heads = [*stored.items(), *[("", ())] * len(model.outputs)]
         return [
             Network(model, file, number, head, names if len(names) == max(tensor.size, 2) else ())
             for number, (tensor, (head, names)) in enumerate(zip(model.outputs, heads, strict=False))
@@ -39,6 +46,10 @@ class Network:
     @property
     def key(self) -> str:
         return f"{self.model.digest}.{self.output}"
+
+    @property
+    def head(self) -> str:
+        return self.question or f"output {self.output}"
 
     @property
     def title(self) -> str:
@@ -60,11 +71,23 @@ class Network:
         return self.names or tuple(map(str, range(count if count <= MAX_CLASSES else 0)))
 
     @property
+    def regression(self) -> bool:
+        """Whether the output is a quantity. Until data shows it, a lone value is one unless it is a probability."""
+        if self.results.regression is not None:
+            return self.results.regression
+        if self.names or self.scores.size > 1:
+            return False
+        if self.question:  # A model that names its outputs names their classes too, where they have any.
+            return True
+        low, high = real_range(self.scores) if self.scores.quantization else (-1, 1)
+        return not (0 <= low < high <= 1 or last_layer(self.graph) == "LOGISTIC")
+
+    @property
     def graph(self) -> Graph:
         """The graph to give the readers of samples, which take the class names from it."""
         graph = self.file.graph if self.file else Graph([], self.model.inputs, self.model.outputs)
-        names = labels_metadata({self.head: self.names})
-        return replace(graph, outputs=[self.scores], metadata={**graph.metadata, **names})
+        names = labels_metadata({self.question: self.names})
+        return replace(graph, outputs=[graph.outputs[self.output]], metadata={**graph.metadata, **names})
 
     @property
     def crop(self) -> Crop | None:
@@ -79,6 +102,15 @@ class Network:
         shape = self.model.inputs[0].shape
         framed = len(shape) == 4 and shape[0] == 1 and shape[3] in (1, 3)
         return len(self.model.inputs) == 1 and framed and min(shape[1:3]) >= _SMALLEST_PICTURE
+
+    def name_classes(self, names: tuple[str, ...]) -> None:
+        self.names = names
+        self.results.name_classes(names)
+
+    def clear(self) -> None:
+        self.results.evidence.close()
+        self.results, self.view = Results(), View()
+        self.results.name_classes(self.names)
 
     def check_classifies(self) -> None:
         if not self.classes:

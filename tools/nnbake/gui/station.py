@@ -1,7 +1,7 @@
-"""What the page works with: the boards and models on offer, the connection, and the job under way."""
+"""What the page works with: the boards and models on offer, the connection, and the uploads under way."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,9 +16,13 @@ from nnbake.common.paths import MODELS
 from nnbake.common.targets import CORES, Size
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.stand_in import board_to_run_on
+from nnbake.gui.backlog import Backlog
+from nnbake.gui.batch import Hints
 from nnbake.gui.job import Job
+from nnbake.gui.messages import explain
 from nnbake.gui.network import Network
-from nnbake.gui.sources import Hints, Reader
+from nnbake.gui.results import Setup
+from nnbake.gui.sources import Reader
 from nnbake.gui.uploads import unpacked
 from nnbake.importers import load_model
 from nnbake.runner import file_digest
@@ -68,13 +72,23 @@ class Station:
         self.lost: str | None = None  # why the connection ended, unless the user ended it
         self.networks: dict[str, Network] = {}  # on the board
         self.network: Network | None = None
-        self.job: Job | None = None
+        self.setup: Setup | None = None  # of the last connection
+        self.backlog = Backlog()
         self._seen: dict[str, Network] = {}
         self._connection, self._uploads = ExitStack(), ExitStack()
 
     @property
     def board(self) -> Hardware | None:
         return self.boards.get(self.choice.board)
+
+    @property
+    def other_chip(self) -> str | None:
+        """The chip that the board reports, if it is not that of the chosen type. One that reports none gives 0."""
+        reported = self.device.identity.device_id if self.device else 0
+        if not isinstance(self.board, Board) or reported in (0, self.board.device_id):
+            return None
+        alike = {each.chip for each in self.boards.values() if isinstance(each, Board) and each.device_id == reported}
+        return " or ".join(sorted(alike)) or f"STM32 with device ID {reported:#05x}"
 
     @property
     def ports(self) -> dict[str, str]:
@@ -124,6 +138,8 @@ class Station:
             found = stack.enter_context(opened)
             networks = [network for model in found.models.values() for network in self._networks_of(model)]
             self.device, self._connection, self.lost = found, stack.pop_all(), None
+        name = self.other_chip or (self.board.name if self.board else OWN_FIRMWARE)
+        self.setup = Setup(f"{name} ({found.connection.port})", found.identity.build_id, found.counts)
         self.networks = {network.key: network for network in networks}
         self._seen |= self.networks
         self.network = self.networks.get(self.network.key if self.network else "", networks[0])
@@ -135,44 +151,38 @@ class Station:
         channels_last = origin.options.channels_last if origin else self.channels_last
         for network in Network.each_of(model, load_model(path, channels_last) if path and unchanged else None):
             if earlier := self._seen.get(network.key):
-                network.results, network.names = earlier.results, earlier.names or network.names
-            yield network
+                yield replace(network, results=earlier.results, view=earlier.view, names=earlier.names or network.names)
+            else:
+                yield network
 
-    def disconnect(self) -> None:
-        self.stop()
+    def disconnect(self, reason: str = "the board was disconnected") -> None:
+        self.backlog.stop(reason)
         self.device, self.networks = None, {}
         self._connection.close()
 
     def close(self) -> None:
         self.disconnect()
         self._uploads.close()
+        for network in self._seen.values():
+            network.results.evidence.close()
 
     def select(self, key: str) -> None:
         if key not in self.networks:
             raise BadInput("the board does not list that network")
-        self.stop()
         self.network = self.networks[key]
 
     def start(self, reader: Reader, files: Sequence[FileStorage], hints: Hints) -> None:
-        if self.device is None or self.network is None:
+        if self.device is None or self.network is None or self.setup is None:
             raise BadInput("connect a board first")
-        self.stop()
-        where = f"{self.board.name if self.board else OWN_FIRMWARE} ({self.device.connection.port})"
-        self.job = Job(self.network, where, self.device.counts, reader, files, hints)
-        self.step()
+        with self._using_the_board():
+            self.backlog.add(Job(self.network, self.setup, reader, files, hints))
 
     def step(self) -> None:
-        job, self.job = self.job, None  # one that fails is over
-        try:
-            if job and job.step():
-                self.job = job
-        except CheckFailed as failure:
-            self._lose(str(failure))
+        with self._using_the_board():
+            self.backlog.step()
 
     def stop(self) -> None:
-        if self.job:
-            self.job.close()
-        self.job = None
+        self.backlog.stop("you pressed Stop")
 
     def check_cable(self) -> None:
         """Notice an unplugged board. Nothing is sent: asking an unplugged port what it holds is enough to fail."""
@@ -182,6 +192,13 @@ class Station:
             except OSError:
                 self._lose(f"{self.device.connection.port} is gone: the board was unplugged")
 
+    @contextmanager
+    def _using_the_board(self) -> Iterator[None]:
+        try:
+            yield
+        except CheckFailed as failure:
+            self._lose(explain(failure))
+
     def _lose(self, reason: str) -> None:
-        self.disconnect()
+        self.disconnect("the connection was lost")
         self.lost = reason

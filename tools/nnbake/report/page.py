@@ -13,6 +13,7 @@ from nnbake.common.errors import CheckFailed
 from nnbake.common.files import write_files
 from nnbake.common.progress import track
 from nnbake.device import Bench, Validation
+from nnbake.ir.steps import Step
 from nnbake.report import estimates, kernels, verdict
 from nnbake.report.analysis import Analysis
 from nnbake.report.html import environment
@@ -20,7 +21,8 @@ from nnbake.report.metrics import Metrics
 from nnbake.report.on_board import bench_facts
 from nnbake.report.trade import Point, trade, trade_note, trade_rows
 
-_LONGEST_BARS = 12
+_MOST_BARS = 12
+_MOST_PEAK_NAMES = 4
 _MOST_TICK_STEPS = 5
 
 
@@ -50,6 +52,7 @@ def write_report(
     # The front end's cycles are an estimate, which must not pass for one of the board's counts.
     listed = None if bench else own
     points = trade(analysis) if points is None else points
+    peak = _peak(steps)
     page = environment().get_template("report.html")
     text = page.render(
         name=name,
@@ -67,7 +70,11 @@ def write_report(
         rows=kernels.kernel_rows(steps, cycles, unit, memory=True, front_end=listed),
         text_columns=kernels.TEXT_COLUMNS,
         table_notes=estimates.table_notes(analysis),
-        bars=_bars(analysis, cycles, listed.cycles if listed else 0),
+        ranking=_ranking(steps, cycles, listed.cycles if listed else 0),
+        MOST_BARS=_MOST_BARS,
+        peak=peak,
+        peak_names=_names([steps[number] for number in peak]),
+        peak_rows=[number + 1 for number in peak] if listed else peak,  # The front end's row comes first.
         fits=[analysis.on(board) for board in track(list(boards.values()), "Planning for each board")],
         metrics=metrics,
         pictures={about: base64.b64encode(png).decode() for about, png in pictures.items()},
@@ -82,11 +89,25 @@ def _ticks(largest: int) -> range:
     return range(0, max(math.ceil(largest / step), 1) * step + 1, step)
 
 
-def _bars(analysis: Analysis, cycles: Sequence[int], front_end: int) -> list[tuple[str, int]]:
-    """Return the cycles of the slowest kernels, and of all the others as one."""
+def _ranking(steps: Sequence[Step], cycles: Sequence[int], front_end: int) -> list[tuple[str, int]]:
+    """Return each kernel's name and cycles, the slowest first."""
     spent = Counter({kernels.FRONT_END: front_end})
-    for step, each in zip(analysis.compiled.steps, cycles, strict=True):
-        spent[f"{step.label} ({kernels.spans(step.layers)})" if step.layers else step.label] += each
-    ranked = [(label, each) for label, each in spent.most_common() if each > 0]
-    rest = [each for _, each in ranked[_LONGEST_BARS:]]
-    return [*ranked[:_LONGEST_BARS], (f"{len(rest)} more", sum(rest))] if rest else ranked
+    for step, each in zip(steps, cycles, strict=True):
+        spent[_name(step)] += each
+    return [(name, each) for name, each in spent.most_common() if each > 0]
+
+
+def _peak(steps: Sequence[Step]) -> list[int]:
+    """Return the numbers of the kernels during which the most RAM is in use."""
+    most = max((step.ram for step in steps), default=0)
+    return [number for number, step in enumerate(steps) if step.ram == most]
+
+
+def _names(steps: Sequence[Step]) -> str:
+    if len(steps) > _MOST_PEAK_NAMES:
+        return f"layers {kernels.spans([layer for step in steps for layer in step.layers])}"
+    return ", ".join(map(_name, steps))
+
+
+def _name(step: Step) -> str:
+    return f"{step.label} ({kernels.spans(step.layers)})" if step.layers else step.label

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnbake.apps.activity.front_end import FrontEnd, Layout, arithmetic
 from nnbake.apps.activity.recordings.folder import Naming, Recording, read_folder
+from nnbake.apps.activity.recordings.reading import window_means
 from nnbake.common.errors import BadInput
 from nnbake.data.names import folded
 from nnbake.ir import Quantization
@@ -72,12 +73,8 @@ class RecordingsTable(DataTable, Layout, Naming):
         )
 
     def _window_means(self, recording: Recording) -> np.ndarray:
-        """Each window's answers are the means of the values that it holds, which may be few. With none, NaN."""
         starts = arithmetic.window_starts(self, len(recording.counts)) * self.decimate
-        answers = np.pad(recording.answers, [(1, 0), (0, 0)])
-        totals, known = np.nancumsum(answers, axis=0), np.cumsum(~np.isnan(answers), axis=0)
-        counts = known[starts + self.window] - known[starts]
-        return (totals[starts + self.window] - totals[starts]) / np.where(counts, counts, np.nan)
+        return window_means(recording.answers, starts, self.window)
 
 
 @dataclass

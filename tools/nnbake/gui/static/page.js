@@ -1,6 +1,6 @@
 // Every control with data-post sends its form to that action. The server does the rest.
 
-import { closeCamera, closeOrphanedCamera, useCamera } from "./camera.js";
+import { closeCamera, useCamera } from "./camera.js";
 import { post, say } from "./requests.js";
 
 const LOOK_EVERY_MS = 2000; // for a pulled cable, or a new port
@@ -13,7 +13,7 @@ async function submit(control) {
   if (control.matches("button[name]")) data.set(control.name, control.value);
   if (kind) data.set("kind", kind);
   for (const file of files) data.append("files", file, file.webkitRelativePath || file.name);
-  if (control.files) control.value = ""; // so that choosing the same file again is a change
+  if (control.matches("[type=file], [type=number]")) control.value = ""; // so that the same choice again is a change
 
   const { maxBytes, tooLarge } = document.body.dataset;
   if (files.reduce((sum, file) => sum + file.size, 0) > maxBytes) return say(tooLarge);
@@ -22,7 +22,7 @@ async function submit(control) {
   document.getElementById("waiting").textContent = wait ?? "";
   await post(action, data);
   document.getElementById("waiting").textContent = "";
-  closeOrphanedCamera();
+  if (["list", "go"].includes(action)) document.getElementById("results").scrollTop = 0;
 }
 
 addEventListener("click", (event) => {
@@ -30,11 +30,15 @@ addEventListener("click", (event) => {
   if (!button) return;
   event.preventDefault();
   if (button.dataset.post) submit(button);
-  if (button.dataset.camera) {
+  if ("dismiss" in button.dataset) say("");
+  // The second half of a double click would undo the first.
+  if (button.dataset.camera && event.detail < 2) {
     say("");
     useCamera(button.dataset.camera, button.form);
   }
 });
+
+addEventListener("submit", (event) => event.preventDefault());
 
 addEventListener("change", ({ target }) => {
   if (target.dataset.post) submit(target);
@@ -43,10 +47,9 @@ addEventListener("change", ({ target }) => {
 
 async function look() {
   await post("look");
-  closeOrphanedCamera();
   setTimeout(look, LOOK_EVERY_MS);
 }
 
-await post("step"); // goes on with a job that a reload interrupted
+await post("look"); // This also goes on with the uploads that a reload interrupted.
 document.body.dataset.ready = "yes";
 setTimeout(look, LOOK_EVERY_MS);

@@ -79,6 +79,14 @@ def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: 
     return Timed(to_counts(layout, channels), answers, order[kept], seconds, resumed)
 
 
+def window_means(answers: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
+    """Each window's answers are the means of the values that it holds, which may be few. With none, NaN."""
+    answers = np.pad(answers, [(1, 0), (0, 0)])
+    totals, known = np.nancumsum(answers, axis=0), np.cumsum(~np.isnan(answers), axis=0)
+    counts = known[starts + window] - known[starts]
+    return (totals[starts + window] - totals[starts]) / np.where(counts, counts, np.nan)
+
+
 def import_wfdb() -> Any:
     try:
         import wfdb

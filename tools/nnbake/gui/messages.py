@@ -1,0 +1,23 @@
+"""Failures in the page's words. The readers write for the command line, where files have paths and options exist."""
+
+from nnbake.common.errors import NnbakeError, describe
+from nnbake.gui.uploads import without_scratch_paths
+
+_CONTROLS = {
+    "Give --labels FILE": "Use Load labels",
+    "--labels sorted": "tick Sorted",
+    "--values real, --values quantized or --values pixels": "set Values to Real values, Quantized or Pixels",
+    "give --values quantized or --values pixels": "set Values to Quantized or Pixels",
+    "give --channels-last": "start nnbake gui with --channels-last",
+    " (--baud)": "",
+    "instead, give the board": "instead, choose the board's Type",
+}
+
+
+def explain(error: Exception) -> str:
+    if not isinstance(error, NnbakeError | OSError):
+        return "nnbake has met a fault of its own. The terminal that runs nnbake gui has the details."
+    message = without_scratch_paths(describe(error))
+    for option, control in _CONTROLS.items():
+        message = message.replace(option, control)
+    return message

@@ -1,0 +1,80 @@
+"""A recording as a network's inputs, with the time and the true class of each window."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from nnbake.apps.activity.front_end import FrontEnd, model_inputs
+from nnbake.apps.activity.recordings.reading import read_timed, window_means
+from nnbake.common.errors import BadInput
+from nnbake.data.names import folded
+from nnbake.data.table import Table
+from nnbake.gui.batch import Batch
+from nnbake.gui.network import Network
+from nnbake.gui.results import Truth
+from nnbake.gui.timeline import Recording
+
+_LABEL_COLUMNS = ("label", "labels", "class", "activity")
+
+
+def read_windows(path: Path, network: Network, front_end: FrontEnd, chosen: Truth) -> Batch:
+    """The truth comes from a column of labels, else from the user's choice, else from the file's name."""
+    layout, notes = front_end.layout, []
+    timed, table = read_timed(path, layout)
+    # The front end starts afresh after a pause, as it does in a firmware, so no window joins what lay apart in time.
+    parts = list(pairwise([0, *timed.resumed, len(timed.counts)]))
+    ends = np.concatenate([np.arange(start + layout.window, stop + 1, layout.hop) for start, stop in parts])
+    if not len(ends):
+        longest, unbroken = max(stop - start for start, stop in parts), " without a pause" if len(parts) > 1 else ""
+        raise BadInput(f"{path.name} has {longest:,} samples{unbroken}, and a window takes {layout.window:,}")
+    windows = np.concatenate([model_inputs(front_end, timed.counts[start:stop]) for start, stop in parts])
+    if len(parts) > 1:
+        pauses = "a pause" if len(parts) == 2 else f"{len(parts) - 1:,} pauses"
+        notes.append(f"the times in {path.name} show {pauses}; no window spans one")
+
+    column, targets = table.find(network.head, *_LABEL_COLUMNS) if table else None, None
+    truths: list[Truth] = [None] * len(ends)
+    if network.regression:
+        if table and column is not None:
+            answers = table.numbers([column], gaps=True)[timed.rows]
+            targets = window_means(answers, ends - layout.window, layout.window)
+        else:
+            notes.append(f"{path.name} gave no targets: they go in a CSV column headed {network.head!r}")
+    elif table and column is not None:
+        labels = _labels(table, column, network, chosen)
+        oldest_first = [labels[row] for row in timed.rows]
+        truths = [_if_alike(oldest_first[end - layout.window : end]) for end in ends]
+    else:
+        if chosen is None and (chosen := class_in(path.stem, network.names)):
+            notes.append(f"{path.name} was taken to be all {chosen}, by its name; choosing a True class overrides that")
+        truths = [chosen] * len(ends)
+    recording = Recording.of(path.stem, layout, timed, ends)
+    names = [f"{path.stem} at {end:.1f} s" for _, end in recording.spans]
+    return Batch(names, [windows[:, None]], truths, targets, recording=recording, notes=notes)
+
+
+def _labels(table: Table, column: int, network: Network, otherwise: Truth) -> list[Truth]:
+    cells, count = table.texts(column), len(network.classes)
+    meanings: dict[str, Truth] = {cell: cell or otherwise for cell in set(cells)}
+    for cell in meanings.keys() - set(network.names):
+        if cell.isdecimal():
+            if int(cell) >= count:
+                raise BadInput(f"{table.name} has the label {cell}, and the classes run from 0 to {count - 1}")
+            meanings[cell] = int(cell)
+    return [meanings[cell] for cell in cells]
+
+
+def _if_alike(labels: Sequence[Truth]) -> Truth:
+    """A window in which the label changes has no true class."""
+    return labels[0] if len(set(labels)) == 1 else None
+
+
+def class_in(file_name: str, classes: Sequence[str]) -> str | None:
+    """The class that the file's name holds beside one other word at most, as s1_walk. In s1_no_run it is open."""
+    named = [name for name in classes if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W\d_])", file_name, re.I)]
+    longest = max(named, key=len, default="")
+    others = re.findall(r"[^\W\d_][^\W_]*", folded(file_name).replace(folded(longest), " ", 1))
+    return longest if named and len(others) < 2 and all(name in longest for name in named) else None
