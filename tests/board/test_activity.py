@@ -220,6 +220,22 @@ def test_the_gyroscopes_axes_come_in_the_models_unit_and_order(tmp_path, board, 
     assert np.abs(samples - held).max() <= 1
 
 
+def test_the_shipped_model_gives_the_hosts_verdicts_from_the_sensors():
+    wearable = Wearable(MODELS / "har_daily.tflite")
+    times = np.arange(500)[:, None] / 50
+    gait = np.sin(2 * np.pi * times * [1, 2, 2, 1, 1, 2]) * [0.3, 0.5, 0.4, 2, 1, 0.5] * (times > 4)
+    counts = to_counts(wearable.layout, gait + np.array([0, 1, 0, 0, 0, 0]))
+    image, samples, lines = sensed(wearable, "iot01a", counts, seconds=9.8)
+    expected = [
+        f"{wearable.classes[scores.argmax()]} {int((scores.max() + 128) * 100 / 256 + 0.5)}%"
+        for scores in wearable.expected_scores(image, samples)
+    ]
+    assert [line.partition(": ")[2] for line in lines] == expected
+    assert len(set(expected)) > 2
+    # The samples are the recording's, once the sensor has started.
+    assert min(np.abs(samples[:400] - counts[delay : delay + 400]).mean() for delay in range(30)) < 100
+
+
 def test_smoothing_averages_the_latest_windows(tmp_path):
     counts, scores = np.random.default_rng(0).integers(-9000, 9000, (40, 3), np.int16), {}
     for smooth in (1, 2):

@@ -139,6 +139,12 @@ def test_the_clock_gives_the_rate(step, heading, rate):
     assert rate_of(step, [heading], "a.csv") == rate
 
 
+def test_a_cell_that_is_no_number_is_named(data):
+    with (save(data) / "s2_walk_1.csv").open("a") as file:
+        file.write("6,oops,0,1,0,0,0\n")
+    assert "s2_walk_1.csv, line 302, column 2 (ax)" in init(data)[0].stderr
+
+
 def test_a_missing_clock_is_asked_about(data):
     done, _ = init(save(data, rocking()[:, 1:], HEADER.removeprefix("time,")))
     assert (done.exit_code, "--rate 50" in done.stderr) == (2, True)

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from nnbake.apps.activity.recordings.clock import is_clock, read_times, usual_step
 from nnbake.apps.activity.recordings.folder import Naming, column_texts, matches, names_pattern, recording_files
-from nnbake.apps.activity.recordings.reading import read_wfdb
+from nnbake.apps.activity.recordings.reading import read_wfdb, table_values
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import track
 from nnbake.common.schema import explain
@@ -37,7 +37,7 @@ _FILTERS, _KERNEL = (24, 32, 48, 56), 5
 
 @dataclass(frozen=True)
 class _File:
-    name: str
+    path: Path
     headings: list[str]
     values: dict[str, np.ndarray]  # the columns of numbers, by folded heading
     step: float | None  # of its clock
@@ -74,7 +74,7 @@ def draft(source: Path, answers: Answers) -> Draft:
         )
 
     steps = [file.step for file in files if file.step]
-    rate = answers.rate or signals.rate_of(median(steps) if steps else None, files[0].clocks, files[0].name)
+    rate = answers.rate or signals.rate_of(median(steps) if steps else None, files[0].clocks, files[0].path.name)
     channels = _channels(files, answers, [label_column or "", subject_column or ""], notes)
     described = signals.describe(channels, [file.values for file in files], rate, answers.unit, notes)
     matched = [names_pattern(names, classes if wants_label else ()).search(folded(name)) for name in paths.values()]
@@ -136,7 +136,7 @@ def _read(path: Path, label_column: str | None, subject_column: str | None) -> _
         record = read_wfdb(path)
         headings = [name or "" for name in record.sig_name or ()]
         values = {name.casefold(): record.p_signal[:, number] for number, name in enumerate(headings)}
-        return _File(path.name, headings, values, 1 / record.fs, ["seconds"], [], set())
+        return _File(path, headings, values, 1 / record.fs, ["seconds"], [], set())
     table = read_table(path)
     if table.header is None:
         raise BadInput(f"{path.name} has no header row. Put the columns' names in its first line, as time,ax,ay,az.")
@@ -149,7 +149,7 @@ def _read(path: Path, label_column: str | None, subject_column: str | None) -> _
         numbers = table.numbers(numeric, gaps=True) if numeric else np.empty((0, 0))
     values = {table.header[column].casefold(): each for column, each in zip(numeric, numbers.T, strict=True)}
     step, subjects = usual_step(read_times(table)), set(column_texts(table, subject_column))
-    return _File(path.name, list(table.header), values, step, clocks, column_texts(table, label_column), subjects)
+    return _File(path, list(table.header), values, step, clocks, column_texts(table, label_column), subjects)
 
 
 def _channels(files: Sequence[_File], answers: Answers, reserved: Sequence[str], notes: list[str]) -> list[str]:
@@ -164,13 +164,14 @@ def _channels(files: Sequence[_File], answers: Answers, reserved: Sequence[str],
         numeric = [name for name in offered if name.casefold() in files[0].values]
         chosen = [name for name in numeric if any(_varies(file.values.get(name.casefold())) for file in files)]
     if not chosen:
-        raise Question(f"Which columns of {files[0].name} are the signals?", "channels", "ax,ay,az")
+        raise Question(f"Which columns of {files[0].path.name} are the signals?", "channels", "ax,ay,az")
     for file in files:
         for name in chosen:
+            if name.casefold() not in map(str.casefold, file.headings):
+                raise BadInput(f"{file.path.name} has no column {name}. --ignore it, or choose others with --channels.")
             if name.casefold() not in file.values:
-                has = name.casefold() in map(str.casefold, file.headings)
-                problem = f"has text in its column {name}" if has else f"has no column {name}"
-                raise BadInput(f"{file.name} {problem}. Mend it, --ignore it, or choose others with --channels.")
+                table_values(read_table(file.path), [name])  # this reports the first cell that is no number
+                raise BadInput(f"{name} is the clock of {file.path.name}, and cannot be a signal")
     if not answers.channels and (left_out := [name for name in offered if name not in chosen]):
         notes.append(f"These columns are not used: {listed(left_out)}. --channels chooses others.")
     return chosen
