@@ -18,7 +18,7 @@ from support.manual import PAGES, ROOT, blocks, shell_commands
 from support.small_models import save_small_cnn
 
 PYTHON_FOR = {"scons": ["-m", "SCons"], "pytest": ["-m", "pytest"], "python": []}
-NEEDS_TENSORFLOW = {"quantize", "train", "evaluate", "export"}
+NEEDS_TENSORFLOW = {"quantize", "init", "train", "evaluate", "export"}
 
 # A command with one of these words is only parsed, by tests/host/test_docs.py.
 LEFT_OUT = {
@@ -30,6 +30,8 @@ LEFT_OUT = {
     *("pio", "-n", "--check"),  # test_platformio.py and .ci/run run these
     *("benchmarks/commands.py", "ubottlenet", "ufoodnet", "cage_shared", "cnrpark", "mobilenet_v2"),  # slow
     *("out/har_tiny.tflite", "model=out/har_tiny.tflite", "out/ufoodnet.tflite"),  # made by one of the above
+    *("motionsense", "watch"),  # others' data too
+    *("first", "first/mine.tflite"),  # test_starting_recipes.py trains such a recipe
 }
 INSTEAD = {"--port": "virtual", "--capture": "1", "--seeds": "1", "--synthetic": "1"}
 
@@ -95,6 +97,15 @@ def write_recipe(folder, page):
             write_csv(folder / f"recordings/s{subject}_{label}.csv", motion(hertz, seed=subject), "ax,ay,az")
 
 
+def write_recordings(folder, page):
+    from support.signals import motion, write_csv
+
+    for subject in range(1, 4):
+        for label, hertz in (("walk", 1), ("run", 3)):
+            values = np.column_stack([np.arange(1000) / 50, motion(hertz), motion(hertz, seed=subject)])
+            write_csv(folder / f"recordings/s{subject}_{label}_2.csv", values, "time,ax,ay,az,gx,gy,gz")
+
+
 def write_the_pages_tests(folder, page):
     tests, script = blocks(page, "python")
     (folder / "test_mine.py").write_text(tests + "\n\ndef test_the_script():\n" + textwrap.indent(script, "    "))
@@ -112,6 +123,7 @@ def write_frames(folder, page):
 READERS_FILES = {
     "importing.md": write_each_format,
     "quantize.md": write_keras_models,
+    "first-model.md": write_recordings,
     "training.md": write_recipe,
     "recordings.md": write_recipe,
     "hardware-in-the-loop.md": write_the_pages_tests,
