@@ -107,7 +107,8 @@ def test_the_flash_that_a_refusal_names_is_enough(seed):
 def test_a_limit_that_only_the_plan_for_ram_meets_is_met():
     """Halfwords between a depthwise and a pointwise layer are quicker, but they take RAM."""
     b = Builder(0)
-    b.conv(b.depthwise(b.input((1, 25, 5, 64)), 3, activation="relu"), 64, 1, activation="relu")
+    x = b.depthwise(b.conv(b.input((1, 25, 5, 1)), 64, 3, activation="relu"), 3, activation="relu")
+    b.pool(b.conv(x, 64, 1, activation="relu"), "average", (25, 5))
     model = write_model(b.graph())
     least = compile_model(model, Options(optimize="ram"))
     assert compile_model(model).trade[0].arena_size > least.arena_size
