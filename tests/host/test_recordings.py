@@ -155,7 +155,7 @@ def test_a_wfdb_record_at_another_rate_or_cut_short(tmp_path, wfdb):
     with pytest.raises(BadInput, match=r"cut\.hea cannot be read"):
         read_recording(header, LAYOUT)
     header.with_suffix(".dat").unlink()
-    with pytest.raises(BadInput, match=r"without cut\.dat beside it"):
+    with pytest.raises(BadInput, match=r"cut\.dat is missing"):
         read_recording(header, LAYOUT)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnbake.common.errors import BadInput
-from nnbake.data.sample_files import fits
+from nnbake.data.sample_files import fits, in_parts
 from nnbake.data.values import real_range, to_stored
 from nnbake.ir import Graph, Tensor
 
@@ -28,7 +28,7 @@ def as_input(array: np.ndarray, tensor: Tensor, graph: Graph, meaning: str, name
         return _pixel_table(tensor, quantized)[pixels]
     if quantized:
         check_in_range(array, quantized, name)
-    return to_stored(array, tensor)
+    return np.concatenate([to_stored(part, tensor) for part in in_parts(array)])
 
 
 def checked_pixels(array: np.ndarray, name: str) -> np.ndarray:

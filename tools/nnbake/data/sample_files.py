@@ -20,6 +20,7 @@ from nnbake.data.shapes import Shape, fit_shape
 from nnbake.data.table import Table, read_table
 
 MAX_BYTES = 16 << 30  # of arrays, unpacked
+_VALUES_AT_ONCE = 1 << 18
 
 Contents = tuple[list[np.ndarray], np.ndarray | None]  # an array for each input, and the labels or targets, if any
 
@@ -148,4 +149,11 @@ def fits(values: np.ndarray, dtype: str) -> bool:
 
 
 def _is_whole(values: np.ndarray) -> bool:
-    return values.dtype.kind != "f" or bool(((values == np.round(values)) & (np.abs(values) < 2.0**53)).all())
+    return values.dtype.kind != "f" or all(
+        ((part == np.round(part)) & (np.abs(part) < 2.0**53)).all() for part in in_parts(values)
+    )
+
+
+def in_parts(samples: np.ndarray) -> list[np.ndarray]:
+    """Split an array by its first axis, since each step of arithmetic on the whole would take as much memory again."""
+    return np.array_split(samples, 1 + samples.size // _VALUES_AT_ONCE)

@@ -28,7 +28,6 @@ class Metrics:
 def score_by_interpreter(analysis: Analysis, data: Path, values: str = "auto", labels: Labels = None) -> Metrics:
     """Score the model's first output on labelled data. The generated C gives the same bytes as the interpreter."""
     graph, compiled = analysis.model.graph, analysis.compiled
-    reference.start_reference()
     samples, classes = read_for_model(data, graph, values, labels), stored_classes(graph.metadata)
     if samples.labels is not None:
         class_names(samples, graph.outputs[0].size, classes)

@@ -100,7 +100,7 @@ def read_wfdb(path: Path) -> Any:
     try:
         return wfdb.rdrecord(str(path.resolve()).removesuffix(".hea"))
     except FileNotFoundError as error:
-        raise BadInput(f"{path.name} cannot be read without {Path(error.filename).name} beside it") from None
+        raise BadInput(f"{path.name} cannot be read: {Path(error.filename or path).name} is missing") from None
     except Exception as error:  # the library reports damage with many types
         raise BadInput(f"{path.name} cannot be read as a WFDB record: it or its signal file is damaged") from error
 
