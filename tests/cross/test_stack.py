@@ -14,7 +14,7 @@ from budget.cases import kernel_cases
 from budget.stack_builds import Build
 from nnbake.compiler import Options, Target, compile_model
 from nnbake.tflite import write_model
-from synthetic import kernels
+from synthetic import kernels, large
 from synthetic.networks import random_network
 
 pytestmark = [
@@ -58,6 +58,12 @@ def test_the_bound_takes_in_a_push(build):
     compiled = compile_model(write_model(random_network(0, "separable")), options)
     proof = build.prove(compiled.files)
     assert proof.bound == compiled.stack_size and proof.spare >= 0
+
+
+def test_the_frame_of_a_run_does_not_grow_with_the_model():
+    files = compile_model(write_model(large.varied_chain(24)), Options(target=Target("cortex-m4"))).files
+    (entry, frame), *_ = Build("clang", "cortex-m4", "-O2").prove(files).deepest.frames
+    assert entry == "net_run" and frame <= 64
 
 
 def graph_of(source, folder, core="cortex-m4"):
