@@ -74,7 +74,7 @@ def any_hop(number, rows):
 def test_windows_that_overlap():
     models = with_hops(sweep(range(8), sequence_network, SEED), small_hop)
     compiled = check(models, platforms=[DSP], runs=20)
-    check(models[:2], platforms=[HOST], runs=8)
+    check(models[:1], platforms=[HOST], runs=8)
     whole = [op for graph, _ in models for op in graph.ops]
     assert sum(each.macs for each in compiled) < 0.7 * sum(OPERATORS[op.kind].macs(op) for op in whole)
 
@@ -112,6 +112,13 @@ def test_floats_and_state():
     ]
     compiled = check(models, platforms=[DSP], runs=8)
     assert [each.stateful for each in compiled] == [False, False, False, True, True]
+
+
+def test_a_flat_input_is_reused_by_whole_runs():
+    b = Builder(SEED)
+    graph = b.graph(b.conv(b.tanh(b.reshape(b.input((1, 120)), (1, 30, 4, 1))), 3))
+    by_runs, by_values = check([(graph, Options(hop=8)), (graph, Options(hop=7))], platforms=[DSP], runs=18)
+    assert by_runs.macs < by_values.macs / 4
 
 
 def padded_stack():

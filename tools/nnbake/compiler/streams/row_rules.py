@@ -36,6 +36,9 @@ def along_rows(op: Op) -> Axis | None:
         axis = row_axis(sources[0])
         slides = sources == op.inputs[:1] and axis in (1, 2) and row_axis(output) == axis
         return window_axes(_window_of(op))[axis - 1] if slides else None
+    if op.kind in RESHAPES:  # A flat input often becomes a spectrogram, each of whose rows is a run of its own.
+        run, remainder = divmod(rows, rows_in(output))
+        return None if remainder else Axis(rows, rows_in(output), taps=run, stride=run)
     in_step = all(rows_in(tensor) == rows for tensor in (*sources, output))
     return Axis(rows, rows) if in_step and _keeps_rows_apart(op, sources, output) else None
 
@@ -51,7 +54,7 @@ def _keeps_rows_apart(op: Op, sources: list[Tensor], output: Tensor) -> bool:
         return sources == op.inputs[:1] and axis < len(output.shape) - 1 and _holds_whole_vectors(op)
     if op.kind == "CONCATENATION":
         return sources == op.inputs and JoinAttributes.of(op).axis % len(output.shape) > axis
-    return op.kind in RESHAPES or (op.kind in _ALONG_LAST_AXIS and axis < len(output.shape) - 1)
+    return op.kind in _ALONG_LAST_AXIS and axis < len(output.shape) - 1
 
 
 def _holds_whole_vectors(dense: Op) -> bool:
