@@ -11,7 +11,7 @@ from nnbake.compiler.kernels import Front, kernels_of, kernels_of_hop
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.storage import Storage
 from nnbake.compiler.result import Options
-from nnbake.compiler.schedule.choice import Chooser
+from nnbake.compiler.schedule.choice import Chooser, serving_aim
 from nnbake.compiler.streams.overlap import Hop, Reuse, one_hop, reusing_layers
 from nnbake.compiler.usual_ram import usual_ram
 from nnbake.ir import Graph
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
 
 def layouts(original: Graph, backend: Backend, options: Options, stream: Stream | None) -> list[Callable[[], Layout]]:
-    """The fastest comes first. Each searches for its plans when it is first called."""
+    """The one that should serve the aim best comes first. Each searches for its plans when it is first called."""
     graph = passes.simplified(original)
     ram_unasked = usual_ram(graph)
     if options.fuse:
@@ -48,20 +48,25 @@ def layouts(original: Graph, backend: Backend, options: Options, stream: Stream 
         frame = Hop(graph, views=[], shifts=0, kept=[])
         return [cache(lambda: searched(*kernels_of_hop(frame, stream, backend, options.fuse), ram_unasked))]
 
-    def reusing(reuse: Reuse) -> Layout:
-        hop = one_hop(graph, stream.hop, reuse)
-        return searched(*kernels_of_hop(hop, stream, backend, options.fuse), _usual_ram(hop, ram_unasked, reuse))
-
     most = len(reusing_layers(graph, stream.hop))
     amounts = [Reuse(most, near_top=most > 0), *(Reuse(layers, near_top=False) for layers in (most, most // 2, 0))]
-    return [cache(partial(reusing, reuse)) for reuse in dict.fromkeys(amounts)]
+    hops = [one_hop(graph, stream.hop, reuse) for reuse in dict.fromkeys(amounts)]
+    rams = [_usual_ram(hop) for hop in hops[:-1]] + [graph.inputs[0].nbytes + ram_unasked]  # The last reuses nothing.
+
+    def of_hop(hop: Hop, ram: int) -> Layout:
+        return searched(*kernels_of_hop(hop, stream, backend, options.fuse), ram)
+
+    # A search takes long, so MACs stand in for the cycles here, and the operators for the flash.
+    rough = [
+        (sum(op.macs for op in hop.graph.ops), ram, len(hop.graph.ops)) for hop, ram in zip(hops, rams, strict=True)
+    ]
+    found: list[Callable[[], Layout]] = [cache(partial(of_hop, *each)) for each in zip(hops, rams, strict=True)]
+    return [found.pop(serving_aim(options.optimize, rough)), *found]
 
 
-def _usual_ram(hop: Hop, of_whole_window: int, reuse: Reuse) -> int:
+def _usual_ram(hop: Hop) -> int:
     """The kept rows come on top of what the layers need, and their views take nothing."""
     kept, views = sum(state.nbytes for state in hop.kept), {view.tensor for view in hop.views}
-    if not reuse.layers:
-        return kept + of_whole_window
     ops = [
         replace(op, inputs=[t for t in op.inputs if t not in views], outputs=[t for t in op.outputs if t not in views])
         for op in hop.graph.ops

@@ -57,8 +57,8 @@ class Compiler:
                 fitting.append(self._compile(layout(), backend, stream, options))
             except CheckFailed as failure:
                 failures.append((layout().chooser.offered[0].ram, failure))
-            if options.optimize == "speed" and not failures:
-                break  # The first layout is the fastest.
+            if not failures:
+                break  # The other layouts are for when the first does not fit.
         if not fitting:
             raise min(failures, key=lambda failure: failure[0])[1]
         figures = [(each.cycles, each.arena_size, each.flash) for each in fitting]
