@@ -36,7 +36,7 @@ _GROUP_CYCLES = 60
 _INSTRUCTION_BYTES = 3.9
 _TRANSFORM_BYTES = 520
 _OUTPUT_BYTES = 250
-_LOOP_BYTES = 290
+_LOOP_BYTES = 240
 
 
 def has_winograd_form(conv: Convolution) -> bool:
