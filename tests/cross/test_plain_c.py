@@ -74,7 +74,7 @@ def test_dense_layers_in_several_panels_and_chunks(monkeypatch):
     for seed in range(10):
         rng, b = random.Random(seed), Builder(seed)
         x = b.input((1, rng.choice((1, 3, 63, 65, 130, 257, 515))), rng.choice(("int8", "int8", "uint8")))
-        graphs.append(b.graph(*(b.dense(x, rng.choice((1, 5, 33, 130)), per_channel=False) for _ in range(3))))
+        graphs.append(b.graph(*(b.dense(x, rng.choice((1, 3, 5, 33, 130)), per_channel=False) for _ in range(3))))
     compiled = check(graphs, PLAIN, platforms=[SANITIZED], runs=3)
     assert sum(uses(model, "quad_sums") for model in compiled) > 4
 

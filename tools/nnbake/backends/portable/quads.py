@@ -24,7 +24,8 @@ QUAD_WORDS = 3  # for four staged inputs
 STAGE_BYTES = 110
 
 _MOST_COLUMNS = 1 << 16  # a correction has 16 bits for its column, and 8 for its row in the panel
-_QUAD_CYCLES = 29.5  # for four rows
+_INPUT_CYCLES = 4.3  # to load a staged quad
+_ROW_CYCLES = 6.3  # for its products with one row
 _TURN_CYCLES = 6
 _GROUP_CYCLES = 17
 _CORRECTION_CYCLES = 13
@@ -84,6 +85,11 @@ class Panels:
         return self.split.matrix.shape[1]
 
     @property
+    def lanes(self) -> int:
+        """A group has so many rows."""
+        return min(self.rows, LANES)
+
+    @property
     def count(self) -> int:
         return ceil_div(self.rows, self.panel_rows)
 
@@ -102,11 +108,11 @@ class Panels:
 
     @property
     def code_bytes(self) -> int:
-        return _CODE_BYTES + _QUAD_BYTES * (self.body + self.quads % self.body)
+        return _CODE_BYTES + _QUAD_BYTES * (self.body + self.quads % self.body) * self.lanes // LANES
 
     @property
     def stream_bytes(self) -> int:
-        words = round_up(self.rows, LANES) * self.chunks * self.quads
+        words = round_up(self.rows, self.lanes) * self.chunks * self.quads
         return 4 * (words + (self.split.corrections + self.count if self.split.corrections else 0))
 
     @property
@@ -116,15 +122,16 @@ class Panels:
 
     def cycles(self, in_ram: bool = False) -> float:
         """The cycles for all of the sums, and for the stalls of the whole stream."""
-        group = self.quads * _QUAD_CYCLES + self.quads // self.body * _TURN_CYCLES + _GROUP_CYCLES
+        quad = _INPUT_CYCLES + _ROW_CYCLES * self.lanes
+        group = self.quads * quad + self.quads // self.body * _TURN_CYCLES + _GROUP_CYCLES
         sums = self.chunks * (ceil_div(self.rows, LANES) * group + self.count * _PANEL_CYCLES)
         stalls = 0 if in_ram else self.machine.flash_cycles_per_byte * self.stream_bytes
         return sums + _CORRECTION_CYCLES * self.split.corrections + stalls
 
     def stream(self) -> np.ndarray:
         excess = self.split.excess.astype(np.int64)
-        margins = (0, -self.rows % LANES), (0, 4 * self.quads * self.chunks - self.columns)
-        biased = np.pad(self.split.matrix - excess, margins).reshape(-1, LANES, self.chunks, self.quads, 4) + 128
+        margins = (0, -self.rows % self.lanes), (0, 4 * self.quads * self.chunks - self.columns)
+        biased = np.pad(self.split.matrix - excess, margins).reshape(-1, self.lanes, self.chunks, self.quads, 4) + 128
         words = biased @ np.array([1 << 16, 1, 1 << 24, 1 << 8])
         parts = []
         for first in range(0, self.rows, self.panel_rows):
