@@ -3,7 +3,7 @@
     python benchmarks/stack.py                      the models of the cycle budget, which reach every kernel
     python benchmarks/stack.py --model net.tflite --core cortex-m0
 
-It prints the deepest path of each build, and exits with 1 if one is over the bound. All of it takes about 20 minutes.
+It prints the deepest path of each build, and exits with 1 if one is over the bound. Each build takes some seconds.
 """
 
 import sys
