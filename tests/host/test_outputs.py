@@ -96,14 +96,13 @@ def test_an_export_spares_a_file_that_came_while_it_ran(tmp_path):
 
 
 def test_saving_a_frame_again_spares_a_copy_that_was_edited(tmp_path):
-    detail = SimpleNamespace(frame=b"frame", result=SimpleNamespace(name="a.png"), crop=None, saved=None)
-    save_frame(tmp_path, "net", "empty", detail, None)
-    edited = detail.saved
+    picture = SimpleNamespace(name="a.png", crop=None), b"frame", None
+    edited = save_frame(tmp_path, "net", "empty", *picture)
     edited.write_bytes(b"retouched")
     with pytest.raises(BadInput, match=edited.name):
-        save_frame(tmp_path, "net", "empty", detail, None)
-    save_frame(tmp_path, "net", "full", detail, None)
-    assert (edited.read_bytes(), detail.saved.read_bytes()) == (b"retouched", b"frame")
+        save_frame(tmp_path, "net", "empty", *picture)
+    moved = save_frame(tmp_path, "net", "full", *picture)
+    assert (edited.read_bytes(), moved.read_bytes()) == (b"retouched", b"frame")
 
 
 def test_the_build_cache_forgets_only_its_own_files(tmp_path):

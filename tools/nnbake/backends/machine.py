@@ -5,7 +5,7 @@ from typing import Self
 
 from nnbake.common.targets import STM32L4_FLASH, FlashTiming
 
-_STALLS_DESPITE_PRELOAD = 0.125  # as a share of those without it
+_STALLS_DESPITE_PRELOAD = 0.1  # as a share of those without it
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Machine:
     float_library_bytes: int = 0  # the routines that a core without an FPU links for arithmetic on floats
     tile_sums: int = 8  # the most sums that a loop in C keeps in registers
     unrolled_bytes: int = 560  # the longest body of such a loop; with its rescaling, this just stays in the cache
+    compiled_size: float = 1  # of C, against its size in Thumb-2
     dual_issue: bool = False  # the core can start a load beside a multiply
     pace: float = 1
     unaligned_cycles: float = 1  # more, for a load that straddles two words

@@ -24,7 +24,7 @@ from nnbake.backends.dsp import (
     widening,
 )
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.elementwise import dequantize, quantize
+from nnbake.backends.portable.elementwise import dequantize
 from nnbake.backends.portable.lstm import CellCost, lstm
 from nnbake.backends.portable.svdf import svdf
 from nnbake.ir import problems
@@ -73,7 +73,7 @@ BACKEND = Backend(
         problems.MatrixProduct: matrix_product.matrix_product,
         problems.MatrixVector: matrix_vector.matrix_vector,
         problems.Pooling: pooling.pooling,
-        problems.Quantize: partial(quantize, cycles_each=36),
+        problems.Quantize: blocks.quantize,
         problems.Svdf: partial(svdf, offer=projection.offer, cycles_each_word=6.6),
     },
     templates=(Path(__file__).with_name("templates"), *portable.BACKEND.templates),

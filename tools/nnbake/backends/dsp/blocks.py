@@ -7,12 +7,14 @@ from nnbake.backends.machine import Machine
 from nnbake.backends.portable import elementwise as in_c
 from nnbake.backends.portable.binary import Block, binary_kernel
 from nnbake.backends.portable.formulas import formula_of
-from nnbake.ir.problems import Binary, Lookup
+from nnbake.ir.problems import Binary, Lookup, Quantize
 
 _BLOCKS = {
     "weighted_sum": Block("weighted_sum_block", cycles_each=7),
     "multiply": Block("multiply_block", cycles_each=8.5),
 }
+_QUANTIZE_CYCLES = 22  # for each value, besides its division
+_DIVISION_CYCLES = 14  # on any core, as nothing overlaps it
 _GREATEST_SHIFTS = {"weighted_sum": 31, "multiply": 22}  # the product's zero point is added before its shift
 
 
@@ -34,3 +36,7 @@ def lookup(problem: Lookup, machine: Machine) -> Kernel:
         return elementwise(problem, machine, Code("flip_sign", scalars=scalars), cycles_each=1.1, code_bytes=90)
     code = Code("lookup", {"block": "lookup_block"}, {"table": problem.table}, scalars)
     return elementwise(problem, machine, code, cycles_each=4, code_bytes=150)
+
+
+def quantize(problem: Quantize, machine: Machine) -> Kernel:
+    return in_c.quantize(problem, machine, cycles_each=_QUANTIZE_CYCLES + _DIVISION_CYCLES / machine.pace)

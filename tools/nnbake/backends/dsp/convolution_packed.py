@@ -37,7 +37,7 @@ class PackedMethod:
     def variant(self, band: int) -> Variant:
         layer, plain, packing = self.method.layer, self.method.variant(band), self.packing
         conv, machine, size = layer.conv, layer.machine, self.weights[0].nbytes
-        group = packing.cycles(size) - WEIGHT_COPY_CYCLES_PER_BYTE * size
+        group = packing.cycles(size, machine) - WEIGHT_COPY_CYCLES_PER_BYTE * size
         group += _GROUP_CYCLES + machine.fetch_cycles_per_byte * _DRIVER_BYTES
         calls = conv.batches * ceil_div(conv.y.outputs, band)
         cycles = plain.cycles + calls * (packing.table_cycles(machine) + len(self.weights) * group)

@@ -106,12 +106,18 @@ class Tile:
         return "\n".join(_ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
 
     def cycles(self, from_flash: bool) -> float:
-        turn = smlad.cycles(self.shape, self.unroll, from_flash) + (
+        turn = self._straight_cycles(self.unroll, from_flash) + (
             _COUNTED_CYCLES if self.counts_in_sum else _LOOP_CYCLES
         )
         looping = self.turns * turn + self.machine.loop_exit_cycles if self.turns else 0
         stalls = self.machine.stream_cycles_per_byte * self.weight_bytes if from_flash else 0
-        return looping + smlad.cycles(self.shape, self.rest, from_flash) + stalls
+        return looping + self._straight_cycles(self.rest, from_flash) + stalls
+
+    def _straight_cycles(self, pairs: int, from_flash: bool) -> int:
+        """A core that issues in pairs loses nothing on a run of loads."""
+        if self.machine.dual_issue:
+            return smlad.instruction_count(self.shape, pairs)
+        return smlad.cycles(self.shape, pairs, from_flash)
 
     @property
     def widen_cycles(self) -> float:

@@ -145,7 +145,7 @@ class _Layer:
         code_bytes = sum(piece.code_bytes for piece, _ in plan.pieces)
         group = machine.flash_cycles_per_byte * parameter_bytes
         for piece, count in plan.pieces:
-            unpacking = packing.cycles(piece.weight_bytes) if packing else 0
+            unpacking = packing.cycles(piece.weight_bytes, machine) if packing else 0
             group += count * (piece.cycles(not packing) + unpacking + (0 if plan.fused else _PIECE_CALL_CYCLES))
         if plan.fused:
             code_bytes += 4 * self._finish_instructions(tile) + _FUSED_BYTES

@@ -48,9 +48,9 @@ class Packing:
     def stored_bytes(self, size: int) -> int:
         return self.packed_bytes(size + _CHUNK) + self.table.nbytes
 
-    def cycles(self, size: int) -> float:
+    def cycles(self, size: int, machine: Machine) -> float:
         """Unpacking `size` bytes in one call takes so many."""
-        return _CALL_CYCLES + round_up(size, _CHUNK) * _CYCLES_PER_BYTE[self.bits]
+        return _CALL_CYCLES + round_up(size, _CHUNK) * _CYCLES_PER_BYTE[self.bits] * machine.unordered_slowdown
 
     def table_cycles(self, machine: Machine) -> float:
         """A kernel first copies the table to scratch: in flash, it would not stay in the data cache."""

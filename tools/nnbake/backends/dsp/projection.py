@@ -137,7 +137,7 @@ class TileProjector:
         if self.vectors > 1:
             group += _VECTOR_LOOP_CYCLES
         if self.packing:
-            group += self.packing.cycles(self.tile.weight_bytes) + _UNPACKED_CALL_CYCLES
+            group += self.packing.cycles(self.tile.weight_bytes, machine) + _UNPACKED_CALL_CYCLES
         elif self.copied:
             group += _COPY_CYCLES_PER_BYTE * self.scratch + _COPY_START_CYCLES
         elif from_flash:

@@ -39,7 +39,7 @@ CORTEX_M3 = Machine(
     stack_bytes=640,  # benchmarks/stack.py proves it; a Cortex-M0 at -O3 needs most
     float_library_bytes=1450,
 )
-CORTEX_M0 = replace(CORTEX_M3, tile_sums=3)  # it computes in eight registers
+CORTEX_M0 = replace(CORTEX_M3, tile_sums=3, compiled_size=1.1)  # it computes in eight registers
 # Clang for RISC-V moves the additions of a long body to its end, and spills their terms.
 RISCV32 = replace(CORTEX_M3, unrolled_bytes=180)
 

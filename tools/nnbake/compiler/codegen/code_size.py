@@ -22,6 +22,7 @@ class CodeSizes:
 
     def __init__(self, machine: Machine) -> None:
         self._float_library_bytes = machine.float_library_bytes
+        self._compiled_size = machine.compiled_size
         self._inlined: dict[str, float] = {}
         self._linked: dict[str, dict[str, float]] = {name: {name: size} for name, size in _ROUTINE_BYTES.items()}
 
@@ -31,6 +32,7 @@ class CodeSizes:
             kind, name, body = function.groups()
             rest, instructions = _INSTRUCTION.subn("", _CAST.sub("", body))
             size = _BYTES_PER_INSTRUCTION * instructions + _BYTES_PER_OPERATOR * len(_OPERATOR.findall(rest))
+            size *= self._compiled_size
             linked: dict[str, float] = {}
             if _FLOAT.search(function[0]):
                 linked["float routines"] = self._float_library_bytes
