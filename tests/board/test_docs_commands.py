@@ -81,7 +81,8 @@ def write_each_format(folder, page):
     write_keras_models(folder, page)
     onnx.save(small_cnn(Net()), folder / "model.onnx")
     numbers = ", ".join(map(str, (folder / "net.tflite").read_bytes()))
-    (folder / "model_data.cc").write_text(f"const unsigned char model_data[] = {{{numbers}}};\n")
+    for file, arrays in (("model_data.cc", ["model_data"]), ("models.cc", ["g_other_model", "g_wake_model"])):
+        (folder / file).write_text("".join(f"const unsigned char {name}[] = {{{numbers}}};\n" for name in arrays))
 
 
 def write_recipe(folder, page):
