@@ -8,7 +8,7 @@ from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import Board, load_board
 from nnbake.common.outputs import generated_c_folder
 from nnbake.common.progress import waiting
-from nnbake.common.targets import Size, parse_core, parse_size
+from nnbake.common.targets import Size, parse_core
 from nnbake.compiler import Compiled, Options, Target
 from nnbake.importers import load_model
 from nnbake.runner import describe, is_runner_file, with_runner
@@ -41,8 +41,8 @@ def generate(
     loaded, folder = load_model(model, channels_last), Path(folder)
     front_end = FrontEnd.of_model(loaded.graph.metadata)
     target = target_for(load_board(board, core) if board else None, core, front_end)
-    options = Options(name, optimize, state, target, ram=parse_size(ram), flash=parse_size(flash))
-    options = replace(options, channels_last=channels_last, self_test=self_test, hop=hop)
+    options = Options.asked(optimize, state, ram, flash, channels_last, hop)
+    options = replace(options, name=name, target=target, self_test=self_test)
     with waiting("Compiling"):
         compiled = compile_beside_front_end(loaded, options)
     if front_end:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import waiting
-from nnbake.common.targets import Size, parse_size
+from nnbake.common.targets import Size
 from nnbake.compiler.result import Options
 
 if TYPE_CHECKING:
@@ -45,14 +45,7 @@ def plan_app(
     hop: int | None = None,
 ) -> App:
     """`ram` and `flash` limit each model, so that it gets the plan that `generate` would give it."""
-    options = Options(
-        optimize=optimize,
-        state=state,
-        ram=parse_size(ram),
-        flash=parse_size(flash),
-        channels_last=channels_last,
-        hop=hop,
-    )
+    options = Options.asked(optimize, state, ram, flash, channels_last, hop)
     planners = _planners()
     if app not in planners:
         raise BadInput(f"no application named '{app}': choose from {', '.join(sorted(planners))}")

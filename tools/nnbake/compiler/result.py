@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nnbake.common.targets import FlashTiming
+from nnbake.common.targets import FlashTiming, Size, parse_size
 from nnbake.ir import Tensor
 from nnbake.ir.steps import Step
 from nnbake.ir.stream import Stream
@@ -32,6 +32,18 @@ class Options:
     channels_last: bool = False  # how a model is loaded, where it is given as a file: see `importers.load_model`
     self_test: bool = False  # adds NAME_self_test
     hop: int | None = None  # the input is pushed a row at a time, with a result after every so many
+
+    @staticmethod
+    def asked(optimize: str, state: str, ram: Size, flash: Size, channels_last: bool, hop: int | None) -> "Options":
+        """Take the words that every interface shares, where a size may be text such as "20k"."""
+        return Options(
+            optimize=optimize,
+            state=state,
+            ram=parse_size(ram),
+            flash=parse_size(flash),
+            channels_last=channels_last,
+            hop=hop,
+        )
 
 
 class Offer(NamedTuple):

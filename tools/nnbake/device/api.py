@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from nnbake.apps import build_firmware
 from nnbake.boards import Board, Hardware, load_board
 from nnbake.common.errors import BadInput, CheckFailed
-from nnbake.common.targets import Size, parse_size
+from nnbake.common.targets import Size
 from nnbake.compiler import Options
 from nnbake.data.values import to_real, to_stored
 from nnbake.device.failures import Refused, Restarted, StaleFirmware, StateLost
@@ -80,14 +80,7 @@ def deploy(
     paths = [models] if isinstance(models, Path | str) else models
     chosen = board_to_run_on(board, core, port, baud)
     if chosen is None:
-        asked = Options(
-            optimize=optimize,
-            state=state,
-            ram=parse_size(ram),
-            flash=parse_size(flash),
-            channels_last=channels_last,
-            hop=hop,
-        )
+        asked = Options.asked(optimize, state, ram, flash, channels_last, hop)
         with connect(None, port, baud=baud) as device:
             for path in paths:
                 held = device.model(path)

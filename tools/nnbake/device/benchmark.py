@@ -10,7 +10,7 @@ from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
 from nnbake.boards import Hardware, Power
 from nnbake.build import Image
 from nnbake.common.progress import track, waiting
-from nnbake.common.targets import TIME_UNITS, Size, parse_size
+from nnbake.common.targets import TIME_UNITS, Size
 from nnbake.compiler.result import Compiled, Options
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.session import install, join
@@ -127,14 +127,7 @@ def bench(
     baud: int | None = None,
 ) -> Bench:
     model, board = Path(model), board_to_run_on(board, core, port, baud)
-    options = Options(
-        optimize=optimize,
-        state=state,
-        ram=parse_size(ram),
-        flash=parse_size(flash),
-        channels_last=channels_last,
-        hop=hop,
-    )
+    options = Options.asked(optimize, state, ram, flash, channels_last, hop)
     if board:
         opened = install(model, load_model(model, channels_last).graph, board, port, options, program)
     else:

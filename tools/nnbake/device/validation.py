@@ -12,7 +12,7 @@ from nnbake import reference
 from nnbake.boards import UART_FRAME_BITS, Hardware
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import waiting
-from nnbake.common.targets import Size, parse_size
+from nnbake.common.targets import Size
 from nnbake.compiler.result import Compiled, Options
 from nnbake.data import scores
 from nnbake.data.class_order import Labels
@@ -121,14 +121,7 @@ def validate(
 ) -> Validation:
     """A mismatch is returned, not raised: see `Validation.passed` and `Validation.check`."""
     model, board = Path(model), board_to_run_on(board, core, port, baud)
-    options = Options(
-        optimize=optimize,
-        state=state,
-        ram=parse_size(ram),
-        flash=parse_size(flash),
-        channels_last=channels_last,
-        hop=hop,
-    )
+    options = Options.asked(optimize, state, ram, flash, channels_last, hop)
     if save and any(source and Path(source).resolve() == Path(save).resolve() for source in (model, data)):
         raise BadInput(f"saving to {save} would overwrite an input")
     with ExitStack() as opened:

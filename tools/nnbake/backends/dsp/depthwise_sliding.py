@@ -12,7 +12,7 @@ import numpy as np
 
 from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.dsp.thumb import GREATEST_OFFSET, LONGEST_ADVANCE
-from nnbake.backends.kernel import Code, Variant, bands
+from nnbake.backends.kernel import Code, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.weights import is_wide
@@ -166,7 +166,7 @@ class Sliding:
         )
         cycles = runs * (_ROUTINE_CYCLES + problem.channels * setup) + y.outputs * problem.channels * self.line_cycles
         cycles += edges * (_EDGE_CYCLES + (2 * machine.copy_cycles_per_byte + _FILL_CYCLES_PER_BYTE) * self.row_pitch)
-        cycles += sum(times for _, times in bands(y.outputs, band)) * machine.call(code_bytes)
+        cycles += ceil_div(y.outputs, band) * machine.call(code_bytes)
         scratch = round_up(_TAPS * self.row_pitch, 4) if y.is_padded else 0
         return Variant(self._code, problem.batches * cycles, problem.channels * _CHANNEL_BYTES + code_bytes, scratch)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnbake.backends.dsp import smlad
 from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start, load
-from nnbake.backends.dsp.thumb import SHORT_LOAD_REACH
+from nnbake.backends.dsp.thumb import CACHE_LINE_BYTES, SHORT_LOAD_REACH
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.weights import grouped
 from nnbake.ir.arithmetic import ceil_div
@@ -21,7 +21,7 @@ _COUNTED_CYCLES = 3
 _LOOP_BYTES = 12
 _LONGEST_RUN = 6  # words
 _LEAST_INSTRUCTION_BYTES = 3.3  # on average
-_LINE_WORDS = 8  # of the data cache
+_LINE_WORDS = CACHE_LINE_BYTES // 4
 _MOST_UNROLLED_PRODUCTS = 256
 
 Source = Literal["int8", "uint8", "int16", "widened"]  # widened: int8 after tile_inputs

@@ -21,6 +21,7 @@ GREATEST_OFFSET = 4095  # of a load or store from its base register
 LONGEST_ADVANCE = 255  # bytes by which a load or store can move its base
 SHORT_LOAD_REACH = 124  # the greatest offset of a 16-bit load
 LDM_BYTES = 32  # that one turn of a copying loop moves
+CACHE_LINE_BYTES = 32  # that one PLD fetches
 C_SLOWDOWN = 4  # where an offset is out of reach, or a form has no assembly, and a routine's C twin runs instead
 
 _SHORT_BRANCH = 62  # instructions that a 16-bit conditional branch can always span
@@ -51,7 +52,7 @@ _PSEUDO = re.compile(r"(li|addi) (\w+), (?:(\w+), )?#(-?\d+)$")
 
 def cycles_of(code: Sequence[str]) -> int:
     """On a Cortex-M4, each run of loads in straight code takes a cycle more than its length."""
-    return len(code) + sum(line.startswith("ldr") > before.startswith("ldr") for before, line in pairwise(["", *code]))
+    return len(code) + sum("ldr" in line and "ldr" not in before for before, line in pairwise(["", *code]))
 
 
 def _is_modified_immediate(value: int) -> bool:

@@ -1,8 +1,8 @@
 """What the assembly for sums of float products costs."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
+from nnbake.backends.dsp.thumb import cycles_of
 from nnbake.backends.fpu import products
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.floats.tiles import Cost, RowGroups, Tile
@@ -22,13 +22,11 @@ _ACTIVATION_INSTRUCTIONS = {Activation.NONE: 0, Activation.RELU: 2, Activation.R
 def _cycles(code: Sequence[str], machine: Machine) -> float:
     if machine.dual_issue:  # integer instructions run beside the others
         return sum(line.startswith("v") for line in code) / machine.pace
-    cycles = len(code)
-    for before, line in pairwise(["", *code]):
+    cycles = cycles_of(code)
+    for line in code:
         if line.startswith("vldm"):
             first, _, last = line.partition("{s")[2].rstrip("}").partition("-s")
             cycles += int(last or first) - int(first) + 1
-        elif "ldr" in line and "ldr" not in before:  # a run of loads takes a cycle more than its length
-            cycles += 1
     return cycles
 
 

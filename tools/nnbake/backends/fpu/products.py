@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from nnbake.backends.dsp.thumb import CACHE_LINE_BYTES
 from nnbake.backends.portable.floats.tiles import RowGroups, Tile
 from nnbake.ir.arithmetic import round_up
 
 REGISTERS = 32
-_CACHE_LINE = 32
 _PRELOAD_AHEAD = 64  # bytes
 
 
@@ -110,7 +110,7 @@ def of_rows(groups: RowGroups) -> list[str]:
     fused, rows, vector, weights = groups.machine.dual_issue, groups.rows, 8, 16
     pointer, code = _WeightPointer(multiple=False, wide=fused), list[str]()
     if fused:
-        lines = range(0, groups.unroll * groups.column_bytes, _CACHE_LINE)
+        lines = range(0, groups.unroll * groups.column_bytes, CACHE_LINE_BYTES)
         preloads = {line // groups.column_bytes: f"pld [r1, #{_PRELOAD_AHEAD + line}]" for line in lines}
         code += [*_load(vector, groups.unroll, "r0", 0, wide=True), f"addi r0, r0, #{4 * groups.unroll}"]
     else:
