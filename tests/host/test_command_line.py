@@ -33,6 +33,14 @@ def test_the_help_loads_nothing_heavy():
     assert not {"numpy", "pydantic", "rich", "jinja2"} & set(loaded)
 
 
+def test_generate_loads_nothing_that_a_plain_model_does_not_need(tmp_path):
+    script = "import sys, nnbake.cli; nnbake.cli.main(standalone_mode=False); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "generate", MODEL, "-o", tmp_path]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "nnbake.compiler" in loaded
+    assert not {"pydantic", "rich", "importlib.metadata", "numpy.random", "nnbake.boards"} & set(loaded)
+
+
 def test_a_misspelt_command_is_corrected():
     result = nnbake("analyse")
     assert result.exit_code == 2 and "Did you mean 'analyze'?" in result.stderr

@@ -88,3 +88,14 @@ worker.call(time.sleep, 50)
             time.sleep(0.05)
     except psutil.NoSuchProcess:
         pass
+
+
+def test_what_python_prints_as_it_starts_is_not_taken_for_a_reply(worker, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', end='', flush=True)")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert worker.call(eval, "'Welcome' in open(__import__('sitecustomize').__file__).read()")
+
+
+def test_a_library_that_cannot_be_loaded_is_named():
+    with pytest.raises(Crashed, match="No module named 'no_such_library'"):
+        Worker(preload="no_such_library").call(len, bytes(1 << 20))

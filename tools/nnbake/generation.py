@@ -1,17 +1,25 @@
-"""What `nnbake generate` does: a model's C, and its front end's, written into a folder."""
+"""What `nnbake generate` does: a model's C, and its front end's, written into a folder.
+
+Boards, front ends and packages are slow to import, so each is imported only where it is asked for.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from nnbake.apps.activity.front_end import Cost, FrontEnd, c_files, cost
-from nnbake.apps.activity.front_end.limits import compile_beside_front_end
-from nnbake.boards import Board, load_board
+from nnbake.apps.activity.carried import compile_beside_front_end, front_end_of
 from nnbake.common.outputs import generated_c_folder
 from nnbake.common.progress import waiting
 from nnbake.common.targets import Size, parse_core
 from nnbake.compiler import Compiled, Options, Target
 from nnbake.importers import load_model
 from nnbake.runner import describe, is_runner_file, with_runner
+
+if TYPE_CHECKING:
+    from nnbake.apps.activity.front_end import Cost, FrontEnd
+    from nnbake.boards import Board
 
 
 @dataclass(frozen=True)
@@ -39,13 +47,16 @@ def generate(
     hop: int | None = None,
 ) -> Generated:
     loaded, folder = load_model(model, channels_last), Path(folder)
-    front_end = FrontEnd.of_model(loaded.graph.metadata)
-    target = target_for(load_board(board, core) if board else None, core, front_end)
+    front_end, own_cost = front_end_of(loaded), None
+    target = target_for(board, core, front_end)
     options = Options.asked(optimize, state, ram, flash, channels_last, hop)
     options = replace(options, name=name, target=target, self_test=self_test)
     with waiting("Compiling"):
         compiled = compile_beside_front_end(loaded, options)
     if front_end:
+        from nnbake.apps.activity.front_end import c_files, cost
+
+        own_cost = cost(front_end)
         compiled = replace(compiled, files=compiled.files | c_files(front_end, name, hop))
         compiled = replace(compiled, notes=compiled.notes + _hop_notes(front_end, hop))
     if runner:
@@ -59,7 +70,7 @@ def generate(
         generated_c_folder(folder).write(compiled.files)
         if not runner:
             _remove_runner(folder, name)
-    return Generated(folder, compiled, cost(front_end) if front_end else None)
+    return Generated(folder, compiled, own_cost)
 
 
 def _hop_notes(front_end: FrontEnd, hop: int | None) -> list[str]:
@@ -77,12 +88,15 @@ def _remove_runner(folder: Path, name: str) -> None:
             path.unlink()
 
 
-def target_for(board: Board | None, core: str | None, front_end: FrontEnd | None) -> Target:
+def target_for(board: Board | Path | str | None, core: str | None, front_end: FrontEnd | None) -> Target:
     """Return the core to tune for, and the room that a board's firmware leaves for the network."""
-    if board and front_end:
-        from nnbake.apps.activity.firmware import room  # like packaging, it loads the builder, which is slow to import
+    if not board:
+        return Target(parse_core(core)) if core else Target()
+    from nnbake.boards import load_board
+
+    board = load_board(board, core)
+    if front_end:
+        from nnbake.apps.activity.firmware import room
 
         return room(board, front_end)
-    if board:
-        return board.target()
-    return Target(parse_core(core)) if core else Target()
+    return board.target()

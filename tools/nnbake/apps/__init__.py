@@ -60,7 +60,7 @@ def build_firmware(
     board: Hardware | Path | str, models: Sequence[Path | str], app: str = "runner", **options: Any
 ) -> Image:
     """Compile the models, and build an application around them. The options are those of `plan_app`."""
-    # These are slow to import, and `generate` loads this package for the activity front end alone.
+    # These are slow to import, and `generate` loads this package for `activity.carried` alone.
     from nnbake.boards import BareCore, load_board
     from nnbake.build import build_image
 

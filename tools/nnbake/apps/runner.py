@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nnbake.apps.activity.front_end.limits import compile_beside_front_end
+from nnbake.apps.activity.carried import compile_beside_front_end
 from nnbake.boards import RUNNER_FLASH, RUNNER_RAM, BareCore, Hardware
 from nnbake.build import App
 from nnbake.common.errors import BadInput, CheckFailed

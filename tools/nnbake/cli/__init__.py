@@ -3,14 +3,17 @@
 They import the rest of nnbake inside the command's function, which keeps `--help` quick.
 """
 
+import atexit
 import gc
 import importlib
+import os
 import sys
 from difflib import get_close_matches
 
 import click
 
 from nnbake.common.errors import BadInput, NnbakeError, describe
+from nnbake.common.version import VERSION
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
@@ -67,7 +70,10 @@ def _load(name: str) -> click.Command:
     epilog="A MODEL is a .tflite, a C source that holds one, .onnx, .keras or .h5.\n\n"
     "To begin: nnbake validate MODEL.tflite --board cloudjam",
 )
-@click.version_option(package_name="nnbake")
+@click.version_option(VERSION)
 def main() -> None:
     """Bake int8 neural networks into fast, bit-exact C for Cortex-M."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Python would otherwise search every object for cycles on its way out.
+    # NumPy's matrices are small here, and its idle threads spin on the cores that the workers and compilers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

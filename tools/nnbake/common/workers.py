@@ -1,26 +1,29 @@
 """Calling a library in a process of its own, so that its crashes and its printing stay there.
 
-loky starts the process. Unlike `multiprocessing`, it does not run the user's script again in the child, so scripts and
-SCons files need no `if __name__ == "__main__"`. Its executor is not used: one process needs no queues, and their
-semaphores make it slower to start and to stop.
+The process runs this module, and exchanges pickles with its parent over its standard input and output. It is not
+started by `multiprocessing`, which would run the user's script again in the child, and start a third process besides.
 """
 
 import atexit
 import importlib
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import tempfile
 import threading
 import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any, TypeVar
+from contextlib import contextmanager, suppress
+from typing import IO, Any, TypeVar
 
 # No worker multiplies matrices with NumPy, and starting its threads takes a good part of its import.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
+
+_GREETING = b"nnbake worker\n"  # Only replies follow it. A site's own start-up code may have printed before it.
 
 _Result = TypeVar("_Result")
 
@@ -45,30 +48,28 @@ class Worker:
     def start(self) -> None:
         """Have the process load its library while the caller gets on with something else."""
         with self._lock:
-            if self._process is not None and self._process.is_alive():
+            if self._process is not None and self._process.poll() is None:
                 return
             self.stop()
-            from loky.backend import get_context  # Most runs of `generate` need no worker, and skip this import.
-
-            context = get_context("loky")
-            handle, self._log = tempfile.mkstemp(prefix="nnbake-", suffix=".log")
-            self._printed = os.fdopen(handle, "rb")
-            self._pipe, theirs = context.Pipe()
-            arguments = theirs, self._log, self._preload, os.getpid()
-            process = context.Process(target=_serve, args=arguments, daemon=True, env=_ENVIRONMENT)
-            with theirs, _starting():
-                process.start()
-            self._process = process
+            # With -P, a user's random.py in the current folder is not imported in place of Python's.
+            command = [sys.executable, "-P", "-m", __name__, self._preload, str(os.getpid())]
+            environment = os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            self._printed, self._has_greeted = tempfile.TemporaryFile(buffering=0), False  # noqa: SIM115
+            with _ignoring_interrupts():
+                self._process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._printed, env=environment
+                )
 
     def call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
         """Return `function(*arguments)`, or raise what it raised. The function must be at the top of its module."""
         with self._lock:
             self.start()
             try:
-                self._pipe.send((function, arguments))
+                self._has_greeted = self._has_greeted or any(line.endswith(_GREETING) for line in self._process.stdout)
+                _send((function, arguments), self._process.stdin)
                 result: _Result
-                result, error = self._pipe.recv()
-            except (EOFError, OSError):
+                result, error = pickle.load(self._process.stdout)
+            except (EOFError, OSError, pickle.UnpicklingError):
                 cause = self._cause_of_death()
                 self.stop()
                 raise Crashed(cause) from None
@@ -82,15 +83,13 @@ class Worker:
     def stop(self) -> None:
         process, self._process = self._process, None
         if process is not None:
-            self._pipe.close()
-            process.terminate()
-            process.join()
-            self._printed.close()
-            Path(self._log).unlink(missing_ok=True)
+            # Leaving the block closes the pipes, which fails if a request was cut short, and waits for the process.
+            with suppress(OSError), self._printed, process:
+                process.kill()
 
     def _cause_of_death(self) -> str:
-        self._process.join()
-        status = self._process.exitcode
+        status = self._process.wait()
+        self._printed.seek(0)
         last_line = self._printed.read().decode(errors="replace").strip().rpartition("\n")[2]
         cause = signal.Signals(-status).name if status < 0 else f"status {status}"
         return f"{cause}: {last_line}" if last_line else cause
@@ -101,45 +100,44 @@ class Worker:
 
 
 @contextmanager
-def _starting() -> Iterator[None]:
-    """Set what a new process inherits, and put it back afterwards."""
-    from multiprocessing import current_process
-
-    with ExitStack() as undo:
-        # Ctrl-C is the parent's to handle, even before the child has run a line of this module.
-        if threading.current_thread() is threading.main_thread():
-            undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
-        # A user's random.py in the current folder must not be imported in place of Python's.
-        if not os.environ.get("PYTHONSAFEPATH"):
-            os.environ["PYTHONSAFEPATH"] = "1"
-            undo.callback(os.environ.pop, "PYTHONSAFEPATH", None)
-        # A process in a user's pool may have no children, lest they be orphaned. A worker ends with its parent.
-        if current_process().daemon:
-            current_process().daemon = False
-            undo.callback(setattr, current_process(), "daemon", True)
+def _ignoring_interrupts() -> Iterator[None]:
+    """A new process inherits this. So Ctrl-C is the parent's to handle, even before the child has run a line."""
+    if threading.current_thread() is not threading.main_thread():
         yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
-def _serve(pipe: Any, log: str, preload: str, parent: int) -> None:
+def _send(message: object, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _serve(preload: str, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warnings.simplefilter("ignore")
-    with Path(log).open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    if os.name == "posix":  # The file lasts while it is open, so nothing is left behind if both processes are killed.
-        Path(log).unlink()
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # From here on, all that is printed goes to the parent's temporary file.
+    replies.write(_GREETING)
+    replies.flush()
+    if os.name == "posix":
         threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     importlib.import_module(preload)
     while True:
-        os.ftruncate(1, 0)  # What earlier calls printed says nothing about a crash in the next.
-        function, arguments = pipe.recv()
+        os.ftruncate(2, 0)  # What earlier calls printed says nothing about a crash in the next.
+        os.lseek(2, 0, os.SEEK_SET)
+        function, arguments = pickle.load(requests)
         reply: tuple[Any, Exception | None]
         try:
             reply = function(*arguments), None
         except Exception as error:
             error.add_note(traceback.format_exc())
             reply = None, error
-        pipe.send(reply)
+        _send(reply, replies)
 
 
 def _end_with(parent: int) -> None:
@@ -147,3 +145,7 @@ def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1], int(sys.argv[2]))

@@ -1,12 +1,12 @@
 """The code inside a user's own firmware is made again on the host, from the options that the firmware reports."""
 
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
-from nnbake.apps.activity.front_end.limits import compile_beside_front_end
+from nnbake.apps.activity.carried import compile_beside_front_end
 from nnbake.common.progress import waiting
 from nnbake.common.targets import parse_core
+from nnbake.common.version import VERSION
 from nnbake.compiler import Compiled, Options, Target
 from nnbake.device.failures import StaleFirmware
 from nnbake.runner.description import Description, Origin, code_digest
@@ -37,7 +37,7 @@ def compile_again(model: Model, origin: Origin, core: str | None, asked: Options
             f"{as_words(generated_with(options))}: leave these options out, or {_GENERATE_AGAIN}"
         )
     raise StaleFirmware(
-        f"the firmware's code, from nnbake {origin.nnbake}, is not what this nnbake ({version('nnbake')}) makes of the "
+        f"the firmware's code, from nnbake {origin.nnbake}, is not what this nnbake ({VERSION}) makes of the "
         f"model: {_GENERATE_AGAIN}"
     )
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnbake.common.litert import Run
 from nnbake.ir import Graph
 from nnbake.ir.steps import Probe, Step
 from nnbake.reference.cancellation import cancelled_tensors
-from nnbake.reference.interpreter import NAME, Run
+from nnbake.reference.interpreter import NAME
 
 TOLERANCE = 1e-4  # of a tensor's largest magnitude, for a model that computes in float
 _LEAST_SHARE = 0.01  # of that magnitude in any run, which is what a tensor near zero in this run is held to

@@ -11,9 +11,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from nnbake.common.litert import Run
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.reference.filters import filters_of
-from nnbake.reference.interpreter import Run, run_reference
+from nnbake.reference.interpreter import run_reference
 
 _FIRST_BATCH = 8  # runs, which are enough for most data
 _BATCH_BYTES = 1 << 26  # of layers' results to fetch at a time

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from nnbake.common.litert import Run
 from nnbake.ir.steps import Step
 from nnbake.reference.compare import Report, reported_values
-from nnbake.reference.interpreter import Run, run_reference
+from nnbake.reference.interpreter import run_reference
 from nnbake.tflite.editor import Editor
 
 

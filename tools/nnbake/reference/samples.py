@@ -3,6 +3,8 @@
 A pattern is one flat array for all of a model's inputs, in which -1 and 1 stand for the ends of each input's range.
 """
 
+from __future__ import annotations  # so that numpy.random is loaded only to draw samples
+
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 

@@ -10,11 +10,12 @@ from itertools import islice
 import numpy as np
 
 from nnbake.common.errors import BadInput
+from nnbake.common.litert import Run
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.reference.coverage import Coverage, index_of
 from nnbake.reference.extremes import Extreme
 from nnbake.reference.filters import filters_of
-from nnbake.reference.interpreter import Run, run_reference
+from nnbake.reference.interpreter import run_reference
 from nnbake.reference.samples import as_inputs, sample_patterns, zero_pattern
 
 SEQUENCE_RUNS = 16  # A candidate for a stateful model is a sequence of this many runs, from cleared state.

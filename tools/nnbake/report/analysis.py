@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from nnbake.apps.activity.carried import compile_beside_front_end
 from nnbake.apps.activity.front_end import Cost, FrontEnd, cost
-from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.boards import Board, load_board
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.targets import Core, Size, parse_size

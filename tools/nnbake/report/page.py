@@ -5,13 +5,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 from nnbake.boards import board_names, load_board
 from nnbake.common.errors import CheckFailed
 from nnbake.common.files import write_files
 from nnbake.common.progress import track
+from nnbake.common.version import VERSION
 from nnbake.device import Bench, Validation
 from nnbake.ir.steps import Step
 from nnbake.report import estimates, kernels, verdict
@@ -56,7 +56,7 @@ def write_report(
     page = environment().get_template("report.html")
     text = page.render(
         name=name,
-        version=version("nnbake"),
+        version=VERSION,
         analysis=analysis,
         bench=bench,
         validation=validation,

@@ -5,13 +5,13 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from nnbake.common.errors import BadInput
 from nnbake.common.model_parts import weight_files
 from nnbake.common.targets import FlashTiming
+from nnbake.common.version import VERSION
 from nnbake.compiler import Compiled, Options, Target
 from nnbake.ir import Quantization, Tensor
 from nnbake.ir.labels import stored_classes
@@ -59,7 +59,7 @@ def describe(name: str, path: Path, model: Model, options: Options, compiled: Co
         for tensors in (compiled.inputs, compiled.outputs)
     )
     classes, steps = list(stored_classes(model.graph.metadata)), [step.label for step in compiled.steps]
-    origin = Origin(options, version("nnbake"), code_digest(compiled), compiled.cycles)
+    origin = Origin(options, VERSION, code_digest(compiled), compiled.cycles)
     return Description(name, file_digest(path), inputs, outputs, classes, compiled.stateful, steps, origin)
 
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from nnbake.apps.activity.carried import compile_beside_front_end
 from nnbake.apps.activity.front_end import FrontEnd, Layout, c_files, cost
-from nnbake.apps.activity.front_end.limits import compile_beside_front_end
 from nnbake.apps.activity.sensors import sensor_macros, why_no_sensors
 from nnbake.boards import Board
 from nnbake.build import App

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from importlib.metadata import version
 
 import numpy as np
 
 from nnbake.backends import Backend
 from nnbake.common.errors import BadInput
+from nnbake.common.version import VERSION
 from nnbake.compiler.codegen.calls import Step, function_calls
 from nnbake.compiler.codegen.program import roll
 from nnbake.compiler.codegen.pushes import Pushes
@@ -69,7 +69,7 @@ def c_files(
     state = {buffer: at for buffer, at in timeline.state.items() if not (pushes and buffer in pushes.own_state)}
     values = {
         "net": interface,
-        "version": version("nnbake"),
+        "version": VERSION,
         "unit": unit,
         "alignment": ARENA_ALIGNMENT,
         "loose_stack_size": LOOSE_STACK_SIZE,

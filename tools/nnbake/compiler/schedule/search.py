@@ -71,5 +71,5 @@ def _budgets(candidates: list[list[Group]]) -> np.ndarray:
     least = [0]
     for groups in candidates:
         least.append(min(max(least[group.first], group.ram) for group in groups))
-    sizes = np.unique([group.ram for groups in candidates for group in groups if group.ram >= least[-1]])
-    return sizes[np.unique(np.linspace(0, len(sizes) - 1, _BUDGETS).round().astype(int))]
+    sizes = sorted({group.ram for groups in candidates for group in groups if group.ram >= least[-1]})
+    return np.array(sizes)[np.linspace(0, len(sizes) - 1, min(len(sizes), _BUDGETS)).round().astype(int)]

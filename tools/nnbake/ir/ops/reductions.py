@@ -28,7 +28,7 @@ class CumulativeSumAttributes(Attributes):
 
 def reduced_axes(op: Op) -> set[int]:
     source, axes = op.inputs
-    return {normalize_axis_index(axis, len(source.shape)) for axis in np.unique(indices(axes))}
+    return {normalize_axis_index(axis, len(source.shape)) for axis in np.ravel(indices(axes))}
 
 
 def shape_without_axes(op: Op) -> list[Shape]:

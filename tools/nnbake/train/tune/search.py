@@ -5,7 +5,6 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 import optuna
@@ -14,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from nnbake.common.errors import CheckFailed, NnbakeError
 from nnbake.common.outputs import OutputFolder
 from nnbake.common.progress import waiting
+from nnbake.common.version import VERSION
 from nnbake.importers import keras as keras_importer
 from nnbake.train.recipe import Recipe
 from nnbake.train.result_folder import result_folder
@@ -68,7 +68,7 @@ def _study_name(validation: Validation, source: Path | None, budget: Budget, see
     settings = [
         recipe.model_dump_json(exclude={"name", "description", "credit", "notes"}),
         budget.board.model_dump_json(include={"family", "clock_mhz", "flash", "ram"}),
-        *(budget.max_ms, budget.max_ram, budget.max_flash, budget.optimize, validation.folds, seed, version("nnbake")),
+        *(budget.max_ms, budget.max_ram, budget.max_flash, budget.optimize, validation.folds, seed, VERSION),
     ]
     return f"{recipe.name}-{budget.board.name}-{fingerprint(settings, source, ignored=out)}"
 

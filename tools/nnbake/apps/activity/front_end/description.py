@@ -13,10 +13,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
+from nnbake.apps.activity import FRONT_END_KEY
 from nnbake.common.errors import BadInput
 from nnbake.common.schema import Table, explain
 
-METADATA_KEY = "nnbake.frontend"
 FULL_SCALE = 32768  # counts in a signal's `range`
 TAP_BITS = 15
 MAX_WINDOW = 16384  # these three keep every sum inside its C type
@@ -152,14 +152,14 @@ class FrontEnd(Table):
         return self
 
     def metadata(self) -> dict[str, bytes]:
-        return {METADATA_KEY: self.model_dump_json().encode()}
+        return {FRONT_END_KEY: self.model_dump_json().encode()}
 
     @staticmethod
     def of_model(metadata: Mapping[str, bytes]) -> FrontEnd | None:
         """The front end that a model carries, if any."""
-        if METADATA_KEY not in metadata:
+        if FRONT_END_KEY not in metadata:
             return None
         try:
-            return FrontEnd.model_validate_json(metadata[METADATA_KEY])
+            return FrontEnd.model_validate_json(metadata[FRONT_END_KEY])
         except ValidationError as error:
-            raise BadInput(f"the model's front end ({METADATA_KEY}) cannot be used: {explain(error)}") from None
+            raise BadInput(f"the model's front end ({FRONT_END_KEY}) cannot be used: {explain(error)}") from None
