@@ -1,6 +1,7 @@
 """Pictures as cameras and phones save them."""
 
 import io
+import struct
 import zipfile
 from contextlib import suppress
 
@@ -37,6 +38,35 @@ def test_every_kind_of_png_gives_the_same_grey(mode):
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM"])
 def test_sixteen_bits_are_scaled_and_not_clipped(kind):
     assert np.array_equal(decode(saved(Image.fromarray(GREY.astype(np.uint16) * 257), kind), "a.png"), GREY)
+
+
+def tiff(data, bits, channels=1):
+    """Pillow cannot write 12 bits, or 16 in colour."""
+    height, width = GREY.shape
+    tags = {256: width, 257: height, 258: bits, 262: 1 if channels == 1 else 2, 273: 8, 277: channels, 279: len(data)}
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    return b"II*\0" + struct.pack("<I", 8 + len(data)) + data + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+
+def test_twelve_bits_are_scaled_where_the_file_gives_their_range():
+    twelve = GREY.astype(np.uint16) * 16 + GREY // 16
+    packed = bytes.fromhex("".join(f"{value:03x}" for value in twelve.ravel()))
+    assert np.array_equal(decode(tiff(packed, 12), "a.tif"), GREY)
+    assert np.array_equal(decode(b"P5 16 12 4095\n" + twelve.astype(">u2").tobytes(), "a.pgm"), GREY)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_fewer_bits_inside_sixteen_are_asked_about(bits):
+    values = np.random.default_rng(0).integers(0, 1 << bits, (*GREY.shape, 3), np.uint16)
+    grey = Image.fromarray(values[..., 0])
+    for data in (saved(grey), saved(grey, "TIFF"), tiff(values.tobytes(), 16, channels=3)):
+        with pytest.raises(BadInput, match=f"only the low {bits} of its 16 bits"):
+            decode(data, "a.png")
+
+
+@pytest.mark.parametrize("factor", [256, 257])
+def test_a_dark_picture_that_was_widened_to_sixteen_bits_stays_dark(factor):
+    assert np.array_equal(decode(saved(Image.fromarray(GREY.astype(np.uint16) // 16 * factor)), "a.png"), GREY // 16)
 
 
 def test_what_lies_under_clear_pixels_does_not_count():

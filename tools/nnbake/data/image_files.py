@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from nnbake.common.errors import BadInput
 from nnbake.data.pixels import VGA, Size
@@ -20,6 +20,7 @@ from nnbake.data.pixels import VGA, Size
 MAX_FILE_BYTES = 256 << 20
 
 _MOSTLY_OPAQUE = 0.9 * 255  # a mean alpha that allows for rounded corners
+_MOST_SENSOR_BITS = 14  # Cameras put 10, 12 or 14 bits in the low end of 16, and the file does not say so.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 _RAW_SUFFIXES = {".raw", ".bin", ".gray", ".y8"}
 # The last three cannot be decoded. They are listed so that they are named, not passed over as stray files.
@@ -118,6 +119,7 @@ def _compressed(data: bytes, name: str) -> Image.Image:
     try:
         with warnings.catch_warnings(action="ignore"):  # odd EXIF, and sizes that phones now reach
             opened = Image.open(io.BytesIO(data), formats=_FORMATS)
+            has_16_bits = any(re.search(r";16[BLN]", str(tile.args)) for tile in opened.tile)  # Loading forgets this.
             image = ImageOps.exif_transpose(opened)
     except Image.UnidentifiedImageError as error:
         raise BadInput(f"{name} is not a readable picture; save it as JPEG or PNG, or remove it") from error
@@ -125,10 +127,17 @@ def _compressed(data: bytes, name: str) -> Image.Image:
         raise BadInput(f"{name} cannot be read: {error}") from error
     if image.mode == "F" or (image.mode == "I" and opened.format == "TIFF"):
         raise BadInput(f"{name} has float, signed or 32-bit pixels, whose white is unknown; save it with 8 bits")
-    if image.mode.startswith("I"):  # 16 bits, which Pillow's own conversion would clip
-        if 0 < np.asarray(image).max() < 256:
-            raise BadInput(f"{name} uses only the low 8 of its 16 bits, so it would be black; save it with 8 bits")
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith("I"):  # Pillow's own conversion to 8 bits would clip these.
+        values = np.asarray(image)
+        if getattr(opened, "tag_v2", {}).get(ExifTags.Base.BitsPerSample) == (12,):
+            return Image.fromarray((values >> 4).astype(np.uint8))
+        low_bytes = values & 0xFF
+        was_widened = not (low_bytes & 0xF).any() or (low_bytes == values >> 8).all()  # from 8 or 12 bits
+        if values.max() < 256 or not (was_widened or opened.format == "PPM"):  # A PGM file states its white.
+            _check_white(int(values.max()), name)
+        return Image.fromarray((values >> 8).astype(np.uint8))
+    if has_16_bits:  # Of a colour picture, Pillow has kept the high bytes.
+        _check_white(int(np.asarray(image.convert("RGB")).max()) << 8, name)
     if image.has_transparency_data:  # the colour under a clear pixel is arbitrary
         image = image.convert("RGBA")
         luma, alpha = np.asarray(image.convert("LA")).T
@@ -136,3 +145,12 @@ def _compressed(data: bytes, name: str) -> Image.Image:
             raise BadInput(f"{name} is dark on a transparent ground; save it on the ground that the model expects")
         return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)
     return image
+
+
+def _check_white(brightest: int, name: str) -> None:
+    """A 16-bit picture that leaves its top bits unused may be dark, or may come from a sensor with fewer bits."""
+    if 0 < (bits := brightest.bit_length()) <= _MOST_SENSOR_BITS:
+        raise BadInput(
+            f"{name} uses only the low {bits} of its 16 bits, so it is either dark or from a camera with fewer bits. "
+            "Save it with 8 bits, scaled so that the camera's white is 255"
+        )
