@@ -76,6 +76,50 @@ def test_several_inputs_follow_each_other_in_a_row(tmp_path):
         assert np.concatenate(inputs, axis=2).ravel().tolist() == STORED.ravel().tolist()
 
 
+def with_channels():
+    graph = model()
+    graph.metadata["nnbake.frontend"] = b'{"layout": {"signals": [{"channels": ["ax", "ay"]}, {"channels": ["ch1"]}]}}'
+    return graph
+
+
+def with_input_names():
+    inputs = [replace(model(shape=(1, size)).inputs[0], name=name) for name, size in (("wave", 5), ("age", 1))]
+    return Graph([], inputs, [SCORES])
+
+
+@pytest.mark.parametrize(
+    ("graph", "header", "order"),
+    [
+        (with_channels(), "AY0,ax0,ch1_0,AY1,ax1,ch1_1", [1, 0, 2, 4, 3, 5]),
+        (with_channels(), "ch1[1],ch1[2],ax[1],ax[2],ay[1],ay[2]", [2, 5, 0, 3, 1, 4]),
+        (with_input_names(), "Age,wave_0,wave_1,wave_2,wave_3,wave_4", [5, 0, 1, 2, 3, 4]),
+        (with_channels(), "ax0,ax1,ax2,ax3,ax4,ax5", range(6)),
+        (model(), "a1,a2,a3,b1,b2,b3", range(6)),
+        (model(), "v14,v4,v12,pm10,pm25,pm1", range(6)),
+    ],
+)
+def test_headings_are_matched_with_the_models_names(tmp_path, graph, header, order):
+    write_csv(tmp_path / "x.csv", FLAT[:, order], above=f"{header}\n")
+    inputs = read_for_model(tmp_path / "x.csv", graph).inputs
+    assert np.hstack([each.reshape(6, -1) for each in inputs]).tolist() == STORED.reshape(6, -1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("graph", "header", "message"),
+    [
+        (model(), "x0,x2,x1,x3,x4,x5", "x2 comes before x1"),
+        (model(), "a0,a1,b0,b1,c0,c1", "one channel after another"),
+        (with_channels(), "ay0,ax0,other0,ay1,ax1,other1", "ay0 stands where the model takes ax"),
+    ],
+)
+def test_headings_that_leave_the_order_open_are_asked_about(tmp_path, graph, header, message):
+    write_csv(tmp_path / "x.csv", FLAT, above=f"{header}\n")
+    with pytest.raises(BadInput, match=f"{message}.*# order=file"):
+        read_for_model(tmp_path / "x.csv", graph)
+    write_csv(tmp_path / "x.csv", FLAT, above=f"# order=file\n{header}\n")
+    assert read_for_model(tmp_path / "x.csv", graph).inputs[0].tolist() == STORED.tolist()
+
+
 def test_whole_numbers_that_could_be_either_need_to_be_declared(tmp_path):
     path = tmp_path / "x.csv"
     path.write_text("1,5,3,4,-5,6\n")

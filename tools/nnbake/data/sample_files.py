@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from nnbake.common.errors import BadInput
+from nnbake.data.column_order import in_model_order, value_names
 from nnbake.data.label_column import value_and_label_columns
 from nnbake.data.shapes import Shape, fit_shape
 from nnbake.data.table import Table, read_table
@@ -107,13 +108,17 @@ def class_numbers(rows: np.ndarray) -> np.ndarray | None:
     return rows.argmax(axis=1) if one_hot else None
 
 
-def read_rows(path: Path, shapes: Sequence[Shape], scores: int) -> Contents:
+def read_rows(
+    path: Path, shapes: Sequence[Shape], scores: int, input_names: Sequence[str], channels: Sequence[str]
+) -> Contents:
     """Read samples from CSV. A row holds the flattened inputs in turn, and perhaps a label for so many scores."""
     if any(None in shape for shape in shapes):
         raise BadInput(f"the model leaves a length of its input open, which {path.name} cannot give; use .npy or .npz")
     table = read_table(path)
-    sizes = [math.prod(length or 1 for length in shape) for shape in shapes]
+    fixed = [[length or 1 for length in shape] for shape in shapes]
+    sizes = list(map(math.prod, fixed))
     columns, label = value_and_label_columns(table, sum(sizes), scores)
+    columns = in_model_order(table, columns, fixed[0], value_names(fixed, input_names, channels))
     values = _typed(table.numbers(columns), table)
     parts = np.hsplit(values, np.cumsum(sizes)[:-1])
     inputs = [fit_shape(part, shape, table.name) for part, shape in zip(parts, shapes, strict=True)]

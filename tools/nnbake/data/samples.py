@@ -17,7 +17,7 @@ from nnbake.data.pixels import Crop
 from nnbake.data.sample_files import class_numbers, read_arrays, read_rows
 from nnbake.data.shapes import Shape, sample_shape
 from nnbake.ir import Graph
-from nnbake.ir.labels import stored_heads
+from nnbake.ir.labels import stored_channels, stored_heads
 from nnbake.ir.ops.reshapes import RESHAPES
 
 _OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers", ".mat", ".h5", ".pkl", ".json", ".parquet", ".tflite", ".keras")
@@ -65,8 +65,10 @@ def read_samples(
         inputs, names = [images.pixels], images.catalogue.column(head, classes) or []
         unlabelled = Samples(inputs, None, classes, pictures, notes=images.omissions(head, classes))
     else:
-        is_numpy = suffix in (".npy", ".npz")
-        inputs, cells = read_arrays(path, shapes, input_names) if is_numpy else read_rows(path, shapes, scores)
+        if suffix in (".npy", ".npz"):
+            inputs, cells = read_arrays(path, shapes, input_names)
+        else:
+            inputs, cells = read_rows(path, shapes, scores, input_names, stored_channels(metadata or {}))
         unlabelled = Samples(inputs, None, classes)
         if cells is None:
             return unlabelled

@@ -16,6 +16,7 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 from nnbake.apps.activity import FRONT_END_KEY
 from nnbake.common.errors import BadInput
 from nnbake.common.schema import Table, explain
+from nnbake.ir.labels import FRONT_END_KEY
 
 FULL_SCALE = 32768  # counts in a signal's `range`
 TAP_BITS = 15
