@@ -27,6 +27,7 @@ from nnbake.tflite import write_model
 from nnbake.virtual import VirtualBoard
 from nnbake.virtual.parts.lsm6dsl import Lsm6dsl
 from support.board_files import board_file
+from support.signals import RATE, motion, with_pause, write_csv
 from synthetic import Builder
 
 SENSOR_BOARDS = ["cloudjam", "cloudjam_f401", "iot01a"]  # bit-banged and the two designs of controller
@@ -139,6 +140,15 @@ def test_a_whole_test_recording_equals_the_host(shared):
     done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
     figures = json.loads(done.stdout)
     assert (done.exit_code, figures["matching"], len(figures["windows"])) == (0, 105, 105)
+
+
+def test_replay_starts_afresh_after_a_pause(tmp_path):
+    model = write_model_for(Layout(rate=RATE, window=20, hop=10, signals=[AXES]), tmp_path / "flat.tflite")
+    recording = write_csv(tmp_path / "a.csv", with_pause(9.8 * motion(1, seconds=2)[:70], 35), "time,x,y,z")
+    done = CliRunner().invoke(main, ["replay", str(model), str(recording), "--board", "cloudjam", "--json"])
+    assert done.exit_code == 0 and "show a pause; no window spans one" in done.stderr
+    windows = json.loads(done.stdout)["windows"]
+    assert [window["seconds"] for window in windows] == pytest.approx([0.4, 0.6, 61.1, 61.3])
 
 
 SLOW_READER = """

@@ -173,6 +173,13 @@ def test_short_recordings_get_a_window_and_layers_that_fit(data, samples):
     assert recipe.data.hop // recipe.data.decimate % stride == 0
 
 
+def test_the_window_fits_between_pauses(data):
+    values = rocking()
+    values[:, 0] += 5 * (np.arange(len(values)) // 50)
+    _, recipe = init(save(data, values))
+    assert 25 < recipe.data.window <= 50
+
+
 def test_one_file_with_columns_for_the_class_and_the_subject(data):
     rows = ["User;Activity;weight;" + HEADER.replace(",", ";")]
     for who in ("Ann", "Bo"):

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from nnbake.apps.activity.front_end import Layout, Signal
 from nnbake.apps.activity.recordings.folder import Naming, read_folder
-from nnbake.apps.activity.recordings.reading import read_recording, read_timed
+from nnbake.apps.activity.recordings.reading import read_timed
 from nnbake.cli import main
 from nnbake.common.errors import BadInput
 from support.folders import assert_refused
-from support.signals import RATE, motion, write_csv, write_folder
+from support.signals import RATE, motion, with_pause, write_csv, write_folder
 
 AXES = Signal(channels=["x", "y", "z"], sensor="accelerometer", unit="g", range=4)
 LAYOUT = Layout(rate=RATE, window=20, hop=10, signals=[AXES])
@@ -28,6 +28,10 @@ COUNTS = [[4096, -2048, 8192], [2048, 0, 12288], [0, 1024, 6144]]
 @pytest.fixture
 def wfdb():
     return pytest.importorskip("wfdb", reason="needs the train extra")
+
+
+def read_recording(path, layout):
+    return read_timed(path, layout)[0].counts
 
 
 def read_text(folder, text):
@@ -169,6 +173,13 @@ def test_subjects_and_classes_come_from_names_in_any_case(tmp_path):
     for name in ("Ann_Lee_SLOW.CSV", "ann_lee_fast.csv", "more/bob_fast.csv", "._bob_slow.csv", "__MACOSX/x.csv"):
         write_csv(tmp_path / name, motion(1, seconds=1))
     assert described(tmp_path) == [("ann_lee", 1, 50), ("ann_lee", 0, 50), ("bob", 1, 50)]
+
+
+@pytest.mark.parametrize("naming", [{}, {"names": "{subject}_*", "label_column": "label"}], ids=["names", "column"])
+def test_a_pause_parts_a_file_into_recordings(tmp_path, naming):
+    path = write_csv(tmp_path / "ann_slow.csv", with_pause(motion(1, seconds=1), 22), "time,x,y,z")
+    path.write_text(path.read_text().replace("\n", ",slow\n").replace("z,slow", "z,label"))
+    assert described(tmp_path, **naming) == [("ann", 0, 22), ("ann", 0, 28)]
 
 
 def test_a_longer_label_is_not_taken_for_a_new_subject(tmp_path):

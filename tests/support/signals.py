@@ -53,6 +53,12 @@ def write_csv(path, values, header="x,y,z"):
     return path
 
 
+def with_pause(values, before_row, seconds=60):
+    """The values after a column of times that jumps ahead at one row."""
+    rows = np.arange(len(values))
+    return np.column_stack([rows / RATE + seconds * (rows >= before_row), values])
+
+
 def write_folder(folder, subjects=("ann", "bob", "cy", "dee")):
     for seed, subject in enumerate(subjects):
         for label, hz in PACES.items():

@@ -1,4 +1,5 @@
 import json
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -47,15 +48,24 @@ def command(
     if sensors and (port != "virtual" or as_json):
         raise BadInput("--sensors shows the text that the virtual board prints, so it takes no --port or --json")
     chosen, wearable = load_board(board, core), Wearable(model)
-    counts = wearable.read(recording)
+    timed, stretches = wearable.read(recording)
+    for note in timed.notes(recording.name):
+        click.echo(f"Note: {note}", err=True)
     announce(chosen, port, to_stderr=as_json)
     if sensors:
-        for line in wearable.through_sensors(build_firmware(chosen, [model], "activity", **settings), counts):
-            click.echo(line)
+        image = build_firmware(chosen, [model], "activity", **settings)
+        for each in stretches:
+            if each.start:
+                click.echo(f"The board starts again, at {timed.seconds[each.start]:.1f} s of the recording.")
+            for line in wearable.through_sensors(image, timed.counts[each]):
+                click.echo(line)
         return
-    windows = len(window_starts(wearable.layout, len(counts)))
+    windows = sum(len(window_starts(wearable.layout, each.stop - each.start)) for each in stretches)
     with wearable.deployed(chosen, port, program, **settings) as (image, connection):
-        verdicts = list(track(wearable.replay(image, connection.link, counts), "Replaying", windows))
+        parts = (
+            wearable.replay(image, connection.link, timed.counts[each], timed.seconds[each.start]) for each in stretches
+        )
+        verdicts = list(track(chain.from_iterable(parts), "Replaying", windows))
     figures = replay_figures(wearable, image, connection, verdicts)
     if as_json:
         click.echo(json.dumps(figures, indent=2))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,18 +21,11 @@ _LABEL_COLUMNS = ("label", "labels", "class", "activity")
 
 def read_windows(path: Path, network: Network, front_end: FrontEnd, chosen: Truth) -> Batch:
     """The truth comes from a column of labels, else from the user's choice, else from the file's name."""
-    layout, notes = front_end.layout, []
+    layout = front_end.layout
     timed, table = read_timed(path, layout)
-    # The front end starts afresh after a pause, as it does in a firmware, so no window joins what lay apart in time.
-    parts = list(pairwise([0, *timed.resumed, len(timed.counts)]))
-    ends = np.concatenate([np.arange(start + layout.window, stop + 1, layout.hop) for start, stop in parts])
-    if not len(ends):
-        longest, unbroken = max(stop - start for start, stop in parts), " without a pause" if len(parts) > 1 else ""
-        raise BadInput(f"{path.name} has {longest:,} samples{unbroken}, and a window takes {layout.window:,}")
-    windows = np.concatenate([model_inputs(front_end, timed.counts[start:stop]) for start, stop in parts])
-    if len(parts) > 1:
-        pauses = "a pause" if len(parts) == 2 else f"{len(parts) - 1:,} pauses"
-        notes.append(f"the times in {path.name} show {pauses}; no window spans one")
+    stretches, notes = timed.stretches_of_a_window(layout.window, path.name), timed.notes(path.name)
+    ends = np.concatenate([np.arange(each.start + layout.window, each.stop + 1, layout.hop) for each in stretches])
+    windows = np.concatenate([model_inputs(front_end, timed.counts[each]) for each in stretches])
 
     column, targets = table.find(network.head, *_LABEL_COLUMNS) if table else None, None
     truths: list[Truth] = [None] * len(ends)

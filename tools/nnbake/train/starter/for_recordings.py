@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from nnbake.apps.activity.recordings.clock import is_clock, read_times, usual_step
+from nnbake.apps.activity.recordings.clock import LONGEST_GAP, is_clock, pauses, read_times, runs_backwards, usual_step
 from nnbake.apps.activity.recordings.folder import Naming, column_texts, matches, names_pattern, recording_files
 from nnbake.apps.activity.recordings.reading import read_wfdb, table_values
 from nnbake.common.errors import BadInput
@@ -44,6 +44,7 @@ class _File:
     clocks: list[str]
     labels: list[str]  # for each row, if a column holds them
     subjects: set[str]
+    skipped: np.ndarray  # for each row, how many rows a pause before it would have held
 
 
 def draft(source: Path, answers: Answers) -> Draft:
@@ -88,7 +89,7 @@ def draft(source: Path, answers: Answers) -> Draft:
             "will be too high: say where the subject is with --names or --subject-column."
         )
     moves = any(len(signal["channels"]) == 3 for signal in described) and rate <= _HIGHEST_MOTION_RATE
-    windows = _windows(rate, moves, _usual_length(files, [part.get("label", "") for part in parts], classes))
+    windows = _windows(rate, moves, _usual_length(files, [part.get("label", "") for part in parts], classes, rate))
     data = {"names": names, "label_column": label_column, "subject_column": subject_column, "ignore": answers.ignore}
     if "{subject}" in names and any(re.search(r"[\W_]", subject) for subject in subjects) and not answers.names:
         data["subjects"] = ("*",)
@@ -136,7 +137,7 @@ def _read(path: Path, label_column: str | None, subject_column: str | None) -> _
         record = read_wfdb(path)
         headings = [name or "" for name in record.sig_name or ()]
         values = {name.casefold(): record.p_signal[:, number] for number, name in enumerate(headings)}
-        return _File(path, headings, values, 1 / record.fs, ["seconds"], [], set())
+        return _File(path, headings, values, 1 / record.fs, ["seconds"], [], set(), np.zeros(record.sig_len))
     table = read_table(path)
     if table.header is None:
         raise BadInput(f"{path.name} has no header row. Put the columns' names in its first line, as time,ax,ay,az.")
@@ -148,8 +149,11 @@ def _read(path: Path, label_column: str | None, subject_column: str | None) -> _
         numeric = [column for column in numeric if not table.has_text(column)]
         numbers = table.numbers(numeric, gaps=True) if numeric else np.empty((0, 0))
     values = {table.header[column].casefold(): each for column, each in zip(numeric, numbers.T, strict=True)}
-    step, subjects = usual_step(read_times(table)), set(column_texts(table, subject_column))
-    return _File(path, list(table.header), values, step, clocks, column_texts(table, label_column), subjects)
+    times, subjects = read_times(table), set(column_texts(table, subject_column))
+    step = usual_step(times)
+    skipped = pauses(times) / step if step else np.zeros(len(times))
+    skipped = skipped[::-1] if runs_backwards(times) else skipped
+    return _File(path, list(table.header), values, step, clocks, column_texts(table, label_column), subjects, skipped)
 
 
 def _channels(files: Sequence[_File], answers: Answers, reserved: Sequence[str], notes: list[str]) -> list[str]:
@@ -181,12 +185,12 @@ def _varies(values: np.ndarray | None) -> bool:
     return values is not None and len(np.unique(values[np.isfinite(values)])) > 1
 
 
-def _usual_length(files: Sequence[_File], labels: Sequence[str], classes: Sequence[str]) -> float:
-    """The samples that most recordings of every class have, at least."""
+def _usual_length(files: Sequence[_File], labels: Sequence[str], classes: Sequence[str], rate: float) -> float:
+    """Return a number of samples that most recordings of every class have without a pause."""
     lengths = defaultdict(list)
     for file, label in zip(files, labels, strict=True):
-        rows = len(next(iter(file.values.values())))
-        for name, run in groupby(file.labels or [label] * rows):
+        pauses_so_far = np.cumsum(file.skipped > LONGEST_GAP * rate).tolist()
+        for (name, _), run in groupby(zip(file.labels or [label] * len(pauses_so_far), pauses_so_far, strict=True)):
             lengths[folded(name) if classes else ""].append(len(list(run)))
     wanted = set(map(folded, classes or [""]))
     quartiles = [np.percentile(runs, 25, method="higher") for name, runs in lengths.items() if name in wanted]

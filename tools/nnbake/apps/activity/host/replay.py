@@ -13,10 +13,9 @@ from nnbake.apps import build_firmware
 from nnbake.apps.activity.firmware import classes_of, front_end_of
 from nnbake.apps.activity.front_end import model_inputs
 from nnbake.apps.activity.host.wearer import wear
-from nnbake.apps.activity.recordings.reading import read_recording
+from nnbake.apps.activity.recordings.reading import Timed, read_timed
 from nnbake.boards import Board
 from nnbake.build import Image
-from nnbake.common.errors import BadInput
 from nnbake.common.targets import Size
 from nnbake.data.values import to_real
 from nnbake.device.frames import MAX_PAYLOAD
@@ -41,6 +40,7 @@ class Verdict:
     matches: bool  # every byte of the scores equals the host's
     front_end_cycles: int  # the hop's samples included; the first window has a whole window's
     model_cycles: int
+    is_first: bool  # of the recording, or after a pause in it
 
 
 def _smoothed(scores: Iterable[np.ndarray], windows: int) -> Iterator[np.ndarray]:
@@ -61,12 +61,10 @@ class Wearable:
         self.layout = self.front_end.layout
         self.classes = classes_of(graph)
 
-    def read(self, recording: Path) -> np.ndarray:
-        """A WFDB record or CSV file as counts, (samples, channels)."""
-        counts = read_recording(recording, self.layout)
-        if len(counts) < self.layout.window:
-            raise BadInput(f"{recording.name} has {len(counts):,} samples, and a window takes {self.layout.window:,}")
-        return counts
+    def read(self, recording: Path) -> tuple[Timed, list[slice]]:
+        """Read a WFDB record or CSV file, and find the stretches of it that can be replayed."""
+        timed, _ = read_timed(recording, self.layout)
+        return timed, timed.stretches_of_a_window(self.layout.window, recording.name)
 
     @contextmanager
     def deployed(
@@ -88,8 +86,11 @@ class Wearable:
         runs = run_reference(compiled.model, inputs, reset=compiled.clears_state)
         return _smoothed((run.outputs[0].ravel() for run in runs), self.layout.smooth)
 
-    def replay(self, image: Image, link: Link, counts: np.ndarray) -> Iterator[Verdict]:
-        """Yields each window's verdict as it comes. Afterwards the board goes back to its sensors."""
+    def replay(self, image: Image, link: Link, counts: np.ndarray, start: float = 0.0) -> Iterator[Verdict]:
+        """Yield each window's verdict as it comes. Afterwards the board goes back to its sensors.
+
+        The samples must have no pause among them. `start` is the time of the first, in seconds.
+        """
         layout, (compiled,) = self.layout, image.app.models
         expected = self.expected_scores(image, counts)
         patience = 1 + 4 * compiled.cycles / (image.board.clock_mhz * 1e6)
@@ -101,9 +102,9 @@ class Wearable:
                 stored = np.frombuffer(reply, np.int8, len(self.classes), _CYCLES.size)
                 scores = to_real(stored, compiled.outputs[0]).tolist()
                 matches = np.array_equal(stored, next(expected))
-                yield Verdict(
-                    end / layout.rate, self.classes[stored.argmax()], scores, matches, *_CYCLES.unpack_from(reply)
-                )
+                seconds, label = start + end / layout.rate, self.classes[stored.argmax()]
+                front_end_cycles, model_cycles = _CYCLES.unpack_from(reply)
+                yield Verdict(seconds, label, scores, matches, front_end_cycles, model_cycles, end == layout.window)
                 end += layout.hop
         link.request(LIVE)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 from nnbake.apps.activity.front_end import cost
@@ -17,8 +17,9 @@ from nnbake.report.terminal import console, print_rows
 def replay_figures(
     wearable: Wearable, image: Image, connection: Connection, verdicts: Sequence[Verdict]
 ) -> dict[str, Any]:
-    """Cycles are the worst window's, the first aside: it is the only one that takes in more than a hop."""
-    own, (compiled,), steady = cost(wearable.front_end), image.app.models, verdicts[1:] or verdicts
+    """Cycles are the worst window's. First windows are left out, because they take in more than a hop."""
+    own, (compiled,) = cost(wearable.front_end), image.app.models
+    steady = [verdict for verdict in verdicts if not verdict.is_first] or verdicts
     return {
         "setting": asdict(Setting.of(wearable.path, image, connection)),
         "reference": NAME,
@@ -38,8 +39,11 @@ def replay_figures(
 
 def print_replay(figures: dict[str, Any]) -> None:
     runs = [["Class", "From window ending at", "To"]]
-    for label, run in groupby(figures["windows"], key=lambda window: window["label"]):
-        times = [window["seconds"] for window in run]
+    windows = figures["windows"]
+    stretches = accumulate(window["is_first"] for window in windows)  # A pause ends a run too.
+    keyed = zip(stretches, windows, strict=True)
+    for (_, label), run in groupby(keyed, key=lambda each: (each[0], each[1]["label"])):
+        times = [window["seconds"] for _, window in run]
         runs.append([label, f"{times[0]:.1f} s", f"{times[-1]:.1f} s"])
     print_rows(runs)
 

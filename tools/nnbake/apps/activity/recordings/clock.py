@@ -11,6 +11,7 @@ _UNIT = r"(milli|micro|nano)(s|seconds)|secs?|seconds|[mµμun]s(ec)?"
 _WORD = rf"t|ts|time|datetime|epoch|unix|utc|elapsed|{_UNIT}"
 _HEADING = re.compile(rf"(({_WORD})[\W_]*){{1,3}}(s\W*)?|.*time_?stamp.*|.*time[\W_]+(s|{_UNIT})\W*", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d):(\d\d)[.,]?(\d*)")  # a date adds nothing to the steps between rows
+LONGEST_GAP = 0.2  # seconds without samples that a window may span
 _PAUSE_TICKS = 3  # a step of the clock that is this many times its usual one is a pause
 
 

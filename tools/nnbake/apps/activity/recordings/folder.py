@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import field_validator
 
 from nnbake.apps.activity.front_end import Layout
-from nnbake.apps.activity.recordings.reading import SUFFIXES, checked_counts, read_timed, table_values
+from nnbake.apps.activity.recordings.reading import SUFFIXES, Timed, checked_counts, read_timed, table_values
 from nnbake.common import schema
 from nnbake.common.errors import BadInput
 from nnbake.common.progress import track
@@ -44,6 +44,8 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 
 @dataclass(frozen=True)
 class Recording:
+    """Samples of one subject and class, with no pause among them."""
+
     subject: str
     label: int  # position among the classes, if there are any
     counts: np.ndarray
@@ -59,11 +61,11 @@ def read_folder(
     recordings: list[Recording] = []
     for path, (subject, label) in track(_named(folder, naming, classes).items(), "Reading recordings"):
         if naming.label_column or naming.subject_column:
-            recordings += _stretches(read_table(path), layout, naming, classes, answers, subject, label)
+            recordings += _by_columns(read_table(path), layout, naming, classes, answers, subject, label)
         else:
             number = class_number(label, classes, path.name) if classes else 0
             timed, _ = read_timed(path, layout, answers)
-            recordings.append(Recording(subject, number, timed.counts, timed.answers))
+            recordings += _between_pauses(timed, subject, number)
     return recordings
 
 
@@ -116,7 +118,11 @@ def names_pattern(names: str, classes: Sequence[str]) -> re.Pattern[str]:
     return re.compile("(?:^|/)" + "".join(meanings.get(piece, re.escape(folded(piece))) for piece in pieces) + "$")
 
 
-def _stretches(
+def _between_pauses(timed: Timed, subject: str, label: int) -> list[Recording]:
+    return [Recording(subject, label, timed.counts[each], timed.answers[each]) for each in timed.stretches()]
+
+
+def _by_columns(
     table: Table,
     layout: Layout,
     naming: Naming,
@@ -136,10 +142,12 @@ def _stretches(
         if (what or not classes) and not matches(what, naming.ignore):
             if not who:
                 raise BadInput(f"{place}: the subject is missing.")
-            usable = end - start >= layout.window  # a few rows say nothing about their unit
-            timed = checked_counts(values[start:end], times[start:end], layout, place) if usable else None
-            samples = (timed.counts, timed.answers) if timed else (np.empty((0, 0)), np.empty((0, 0)))
-            yield Recording(who, class_number(labels[start], classes, place) if classes else 0, *samples)
+            number = class_number(labels[start], classes, place) if classes else 0
+            if end - start < layout.window:  # A few rows say nothing about their unit, so they are only counted.
+                yield Recording(who, number, np.empty((0, 0)), np.empty((0, 0)))
+            else:
+                timed = checked_counts(values[start:end], times[start:end], layout, place)
+                yield from _between_pauses(timed, who, number)
 
 
 def column_texts(table: Table, heading: str | None) -> list[str]:

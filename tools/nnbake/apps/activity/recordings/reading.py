@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from nnbake.apps.activity.front_end import Layout, to_counts
 from nnbake.apps.activity.front_end.description import UNITS_PER_G
-from nnbake.apps.activity.recordings.clock import pauses, read_times, runs_backwards, usual_step
+from nnbake.apps.activity.recordings.clock import LONGEST_GAP, pauses, read_times, runs_backwards, usual_step
 from nnbake.common.errors import BadInput
 from nnbake.data.table import Table, read_table
 
@@ -17,7 +18,6 @@ SUFFIXES = (".hea", ".csv", ".tsv")
 _MOST_CLIPPED = 0.02
 _RATE_TOLERANCE = 0.05
 _MOST_MISSING = 0.05
-_LONGEST_GAP = 0.2  # seconds
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,21 @@ class Timed:
     seconds: np.ndarray  # since the oldest row
     resumed: np.ndarray  # the numbers of the samples that follow a pause in the file's times
 
+    def stretches(self) -> list[slice]:
+        """The runs of samples between the pauses. A front end starts afresh on each, so that no window spans a gap."""
+        return [slice(*edges) for edges in pairwise([0, *self.resumed.tolist(), len(self.counts)])]
 
-def read_recording(path: Path, layout: Layout) -> np.ndarray:
-    """Read a recording as int16 (samples, channels). The samples are evenly spaced in time, oldest first."""
-    return read_timed(path, layout)[0].counts
+    def stretches_of_a_window(self, window: int, name: str) -> list[slice]:
+        """The stretches that are long enough for a window. There must be one."""
+        longest = max(stretch.stop - stretch.start for stretch in self.stretches())
+        if longest < window:
+            unbroken = " without a pause" if len(self.resumed) else ""
+            raise BadInput(f"{name} has {longest:,} samples{unbroken}, and a window takes {window:,}")
+        return [stretch for stretch in self.stretches() if stretch.stop - stretch.start >= window]
+
+    def notes(self, name: str) -> list[str]:
+        count = "a pause" if len(self.resumed) == 1 else f"{len(self.resumed):,} pauses"
+        return [f"the times in {name} show {count}; no window spans one"] if len(self.resumed) else []
 
 
 def read_timed(path: Path, layout: Layout, answers: Sequence[str] = ()) -> tuple[Timed, Table | None]:
@@ -75,7 +86,7 @@ def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: 
                     "shows about 1 g. Correct the recipe's unit or, if gravity was taken out, remove its sensor."
                 )
     channels, answers = np.hsplit(values, [len(layout.channels)])
-    seconds, resumed = kept * period + np.cumsum(lost)[kept], 1 + np.flatnonzero(lost[kept[1:]] > _LONGEST_GAP)
+    seconds, resumed = kept * period + np.cumsum(lost)[kept], 1 + np.flatnonzero(lost[kept[1:]] > LONGEST_GAP)
     return Timed(to_counts(layout, channels), answers, order[kept], seconds, resumed)
 
 
@@ -142,7 +153,7 @@ def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> tuple[np.nda
         if not len(rows):
             raise BadInput(f"{name}: {channel} has no valid sample.")
         gaps = np.diff(rows, prepend=rows[0] - 1) - 1
-        if gaps.max() > max(1, _LONGEST_GAP * layout.rate) or gaps.sum() > max(1, _MOST_MISSING * len(values)):
+        if gaps.max() > max(1, LONGEST_GAP * layout.rate) or gaps.sum() > max(1, _MOST_MISSING * len(values)):
             raise BadInput(
                 f"{name}: {channel} is empty in {gaps.sum():,} of {len(values):,} samples, {gaps.max():,} in a row "
                 f"before sample {rows[gaps.argmax()] + 1:,}. Resample it to {layout.rate:g} Hz, or part the file there."
