@@ -78,6 +78,20 @@ def test_rows_and_windows_from_python(model, tmp_path):
         assert pushed.run(signal[None, 1 : 1 + ROWS]).outputs[0].tolist() == expected[-1]
 
 
+def test_a_float_that_rounds_the_other_way_in_a_reused_row_is_no_mismatch(tmp_path):
+    """Some sines fall beside a tie, and the steep layer after them differs widely in every window that holds them."""
+    b = Builder(0)
+    x = b.dequantize(b.quantize(b.op("SIN", b.input((1, 12, 1, 100), "float32")), "int16"))
+    b.op("SIN", b.op("MUL", b.pool(x, "max", (3, 1), (1, 1), padding="same"), b.constant(1000, "float32")))
+    path = tmp_path / "mixed.tflite"
+    path.write_bytes(write_model(b.graph()))
+    result = validate(path, core="cortex-m4", hop=2, runs=3, save=tmp_path / "run.npz")
+    result.check()
+    run = np.load(tmp_path / "run.npz")
+    plain = np.stack([each.outputs[0] for each in run_reference(path.read_bytes(), zip(run["input_0"]))])
+    assert np.abs(run["output_0"] - plain).max() > 0.01
+
+
 def test_a_push_that_returns_the_wrong_thing_is_reported():
     class AlwaysReady:
         def write(self, index, data):

@@ -15,7 +15,7 @@ from nnbake.ir import Quantization
 from nnbake.tflite import write_model
 from nnbake.virtual import VirtualBoard
 from support.lines import Cable
-from support.page_client import exported, latest_key, npz, png, post, post_once, text
+from support.page_client import deploy, exported, latest_key, npz, png, post, post_once, text
 from synthetic import Builder
 
 pytest.importorskip("flask", reason="needs the gui extra")
@@ -233,3 +233,18 @@ def test_a_recording_keeps_its_times_and_its_labels(tmp_path, monkeypatch):
         (tmp_path / "pulse.csv").write_bytes(as_csv(one, ["60", "", "80"] + [""] * (window - 3)))
         batch = windows.read_windows(tmp_path / "pulse.csv", station.network, station.network.front_end, None)
         assert (batch.targets.tolist(), batch.truths) == ([[70]], [None])
+
+
+def test_a_float_that_rounds_the_other_way_is_close_and_a_wrong_output_differs(client, station, monkeypatch):
+    """With a fine scale, some of the many sines fall beside a tie. The steep layer after them then differs widely."""
+    b = Builder(0)
+    x = b.quantize(b.op("SIN", b.input((1, 1000), "float32")), "int16")
+    deploy(client, station, b, b.op("SIN", b.op("MUL", b.dequantize(x), b.constant(1000, "float32"))))
+    post(client, "network", network=list(station.networks)[-1])
+    samples = {"x.npz": npz(x=np.random.default_rng(0).uniform(-3, 3, (6, 1000)))}
+    assert "6 close" in text(post(client, "send", samples, kind="samples"), "tiles")
+
+    model = station.network.model
+    run = model.run
+    monkeypatch.setattr(model, "run", lambda x: run(-x))
+    assert "1 differ" in text(post(client, "send", {"y.npz": npz(x=np.ones((1, 1000)))}, kind="samples"), "tiles")

@@ -67,7 +67,7 @@ def _probe(tensor: Tensor, rounded: bool) -> Probe | None:
     if tensor.index is None:
         return None
     elements = np.arange(tensor.size, dtype=np.int32) if tensor.elements is None else tensor.elements
-    return Probe(tensor.index, tensor.dtype, elements, rounded, whole=tensor.elements is None)
+    return Probe(tensor.index, tensor.dtype, elements, rounded, whole=tensor.elements is None, shift=tensor.shift)
 
 
 def blocks(plan: Plan, timeline: Timeline) -> list[Block]:

@@ -141,7 +141,7 @@ def bench(
             with waiting("Timing each layer"):
                 step_cycles = [cycles for _, cycles in session.model.profile(*inputs[-1 if stream else 0])]
     run_cycles = [_with_wraps(cycles, sum(step_cycles)) for cycles in run_cycles]
-    milliseconds = session.device.milliseconds(statistics.median_high(run_cycles)) if run_cycles else None
+    milliseconds = session.device.connection.milliseconds(statistics.median_high(run_cycles) if run_cycles else None)
     stack = max((run.stack for run in timed if run.stack is not None), default=None)
     front_end = FrontEnd.of_model(session.graph.metadata)
     figures = (run_cycles, step_cycles, milliseconds, stack, cost(front_end) if front_end else None)

@@ -10,7 +10,8 @@ import numpy as np
 from nnbake import reference
 from nnbake.common.progress import track
 from nnbake.compiler.result import Compiled
-from nnbake.device.api import Model
+from nnbake.device.model import Model
+from nnbake.device.runner import Record
 from nnbake.ir import Graph
 from nnbake.reference import Mismatch
 from nnbake.reference.compare import Report
@@ -54,16 +55,17 @@ class Check:
     def layers(self, tried: Pass, shipped: _Inputs = ()) -> Failure | None:
         """Any `shipped` outputs, from NAME_run on the same inputs, are compared in place of the observed ones."""
         steps, tensors = self.compiled.steps, reference.probed_tensors(self.compiled.steps)
-        sent = self._runs(tried, "Comparing layers")
+        sent, inexact = self._runs(tried, "Comparing layers"), not self.compiled.exact
+        rows = reference.KeptRows(steps if inexact else ())
         for numbers, inputs, clear in self._batches(tried, _LAYERS_BATCH):
-            traces = [self.model.trace(*next(sent)) for _ in numbers]
-            reports = [[(each.step, each.offset, each.data) for each in trace.records] for trace in traces]
+            traces = [self.model.trace(*next(sent), every_hop=inexact) for _ in numbers]
+            reports = [_reports(trace.records) for trace in traces]
+            kept = [rows.follow(map(_reports, (*trace.earlier, trace.records))) for trace in traces]
             outputs = shipped[numbers.start : numbers.stop] or [trace.outputs for trace in traces]
-            interpret = partial(
-                reference.run_from_reports, self.compiled.model, steps, inputs, reports, reset=clear, tensors=tensors
-            )
+            arguments = self.compiled.model, steps, inputs, reports
+            interpret = partial(reference.run_from_reports, *arguments, reset=clear, tensors=tensors, kept=kept)
             mismatches = self._mismatches(reports, outputs, interpret())
-            if any(mismatches) and not self.compiled.exact:
+            if any(mismatches) and inexact:
                 doubted = compress(inputs, mismatches)
                 self.amplified |= {b"".join(array.tobytes() for array in values) for values in doubted}
                 mismatches = self._mismatches(reports, outputs, interpret(every_layer=True))
@@ -125,3 +127,7 @@ class Check:
             if number in tried.resets:
                 self.model.reset()
             yield tried.inputs[number]
+
+
+def _reports(records: Sequence[Record]) -> list[Report]:
+    return [(record.step, record.offset, record.data) for record in records]

@@ -54,12 +54,12 @@ class Connection:
             return "cycles"
         return "modelled cycles" if self.virtual.counts == "cycles" else self.virtual.counts
 
-    @property
-    def counts_per_second(self) -> int | None:
-        """None where a count says nothing of time."""
-        if self.counts in ("instructions", "nothing"):
+    def milliseconds(self, counted: int | None) -> float | None:
+        """Turn a count into time, or into None where it says nothing of time."""
+        rate = self.platform.ticks_per_second if self.platform else self.identity.clock_hz
+        if counted is None or not rate or self.counts in ("instructions", "nothing"):
             return None
-        return (self.platform.ticks_per_second if self.platform else self.identity.clock_hz) or None
+        return 1000 * counted / rate
 
 
 @contextmanager

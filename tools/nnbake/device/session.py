@@ -13,7 +13,8 @@ from nnbake.boards import Hardware
 from nnbake.build import Image, build_image
 from nnbake.common.progress import waiting
 from nnbake.compiler.result import Compiled, Options
-from nnbake.device.api import Device, Model
+from nnbake.device.api import Device
+from nnbake.device.model import Model
 from nnbake.device.origin import compile_again, origin_of
 from nnbake.device.ports import open_own_firmware, open_port
 from nnbake.device.setting import Setting

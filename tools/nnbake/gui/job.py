@@ -1,7 +1,7 @@
 """Running an upload on the board, a little at a time, so that the page can show progress and stop it."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,17 +11,15 @@ from werkzeug.datastructures import FileStorage
 from nnbake import device
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range
+from nnbake.gui.agreement import Agreement
 from nnbake.gui.batch import Batch, Hints
 from nnbake.gui.network import Network
 from nnbake.gui.results import Result, Setup
 from nnbake.gui.sources import Reader
 from nnbake.gui.uploads import title, unpacked
 from nnbake.ir import Tensor
-from nnbake.reference import Comparison, run_reference
-from nnbake.reference import Run as ReferenceRun
 
 _SECONDS_PER_STEP = 0.2
-_COMPARED_AT_ONCE = 32
 
 
 class Job:
@@ -30,7 +28,6 @@ class Job:
     def __init__(self, network: Network, setup: Setup, reader: Reader, files: Sequence[FileStorage], hints: Hints):
         self.network, self._setup = network, setup
         self.done = self.total = 0
-        self._comparison = Comparison(network.exact)
         self._stored = ExitStack()
         folder = self._stored.enter_context(unpacked(files))
         self.name, self._samples = title(folder), self._run(reader, folder, hints)
@@ -59,25 +56,18 @@ class Job:
                 results.note(note)
             if network.model.stateful:  # an upload is one sequence
                 network.model.reset()
-            for number, expected in enumerate(self._expected(batch)):
+            agreement = Agreement(network)
+            for number, expected in enumerate(agreement.expected(batch.inputs)):
                 inputs = [array[number] for array in batch.inputs]
-                result = self._result(batch, number, network.model.run(*inputs), expected)
+                run = network.model.run(*inputs)
+                result = self._result(batch, number, run, agreement.judge(inputs, run.outputs, expected))
                 results.add(result, inputs[0], batch.frames[number].read() if batch.frames else b"")
                 if batch.recording:
                     batch.recording.answers.append(result)
                 self.done += 1
                 yield
 
-    def _expected(self, batch: Batch) -> Iterator[ReferenceRun | None]:
-        file, stateful = self.network.file, self.network.model.stateful
-        step = self.total if stateful else _COMPARED_AT_ONCE  # each call of the interpreter starts from cleared state
-        for first in range(0, self.total, step):
-            inputs = list(map(list, zip(*(array[first : first + step] for array in batch.inputs), strict=True)))
-            runs = run_reference(file.data, inputs, reset=not stateful) if file else []
-            self._comparison.anticipate(runs)
-            yield from runs if file else [None] * len(inputs)
-
-    def _result(self, batch: Batch, number: int, run: device.Run, expected: ReferenceRun | None) -> Result:
+    def _result(self, batch: Batch, number: int, run: device.Run, agrees: bool | None) -> Result:
         scores = run.real_outputs[self.network.output].flatten()
         return Result(
             name=batch.names[number],
@@ -88,7 +78,7 @@ class Job:
             setup=self._setup,
             cycles=run.cycles,
             milliseconds=run.milliseconds,
-            agrees=None if expected is None else self._comparison.outputs(run.outputs, expected) is None,
+            agrees=agrees,
             crop=batch.crop,
         )
 

@@ -41,7 +41,7 @@ class Result:
     setup: Setup
     cycles: int | None  # None in a firmware with no timer
     milliseconds: float | None
-    agrees: bool | None  # with the interpreter; None without the model's file
+    agrees: bool | None  # with the interpreter; None if that cannot be told, as without the model's file
     crop: Crop | None  # where in its picture the input was cut from
     number: int = 0  # among the network's results
     true_class: int = UNKNOWN  # where the truth stands among the classes as they are named now

@@ -39,6 +39,7 @@ class Tensor:
     variable: bool = False  # state, which starts as `data` or else as the zero point
     index: int | None = None  # in the file's main subgraph, where the interpreter holds the same values
     elements: np.ndarray | None = field(default=None, repr=False)  # flat positions there, if it holds only some
+    shift: int = 0  # where windows overlap, each hop moves the values there up by so many positions
 
     @property
     def constant(self) -> bool:

@@ -14,6 +14,7 @@ class Probe:
     elements: np.ndarray = field(repr=False)  # for each reported element, its flat index in the tensor
     rounded: bool = False  # they are computed floats made integers, so they may be a step off
     whole: bool = True  # it has all the tensor's elements, in their order
+    shift: int = 0  # where windows overlap, each hop moves the tensor's values up by so many elements
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from nnbake.common.litert import Run
 from nnbake.reference.compare import TOLERANCE, Comparison, Mismatch, probed_tensors
 from nnbake.reference.interpreter import NAME, first_outputs, run_reference, start_reference
-from nnbake.reference.rounding import run_from_reports
+from nnbake.reference.rounding import KeptRows, run_from_reports
 from nnbake.reference.samples import sample_inputs
 
 __all__ = [
     "NAME",
     "TOLERANCE",
     "Comparison",
+    "KeptRows",
     "Mismatch",
     "Run",
     "first_outputs",

@@ -3,5 +3,3 @@
 recordings/ reads the signals, front_end/ turns them into a model's input, firmware.py plans the image, and host/
 replays a recording on a board.
 """
-
-FRONT_END_KEY = "nnbake.frontend"  # the entry of a model's metadata that describes its front end

@@ -8,9 +8,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from nnbake.apps.activity import FRONT_END_KEY
 from nnbake.common.errors import CheckFailed
 from nnbake.compiler import Compiled, Compiler, Options
+from nnbake.ir.labels import FRONT_END_KEY
 from nnbake.tflite import Model
 
 if TYPE_CHECKING:

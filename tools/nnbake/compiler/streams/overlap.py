@@ -14,7 +14,14 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from nnbake.compiler.streams.row_rules import along_rows, computed_inputs, on_rows, rows_read, some_rows
+from nnbake.compiler.streams.row_rules import (
+    along_rows,
+    computed_inputs,
+    distance_of_rows,
+    on_rows,
+    rows_read,
+    some_rows,
+)
 from nnbake.ir import Graph, Op, Tensor
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.ops.variables import CopyAttributes
@@ -139,6 +146,7 @@ class _Rewriter:
         for rows in filter(None, (top, fresh)):
             in_state = tensor in self.kept and (keeps_all or rows is fresh)
             self.made[tensor][rows] = self._in_state(tensor, rows) if in_state else some_rows(tensor, rows)
+            self.made[tensor][rows].shift = distance_of_rows(tensor, motion.step)
 
     def _keeps_top(self, tensor: Tensor, first_read: int) -> bool:
         """The clean rows that top rows read are either kept all the way up, or computed a second time."""

@@ -80,6 +80,14 @@ def some_rows(tensor: Tensor, rows: range) -> Tensor:
     return replace(tensor, shape=(*tensor.shape[:axis], len(rows), *tensor.shape[axis + 1 :]), elements=taken)
 
 
+def distance_of_rows(tensor: Tensor, rows: int) -> int:
+    """Return how many elements of the interpreter's tensor lie between a row of this one and that so many further."""
+    position = rows * (tensor.size // rows_in(tensor))
+    if tensor.elements is None:
+        return position
+    return int(tensor.elements[position] - tensor.elements[0]) if position < tensor.size else 0
+
+
 def on_rows(op: Op, rows: range, sources: dict[Tensor, Tensor], output: Tensor) -> Op:
     """Return the operator that makes some rows of this one's output. `sources` hold the rows that those read."""
     macs = op.macs * len(rows) // rows_in(op.outputs[0])

@@ -13,7 +13,6 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from nnbake.apps.activity import FRONT_END_KEY
 from nnbake.common.errors import BadInput
 from nnbake.common.schema import Table, explain
 from nnbake.ir.labels import FRONT_END_KEY
