@@ -29,9 +29,8 @@ LEFT_OUT = {
     "gui",  # runs until it is stopped
     *("pio", "-n", "--check"),  # test_platformio.py and .ci/run run these
     *("benchmarks/commands.py", "ubottlenet", "ufoodnet", "cage_shared", "cnrpark", "mobilenet_v2"),  # slow
-    *("out/har_tiny.tflite", "model=out/har_tiny.tflite", "out/ufoodnet.tflite"),  # made by one of the above
+    "out/ufoodnet.tflite",  # made by one of the above
     *("motionsense", "watch"),  # others' data too
-    *("first", "first/mine.tflite"),  # test_starting_recipes.py trains such a recipe
 }
 INSTEAD = {"--port": "virtual", "--capture": "1", "--seeds": "1", "--synthetic": "1"}
 
@@ -67,8 +66,7 @@ def write_keras_models(folder, page):
     keras.utils.set_random_seed(0)
     layers = [keras.layers.Dense(8, name="dense5"), keras.layers.LSTM(8), keras.layers.Dense(3, "softmax")]
     model = keras.Sequential([keras.Input((5, 4)), *layers])
-    for name in ("model", "har"):
-        model.save(folder / f"{name}.keras")
+    model.save(folder / "model.keras")
     for name in ("samples", "train", "test"):
         np.savez(folder / name, x=np.random.default_rng(0).normal(size=(30, 5, 4)), y=np.arange(30) % 3)
 
@@ -114,7 +112,9 @@ def write_the_pages_tests(folder, page):
 
 def write_frames(folder, page):
     assert CliRunner().invoke(main, ["scenes", "-o", str(folder / "frames")]).exit_code == 0
-    (folder / "door.toml").write_text(blocks(page, "toml")[0])
+
+
+def write_photos(folder, page):
     for label, shade in (("open", 30), ("closed", 200)):
         (folder / "photos" / label).mkdir(parents=True)
         for number in range(10):
@@ -124,11 +124,11 @@ def write_frames(folder, page):
 READERS_FILES = {
     "importing.md": write_each_format,
     "quantize.md": write_keras_models,
-    "first-model.md": write_recordings,
     "training.md": write_recipe,
-    "recordings.md": write_recipe,
-    "hardware-in-the-loop.md": write_the_pages_tests,
+    "recordings.md": write_recordings,
+    "pictures.md": write_photos,
     "cage.md": write_frames,
+    "hardware-in-the-loop.md": write_the_pages_tests,
 }
 
 

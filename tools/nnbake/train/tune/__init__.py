@@ -1,4 +1,4 @@
-"""`nnbake tune`: searching a recipe's ranges for what scores best within a board's budget. See docs/tuning.md."""
+"""`nnbake tune`: searching a recipe's ranges for what scores best within a board's budget. See docs/training.md."""
 
 from nnbake.train.tune.budget import Budget
 from nnbake.train.tune.front import Front
