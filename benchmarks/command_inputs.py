@@ -1,4 +1,4 @@
-"""Synthetic inputs for commands.py: a small set and a large one, which docs/commands.md describes."""
+"""Synthetic inputs for commands.py: a small set and a large one, which is about ten times the usual size."""
 
 import io
 import shutil

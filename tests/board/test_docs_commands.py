@@ -14,17 +14,20 @@ from click.testing import CliRunner
 from PIL import Image
 
 from nnbake.cli import main
+from nnbake.importers import load_model
+from nnbake.tflite import write_model
+from synthetic import Builder
 from support.manual import PAGES, ROOT, blocks, shell_commands
+from support.own_firmware import STRICT, FIRMWARES, build, on_a_port
 from support.small_models import save_small_cnn
 
 PYTHON_FOR = {"scons": ["-m", "SCons"], "pytest": ["-m", "pytest"], "python": []}
-NEEDS_TENSORFLOW = {"quantize", "init", "train", "evaluate", "export"}
+NEEDS_TENSORFLOW = {"init", "train", "evaluate", "export"}
 
 # A command with one of these words is only parsed, by tests/host/test_docs.py.
 LEFT_OUT = {
     *("python3", ".", "pip", "fetch"),  # these install or download
     *("wrist", "../shared", "../shared/data/watch/watch.npz"),  # others' data
-    "/dev/ttyACM0",  # the reader's own firmware
     "tests/board",  # this very folder; test_flashing.py runs it on a simulated board
     "gui",  # runs until it is stopped
     *("pio", "-n", "--check"),  # test_platformio.py and .ci/run run these
@@ -33,12 +36,15 @@ LEFT_OUT = {
     *("motionsense", "watch"),  # others' data too
 }
 INSTEAD = {"--port": "virtual", "--capture": "1", "--seeds": "1", "--synthetic": "1"}
+OWN_FIRMWARE = "/dev/ttyACM0"
 
 
 def runnable(page):
-    """A real board on the desk must never be flashed, so every port becomes the virtual one."""
+    """A real board on the desk must never be flashed, so every board's port becomes the virtual one."""
     for words in shell_commands(page):
-        if LEFT_OUT.isdisjoint(words):
+        if OWN_FIRMWARE in words:
+            yield words
+        elif LEFT_OUT.isdisjoint(words):
             words = [words[0], *(INSTEAD.get(before, word) for before, word in pairwise(words))]
             if words[0] == "scons":
                 words = [*(word for word in words if not word.startswith("port=")), "port=virtual"]
@@ -61,6 +67,7 @@ def lay_out_the_checkout(folder):
 
 
 def write_keras_models(folder, page):
+    pytest.importorskip("tensorflow")
     from nnbake.importers.keras.framework import keras
 
     keras.utils.set_random_seed(0)
@@ -71,16 +78,25 @@ def write_keras_models(folder, page):
         np.savez(folder / name, x=np.random.default_rng(0).normal(size=(30, 5, 4)), y=np.arange(30) % 3)
 
 
-def write_each_format(folder, page):
+def write_onnx_model(folder, page):
     onnx = pytest.importorskip("onnx")
-    pytest.importorskip("tensorflow")
     from support.onnx_models import Net, small_cnn
 
-    write_keras_models(folder, page)
     onnx.save(small_cnn(Net()), folder / "model.onnx")
-    numbers = ", ".join(map(str, (folder / "net.tflite").read_bytes()))
-    for file, arrays in (("model_data.cc", ["model_data"]), ("models.cc", ["g_other_model", "g_wake_model"])):
-        (folder / file).write_text("".join(f"const unsigned char {name}[] = {{{numbers}}};\n" for name in arrays))
+    np.save(folder / "samples.npy", np.random.default_rng(0).random((30, 3, 9, 8), np.float32))
+
+
+def write_each_format(folder, page):
+    write_keras_models(folder, page)
+    write_onnx_model(folder, page)
+    numbers = ", ".join(map(str, load_model(folder / "model.onnx").data))
+    (folder / "model_data.cc").write_text(f"const unsigned char model_data[] = {{{numbers}}};\n")
+
+
+def write_keyword_model(folder, page):
+    b = Builder(0)
+    x = b.conv(b.input((1, 49, 10, 1)), 4, kernel=3, stride=2)
+    (folder / "kws.tflite").write_bytes(write_model(b.graph(b.dense(x, 4))))
 
 
 def write_recipe(folder, page):
@@ -122,7 +138,9 @@ def write_photos(folder, page):
 
 
 READERS_FILES = {
+    "tutorial.md": write_onnx_model,
     "importing.md": write_each_format,
+    "streams.md": write_keyword_model,
     "quantize.md": write_keras_models,
     "training.md": write_recipe,
     "recordings.md": write_recordings,
@@ -130,6 +148,18 @@ READERS_FILES = {
     "cage.md": write_frames,
     "hardware-in-the-loop.md": write_the_pages_tests,
 }
+
+
+def run_nnbake(words):
+    result = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert result.exit_code == 0, f"{words}\n{result.output}"
+
+
+def build_the_readers_firmware(folder, page):
+    """A host program stands in for the board. It holds the generated C and the page's own call of the model."""
+    (folder / "classify.c").write_text(blocks(page, "c")[0])
+    build(f"cc {STRICT} -Igenerated generated/*.c classify.c '{FIRMWARES}/on_host.c' -o firmware", folder)
+    return folder / "firmware"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(runnable(page))], ids=lambda page: page.name)
@@ -142,9 +172,11 @@ def test_the_commands_succeed(page, tmp_path, monkeypatch):
         READERS_FILES[page.name](tmp_path, page)
     monkeypatch.chdir(tmp_path)
     for program, *words in commands:
-        if program == "nnbake":
-            result = CliRunner().invoke(main, words, catch_exceptions=False)
-            assert result.exit_code == 0, f"{words}\n{result.output}"
+        if OWN_FIRMWARE in words:
+            with on_a_port(build_the_readers_firmware(tmp_path, page)) as port:
+                run_nnbake([port if word == OWN_FIRMWARE else word for word in words])
+        elif program == "nnbake":
+            run_nnbake(words)
         else:
             done = subprocess.run([sys.executable, *PYTHON_FOR[program], *words], capture_output=True, text=True)
             assert done.returncode == 0, f"{program} {words}\n{done.stdout}{done.stderr}"

@@ -14,6 +14,7 @@ from nnbake.cli import main
 from support.manual import PAGES, ROOT, blocks, code_spans, shell_commands, tokens
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "models").glob("*.md"))]
 COMMANDS = {name: main.get_command(click.Context(main), name) for name in main.list_commands(click.Context(main))}
 
 
@@ -28,7 +29,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", [*PAGES, *sorted((ROOT / "models").glob("*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_PAGES], ids=lambda page: page.name)
 def test_links_and_anchors_lead_somewhere(page):
     for link in links(page):
         target = page.parent / unquote(link.path) if link.path else page
@@ -38,6 +39,16 @@ def test_links_and_anchors_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) <= {ROOT / link.path for link in links(PAGES[0])}
+
+
+def test_the_chart_shows_the_figures_of_the_speed_page():
+    pytest.importorskip("matplotlib", reason="needs the train extra")
+    import chart
+
+    drawn = set(re.findall(r">([\d.]+)[^<]*</text>", chart.PICTURE.read_text(encoding="utf-8")))
+    stated = {figure for row in chart.read_rows() for figure in row.millions}
+    assert stated
+    assert drawn == stated, "run: python benchmarks/chart.py"
 
 
 def test_every_command_is_in_the_manual():

@@ -1,4 +1,4 @@
-"""nnbake as an SCons tool: `Environment(tools=[nnbake.scons.generate])`. See docs/scons.md.
+"""nnbake as an SCons tool: `Environment(tools=[nnbake.scons.generate])`. See docs/build-systems.md.
 
 A run with nothing to do loads next to none of nnbake: the actions import what they need.
 """

@@ -1,4 +1,9 @@
-"""What the port in firmware/ports/stm32 can drive. docs/firmware.md says what these values were compared with."""
+"""What the port in firmware/ports/stm32 can drive.
+
+These values and the port's registers were compared on paper with ST's SVD files, CMSIS device headers and HAL. The
+F413's wait states are ChibiOS's stricter ones, and the H723's 520 MHz is that of ST's template for its Nucleo. The
+H743's register fields were compared with libopencm3 and stm32-data, and its limits with stm32h7xx-hal.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

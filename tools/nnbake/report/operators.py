@@ -1,59 +1,47 @@
-"""The page of supported operators, made from their checks."""
+"""The page of supported operators, made from their definitions."""
 
+import textwrap
 from collections import defaultdict
 
-from nnbake.compiler.support import rule
 from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.checks import no_integer_form
 from nnbake.ir.ops.floats import FLOAT_CHECKS
-from nnbake.ir.ops.operator import Check
-from nnbake.ir.ops.plain_integers import PLAIN_INTEGER_KINDS, is_plain_integer
+from nnbake.ir.ops.plain_integers import PLAIN_INTEGER_KINDS
 
 _INTRODUCTION = """\
 # Supported operators
 
-`python -m nnbake.report.operators > docs/operators.md` makes this page from the checks that the compiler applies.
-A model that breaks a rule is refused in the same words, for all its layers at once. Operators that no output depends
-on are ignored. [Model files](models.md) covers types, state and size limits.
+Each operator has rules for its types, scales and options. Run `nnbake analyze` on your model: it states every rule that
+a layer breaks. Operators that no output depends on are ignored.
+
+`python -m nnbake.report.operators > docs/operators.md` makes this page.
 """
+
+_BOTH = "Quantized or float32"
+_FLOAT = "Float32 only"
+_OTHER = "Moving, converting and comparing data"
+_INDICES = "Also on int32 with no scale"
+_FOLDED = "Worked out when compiling"
 
 
 def page() -> str:
-    families, folded = defaultdict(list), defaultdict(list)
+    sections: dict[str, list[str]] = defaultdict(list)
     for kind, operator in sorted(OPERATORS.items()):
+        if kind.islower():  # The compiler's own operators never stand in a file.
+            continue
+        has_integer_form = not operator.folded_if and no_integer_form not in operator.checks
+        if kind in FLOAT_CHECKS:
+            sections[_BOTH if has_integer_form else _FLOAT].append(kind)
+        elif has_integer_form:
+            sections[_OTHER].append(kind)
         if operator.folded_if:
-            folded[operator.folded_if].append(kind)
-        if not kind.islower() and (forms := _forms(kind)):
-            families[forms].append(kind)
+            sections[_FOLDED].append(kind)
+    sections[_INDICES] = list(PLAIN_INTEGER_KINDS)
 
-    lines = [_INTRODUCTION]
-    for forms, kinds in families.items():
-        lines += [f"## {', '.join(kinds)}", ""]
-        for title, checks in forms:
-            lines += [*([f"{title}:", ""] if title else []), *(f"- {rule(check)}" for check in checks), ""]
-    lines += [
-        "## Arithmetic on indices",
-        "",
-        f"{', '.join(PLAIN_INTEGER_KINDS)} also work on integers with no scale:",
-        "",
-    ]
-    lines += [f"- {rule(is_plain_integer)}", ""]
-    lines += [
-        "## Worked out when compiling",
-        "",
-        "| Operators | Rule, unless it is in float32 above |",
-        "| --- | --- |",
-    ]
-    lines += [f"| {', '.join(kinds)} | {condition} |" for condition, kinds in folded.items()]
-    return "\n".join([*lines, "", "So is arithmetic on shapes, and any movement of constants, such as FILL.", ""])
-
-
-def _forms(kind: str) -> tuple[tuple[str, tuple[Check, ...]], ...]:
-    """Return the operator's sets of rules, each with its title. One set for all types needs none."""
-    operator = OPERATORS[kind]
-    own = () if operator.folded_if or no_integer_form in operator.checks else operator.checks
-    forms = [("On integers", own), ("In float32", FLOAT_CHECKS[kind])] if kind in FLOAT_CHECKS else [("", own)]
-    return tuple((title, checks) for title, checks in forms if checks)
+    parts = [_INTRODUCTION]
+    for title in (_BOTH, _FLOAT, _OTHER, _INDICES, _FOLDED):
+        parts.append(f"## {title}\n\n{textwrap.fill(', '.join(sections[title]), 120)}\n")
+    return "\n".join(parts)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The runner as a library: its C, which needs no chip, and what it says of its models. See docs/your-firmware.md."""
+"""The runner as a library: its C, which needs no chip, and what it says of its models. See docs/build-systems.md."""
 
 from nnbake.runner.description import Description, describe, file_digest, read_descriptions
 from nnbake.runner.library import is_runner_file, runner_files, with_runner

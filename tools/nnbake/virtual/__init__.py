@@ -1,4 +1,4 @@
-"""Virtual boards: emulated chips that boot the very image that would be flashed. See docs/virtual-board.md."""
+"""Virtual boards: emulated chips that boot the very image that would be flashed. See docs/boards.md."""
 
 from nnbake.virtual.bare import BareMachine, Call
 from nnbake.virtual.bare_runner import BareRunner

@@ -1,4 +1,22 @@
-/* Cycles of the Cortex-M4 pipeline and of STM32 flash. docs/timing-models.md lists the rules. */
+/* Cycles of the Cortex-M4 pipeline and of STM32 flash.
+ *
+ *     arithmetic, multiply, DSP       1; division 7
+ *     float arithmetic                1; vfma and vmla 3; vdiv and vsqrt 14. Integer instructions go on meanwhile
+ *     use of the last float result    1 more, except as the addend of vfma or vmla
+ *     load                            2
+ *     store                           1, or 2 with a register offset and for vstr
+ *     ldrd, strd                      3; ldm and stm take 1, and 1 for each register
+ *     an access after a load          1 fewer, if it is to the same memory and its address does not depend on the load
+ *     a load after a store            1 more; so does an address from the previous result
+ *     misaligned 32-bit instructions  1 more for the third in a row
+ *     unaligned data                  1 more; 2 for a word at an odd address
+ *     taken branch                    1 more; 2 through a register; 3 through memory; 1 to a misaligned instruction
+ *     it after a 16-bit instruction   0
+ *     code in RAM                     1 more for each access to RAM and each taken branch
+ *     exception entry and return      12 and 10
+ *
+ * The wait states, the prefetch and the two caches follow FLASH_ACR. The float rules, the F4's flash and the exception
+ * times have not been compared with any chip's counts. */
 
 static Line *find_line(Cache *cache, uint32_t tag) {
     Line *oldest = cache->line;

@@ -1,5 +1,16 @@
-/* Cycles of the Cortex-M7's dual-issue pipeline, its caches and the memories behind them. docs/timing-models.md lists
- * the rules, and decode_m7.py says which of them apply to each instruction. */
+/* Cycles of the Cortex-M7's dual-issue pipeline, its caches and the memories behind them.
+ *
+ * Two instructions issue in a cycle, in order. The constants below give the latencies and penalties, and decode_m7.py
+ * says which instructions can pair. DTCM has no wait states. Flash and all other RAM lie behind two caches of 16 KiB,
+ * and a miss stops the core until the wanted piece of the line arrives. Stores and pld fetch a line without stopping it.
+ *
+ * These parts are unchecked or left out:
+ * - The H743's miss costs are the H7A3's, scaled to its bus and flash. The bus's latency was fitted to a published time.
+ * - No published figure checks pld. Here it never stalls, and with a register offset it does nothing.
+ * - Writing back dirty lines, cache maintenance and peripherals' registers cost nothing extra. All SRAM counts as AXI.
+ * - A chip loses further pairs to the alignment of 16-bit and 32-bit instructions. The predictor's size is assumed.
+ * - Division and double precision take fixed times, where a chip's depend on the operands.
+ * - Lines are replaced in one fixed random sequence, so moving code or data can shift a figure for no real reason. */
 
 enum { UNITS = SHIFTER | MULTIPLIER_OR_STORE | FLOAT_UNIT | BRANCH_UNIT }; /* A pair can use each of these once. */
 enum { LINE_BYTES = 32, CODE_WAYS = 2, DATA_WAYS = 4, FETCH_BYTES = 8, FETCH_QUEUE = 4, NO_BANK = 2 };
