@@ -16,10 +16,10 @@ from PIL import Image
 from nnbake.cli import main
 from nnbake.importers import load_model
 from nnbake.tflite import write_model
-from synthetic import Builder
 from support.manual import PAGES, ROOT, blocks, shell_commands
-from support.own_firmware import STRICT, FIRMWARES, build, on_a_port
+from support.own_firmware import FIRMWARES, STRICT, build, on_a_port
 from support.small_models import save_small_cnn
+from synthetic import Builder
 
 PYTHON_FOR = {"scons": ["-m", "SCons"], "pytest": ["-m", "pytest"], "python": []}
 NEEDS_TENSORFLOW = {"init", "train", "evaluate", "export"}
