@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-import matplotlib as mpl
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -81,5 +81,5 @@ def draw() -> Figure:
 
 
 if __name__ == "__main__":
-    with mpl.rc_context(STYLE):
+    with matplotlib.style.context(STYLE):
         draw().savefig(PICTURE, metadata={"Date": None, "Creator": None})
