@@ -247,7 +247,7 @@ class Tiles:
         runs = np.pad(smlad.sxtb16_order(runs) if shuffled else runs, ((0, 0), (0, 0), (0, reduction.overrun)))
         weights = smlad.encode(runs[self.channels].reshape(groups, self.lanes, -1), self.shape.encoding)
         bias = self.form.bias - self.zero_point * self.filters.sum((1, 2, 3), dtype=np.int64)
-        starts, words = smlad.encode_starts(bias[self.channels], self.paired), self.form.words[self.channels]
+        starts, words = smlad.encode_starts(bias[self.channels], self.shape.encoding), self.form.words[self.channels]
         if self.paired and self.form.kind == "scaled":
             words[:, 1::2, 1] *= 256
         return np.hstack([starts, weights.view(np.int32), words.reshape(groups, -1)])

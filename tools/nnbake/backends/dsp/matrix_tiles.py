@@ -145,7 +145,7 @@ class Tile:
         return smlad.encode(grouped(matrix, self.rows)[:, :, np.minimum(order, self.inputs - 1)], self.shape.encoding)
 
     def starts(self, bias: np.ndarray) -> np.ndarray:
-        return smlad.encode_starts(grouped(bias, self.rows), self.paired)
+        return smlad.encode_starts(grouped(bias, self.rows), self.shape.encoding)
 
 
 @lru_cache(256)

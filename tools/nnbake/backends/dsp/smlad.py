@@ -2,11 +2,16 @@
 
 A tile is 2, 4 or 8 rows of weights times 1 or 2 vectors. This module lays out its weights, gives it registers, orders
 its loads and writes its instructions. Callers only say where the operands lie: r0 and r1 are theirs for that.
+
+A byte of weight fills only half of an SMLAD operand, so three multiplies can do the work of four rows a, b, c and d.
+They accumulate the chain of sums A + 256 B, B + 256 C and C + 256 D. The first, less 256 times the second, plus 65536
+times the third, is A + 2^24 D. Its low 24 bits are A, and each link of the chain then gives the next row.
 """
 
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache
+from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,7 +20,10 @@ from nnbake.backends.dsp.thumb import LONGEST_ADVANCE
 from nnbake.backends.portable.weights import is_wide
 from nnbake.ir.arithmetic import ceil_div
 
-PAIRED_LIMIT = 1 << 23  # an odd row's sum is held times 256
+PAIRED_LIMIT = 1 << 23  # an odd row's sum, or in a chain any row's, is held times 256
+CHAIN_ROWS, CHAIN_LINKS = 4, 3
+CHAIN_OFFSET = 128  # which CHAINED adds to the weights of each chain's first row
+HIGH_BYTES = 0xFF00FF00
 
 COUNTING_LIMIT = 1 << 24  # a sum that stays under this can count a loop's turns, as counter.j2 does
 MOST_COUNTED_TURNS = 63
@@ -23,6 +31,8 @@ MOST_COUNTED_TURNS = 63
 _SETTLED_PAIRS = 12  # the order of loads that is best for so many is best for any more
 _REGISTERS = ("r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
 _FOR_SUMS = ("r8", "r9", "r10", "r11", "r6", "r7", "r12", "lr")  # operands get the low ones, whose loads are short
+_FOR_LINKS = ("r8", "r9", "r10", "r11", "r12", "lr")
+_FOR_FIRST_ROWS = ("r6", "r7")  # these hold operands until the chain is undone
 
 
 class Encoding(Enum):
@@ -33,6 +43,16 @@ class Encoding(Enum):
     PAIRED = auto()
     BYTES = auto()  # two rows, a byte each
     HALFWORDS = auto()  # one row
+    # One link of a chain, so three words hold four rows. That is the fastest form, for weights that lie in RAM.
+    LINKS = auto()
+    # The first or the last link of a chain. The middle one is made from their bytes, with a register for the mask.
+    # The first link's high byte is only b if a is not negative, so a has CHAIN_OFFSET added. The caller takes that
+    # many times the sum of the inputs off the first link.
+    CHAINED = auto()
+
+    @property
+    def is_chain(self) -> bool:
+        return self in (Encoding.LINKS, Encoding.CHAINED)
 
     @staticmethod
     def of(paired: bool, wide: bool) -> "Encoding":
@@ -60,22 +80,53 @@ class Shape(NamedTuple):
 
     @property
     def words_each_pair(self) -> int:
-        return self.rows if self.encoding is Encoding.HALFWORDS else self.rows // 2
+        return self.multiplies if self.encoding in (Encoding.HALFWORDS, Encoding.LINKS) else self.rows // 2
+
+    @property
+    def multiplies(self) -> int:
+        """Each vector takes so many for a pair of inputs."""
+        return self.rows // CHAIN_ROWS * CHAIN_LINKS if self.encoding.is_chain else self.rows
+
+    @property
+    def accumulators(self) -> list[list[str]]:
+        """Each vector's multiplies add to these. They ascend, as STM needs them."""
+        count = self.multiplies * self.vectors
+        taken = sorted((_FOR_LINKS if self.encoding.is_chain else _FOR_SUMS)[:count], key=_REGISTERS.index)
+        return _in_runs(taken, self.multiplies)
 
     @property
     def sums(self) -> list[list[str]]:
-        """Each vector's sums are in ascending registers, as STM needs them."""
-        taken = sorted(_FOR_SUMS[: self.rows * self.vectors], key=_REGISTERS.index)
-        return [taken[vector * self.rows :][: self.rows] for vector in range(self.vectors)]
+        """These hold each vector's rows after `unpair`."""
+        if not self.encoding.is_chain:
+            return self.accumulators
+        chains = _in_runs(list(chain(*self.accumulators)), CHAIN_LINKS)
+        rows = [row for first, links in zip(_FOR_FIRST_ROWS, chains, strict=False) for row in (first, *links)]
+        return _in_runs(rows, self.rows)
+
+    @property
+    def mask(self) -> str | None:
+        """The caller puts HIGH_BYTES in this register. Its lowest byte may hold anything."""
+        return _FOR_FIRST_ROWS[-1] if self.encoding is Encoding.CHAINED else None
 
     @property
     def free(self) -> list[str]:
-        return [register for register in _REGISTERS if register not in _FOR_SUMS[: self.rows * self.vectors]]
+        taken = {*chain(*self.accumulators), self.mask}
+        return [register for register in _REGISTERS if register not in taken]
+
+    def gains(self, keep_gain: bool) -> list[int]:
+        """`unpair` leaves each row shifted left by so many bits."""
+        return [
+            8 if keep_gain and (self.encoding.is_chain or (self.paired and row % 2)) else 0 for row in range(self.rows)
+        ]
 
     @property
     def spare(self) -> str:
         """This register is unused during the first load of inputs. With BYTES, it takes the odd row's weights."""
         return self.free[-1]
+
+
+def _in_runs(registers: list[str], length: int) -> list[list[str]]:
+    return [registers[start : start + length] for start in range(0, len(registers), length)]
 
 
 class Load(NamedTuple):
@@ -92,6 +143,7 @@ class _Multiply(NamedTuple):
     inputs: tuple[str, ...]  # one for each vector
     word: int  # of those for this pair
     pair: int
+    first_link: str | None  # of the chain whose last link `weights` is, if the middle one is yet to be made
 
 
 class Operands(Protocol):
@@ -125,16 +177,28 @@ def encode(weights: np.ndarray, encoding: Encoding) -> np.ndarray:
     """From [group, row, input] to each group's halfwords, in the order in which a tile reads them."""
     groups, _, inputs = weights.shape
     halves = weights.astype(np.int16)
-    if encoding is not Encoding.HALFWORDS:
+    if encoding is Encoding.LINKS:
+        halves = _links(halves)
+    elif encoding is not Encoding.HALFWORDS:
         even, odd = halves[:, ::2], halves[:, 1::2]
-        halves = 256 * odd + (even if encoding is Encoding.PAIRED else even & 0xFF)
+        halves = 256 * odd + (even & 0xFF if encoding is Encoding.BYTES else even)
+    if encoding is Encoding.CHAINED:
+        halves[:, ::2] += CHAIN_OFFSET
     return np.ascontiguousarray(halves.reshape(groups, -1, inputs // 2, 2).swapaxes(1, 2)).reshape(groups, -1)
 
 
-def encode_starts(starts: np.ndarray, paired: bool) -> np.ndarray:
-    """From the first value of each [group, row] to what its accumulator has to start as."""
+def _links(rows: np.ndarray) -> np.ndarray:
+    """From [group, row, ...] to [group, link, ...]."""
+    chains = rows.reshape(len(rows), -1, CHAIN_ROWS, *rows.shape[2:])
+    return (chains[:, :, :-1] + 256 * chains[:, :, 1:]).reshape(len(rows), -1, *rows.shape[2:])
+
+
+def encode_starts(starts: np.ndarray, encoding: Encoding) -> np.ndarray:
+    """From the first value of each [group, row] to what the group's accumulators have to start as."""
     encoded = starts.astype(np.int64)
-    if paired:
+    if encoding.is_chain:
+        encoded = _links(encoded)
+    elif encoding is Encoding.PAIRED:
         encoded[:, 1::2] = 256 * encoded[:, 1::2] + encoded[:, ::2]
     return encoded.astype(np.int32)
 
@@ -150,8 +214,9 @@ def sxtb16_order(values: np.ndarray) -> np.ndarray:
 def _greedy(shape: Shape, pairs: int, held: int) -> Iterator[Load | _Multiply]:
     """The inputs of `held` pairs are loaded at a time, and each run of weights fills the registers that are free."""
     free, words = shape.free[:-1] if shape.encoding is Encoding.BYTES else shape.free, shape.words_each_pair
-    ahead = len(free) - held * shape.vectors  # weights that may wait while the next inputs are loaded
-    weights, inputs = list[str](), list[str]()
+    # So many weights may wait while the next inputs are loaded. A chain does better to load both in one run.
+    ahead = 0 if shape.encoding.is_chain else len(free) - held * shape.vectors
+    weights, inputs, first_link = list[str](), list[str](), None
 
     def take(count: int) -> list[str]:
         free.sort(key=_REGISTERS.index)
@@ -169,8 +234,13 @@ def _greedy(shape: Shape, pairs: int, held: int) -> Iterator[Load | _Multiply]:
                 first, needed = pair * words + word, len(inputs) // shape.vectors * words - word
                 weights = take(min(len(free), pairs * words - first, needed + ahead))
                 yield Load(True, first, tuple(weights))
-            yield _Multiply(weights[0], tuple(inputs[: shape.vectors]), word, pair)
-            free.append(weights.pop(0))
+            register = weights.pop(0)
+            yield _Multiply(register, tuple(inputs[: shape.vectors]), word, pair, first_link)
+            if shape.mask and not first_link:
+                first_link = register
+            else:
+                free += [register, first_link] if first_link else [register]
+                first_link = None
         free += [inputs.pop(0) for _ in range(shape.vectors)]
 
 
@@ -182,9 +252,10 @@ def _runs(steps: list[Load | _Multiply], from_flash: bool) -> int:
 
 @cache
 def _best_held(shape: Shape, pairs: int) -> int:
-    for_weights = 2 if shape.encoding is Encoding.BYTES else 1
+    for_weights = 2 if shape.encoding in (Encoding.BYTES, Encoding.CHAINED) else 1
     most, unit = (len(shape.free) - for_weights) // shape.vectors, 2 if shape.byte_inputs else 1
-    return min(range(unit, most + 1, unit), key=lambda held: _runs(list(_greedy(shape, pairs, held)), from_flash=True))
+    from_flash = shape.encoding is not Encoding.LINKS
+    return min(range(unit, most + 1, unit), key=lambda held: _runs(list(_greedy(shape, pairs, held)), from_flash))
 
 
 @cache
@@ -204,21 +275,28 @@ def _widen(run: Load, unsigned: bool) -> Iterator[str]:
 
 
 def _products(shape: Shape, step: _Multiply, start: Start) -> Iterator[str]:
-    all_sums = shape.sums
+    all_sums = shape.accumulators
 
     def row(number: int, weights: str) -> Iterator[str]:
         for sums, inputs in zip(all_sums, step.inputs, strict=True):
             sources = {Start.OWN: sums[number], Start.LAST_VECTOR: all_sums[-1][number], Start.NOTHING: None}
             yield _multiply(sums[number], weights, inputs, sources[start if step.pair == 0 else Start.OWN])
 
-    if shape.encoding is Encoding.HALFWORDS:
+    if shape.encoding in (Encoding.HALFWORDS, Encoding.LINKS):
         yield from row(step.word, step.weights)
-        return
-    if not shape.paired:
-        yield _extend(shape.spare, step.weights, odd_bytes=True)
-    yield from row(2 * step.word + 1, step.weights if shape.paired else shape.spare)
-    yield _extend(step.weights, step.weights)
-    yield from row(2 * step.word, step.weights)
+    elif shape.encoding is Encoding.CHAINED:
+        first = step.word // 2 * CHAIN_LINKS
+        yield from row(first + 2 if step.first_link else first, step.weights)
+        if step.first_link:
+            yield f"and {step.weights}, {shape.mask}, {step.weights}, lsl #8"
+            yield f"sxtab16 {step.weights}, {step.weights}, {step.first_link}, ror #8"
+            yield from row(first + 1, step.weights)
+    else:
+        if not shape.paired:
+            yield _extend(shape.spare, step.weights, odd_bytes=True)
+        yield from row(2 * step.word + 1, step.weights if shape.paired else shape.spare)
+        yield _extend(step.weights, step.weights)
+        yield from row(2 * step.word, step.weights)
 
 
 @lru_cache(256)
@@ -235,18 +313,33 @@ def products(shape: Shape, pairs: int, operands: Operands, start: Start) -> str:
 
 
 def unpair(shape: Shape, keep_gain: bool = False) -> str:
-    """The code that turns paired sums into plain ones. With `keep_gain`, the odd ones stay 256 times too large."""
-    lines = []
-    for sums in shape.sums if shape.paired else ():
-        for even, odd in zip(sums[::2], sums[1::2], strict=True):
+    """The code that turns the accumulators into each row's sum. With `keep_gain`, it leaves `shape.gains`."""
+    sums, lines = list(chain(*shape.sums)), list[str]()
+    if shape.encoding.is_chain:
+        for rows in _in_runs(sums, CHAIN_ROWS):
+            lines += _unchain(rows, keep_gain)
+    elif shape.paired:
+        for even, odd in _in_runs(sums, 2):
             lines += [f"sub {odd}, {odd}, {even}", *([] if keep_gain else [f"asr {odd}, {odd}, #8"])]
     return "\n".join(lines)
 
 
+def _unchain(rows: list[str], keep_gain: bool) -> Iterator[str]:
+    first_row, first_link, middle_link, last_link = rows
+    yield f"sub {first_row}, {middle_link}, {last_link}, lsl #8"
+    yield f"sub {first_row}, {first_link}, {first_row}, lsl #8"
+    yield f"lsl {first_row}, {first_row}, #8" if keep_gain else f"sbfx {first_row}, {first_row}, #0, #24"
+    for row, link in pairwise(rows):
+        yield f"sub {link}, {link}, {row}, asr #8" if keep_gain else f"sub {link}, {link}, {row}"
+        if not keep_gain:
+            yield f"asr {link}, {link}, #8"
+
+
 def instruction_count(shape: Shape, pairs: int) -> int:
-    widenings = {Encoding.HALFWORDS: 0, Encoding.PAIRED: 1, Encoding.BYTES: 2}[shape.encoding]  # for a word of weights
+    # A word of weights takes its load, and these more instructions to give its other operand.
+    each_word = 1 + {Encoding.PAIRED: 1, Encoding.CHAINED: 1, Encoding.BYTES: 2}.get(shape.encoding, 0)
     inputs = shape.vectors * (pairs + ceil_div(pairs, 2) * shape.byte_inputs)
-    return inputs + pairs * (shape.words_each_pair * (1 + widenings) + shape.rows * shape.vectors)
+    return inputs + pairs * (shape.words_each_pair * each_word + shape.multiplies * shape.vectors)
 
 
 @cache
