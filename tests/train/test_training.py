@@ -67,9 +67,10 @@ def test_train_writes_a_model_that_learnt_and_its_card(trained):
 
 
 def test_a_seed_gives_the_same_model_again(inputs, trained, tmp_path):
-    for seed, same in ((0, True), (1, False)):
-        assert nnbake("train", *inputs, "-o", tmp_path, "--seed", seed).exit_code == 0
-        assert ((tmp_path / "pace.tflite").read_bytes() == (trained[0] / "pace.tflite").read_bytes()) == same
+    out, results = trained
+    assert nnbake("train", *inputs, "-o", tmp_path, "--seed", 0).exit_code == 0
+    assert (tmp_path / "pace.tflite").read_bytes() == (out / "pace.tflite").read_bytes()
+    assert results["runs"][0]["histories"] != results["runs"][1]["histories"]
 
 
 @pytest.mark.parametrize(

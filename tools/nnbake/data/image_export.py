@@ -20,7 +20,7 @@ from nnbake.data.pixels import Crop
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """A scratch folder whose files go to `folder` once all are there. That must be new or empty."""
+    """Yield a scratch folder, whose files move to `folder` once all are there. `folder` must be new or empty."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is in use; name a new or empty folder")
     if not folder.exists():
@@ -28,7 +28,8 @@ def new_folder(folder: Path) -> Iterator[Path]:
             scratch.mkdir()
             yield scratch
         return
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".nnbake-") as inside:  # a shell may be in the folder
+    # An existing folder is filled and not replaced, because it may be the working directory of the user's shell.
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".nnbake-") as inside:
         yield Path(inside)
         files = list(Path(inside).iterdir())
         OutputFolder(folder).check(file.name for file in files)  # the folder may have filled in the meantime
@@ -62,6 +63,6 @@ def write_arrays(folder: Path, part: str, pixels: np.ndarray, labels: np.ndarray
 
 
 def write_csv(path: Path, pixels: np.ndarray, labels: Sequence[int] | np.ndarray) -> None:
-    """Each row holds a flattened picture, then its class number. The first line says so, and that they are bytes."""
+    """Each row holds a flattened picture, then its class number. A comment above tells the reader that."""
     rows = np.column_stack([pixels.reshape(len(pixels), -1), labels])
     np.savetxt(path, rows, "%d", ",", header="dtype=uint8 label=last")

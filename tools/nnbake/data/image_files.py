@@ -15,6 +15,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from nnbake.common.errors import BadInput
+from nnbake.data.names import natural_order
 from nnbake.data.pixels import VGA, Size
 
 MAX_FILE_BYTES = 256 << 20
@@ -23,9 +24,9 @@ _MOSTLY_OPAQUE = 0.9 * 255  # a mean alpha that allows for rounded corners
 _MOST_SENSOR_BITS = 14  # Cameras put 10, 12 or 14 bits in the low end of 16, and the file does not say so.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 _RAW_SUFFIXES = {".raw", ".bin", ".gray", ".y8"}
-# The last three cannot be decoded. They are listed so that they are named, not passed over as stray files.
 _SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".gif"}
-IMAGE_SUFFIXES = frozenset(_SUFFIXES | _RAW_SUFFIXES | {".heic", ".heif", ".dng"})
+_UNREADABLE_SUFFIXES = {".heic", ".heif", ".dng"}  # They count as pictures, so that an error names them.
+IMAGE_SUFFIXES = frozenset(_SUFFIXES | _RAW_SUFFIXES | _UNREADABLE_SUFFIXES)
 _SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
 
 
@@ -59,11 +60,6 @@ def open_entries(source: Path) -> Iterator[list[Entry]]:
         else:
             entries = list(_file(source, source.name, "", archives))
         yield sorted(entries, key=lambda entry: natural_order(entry.name))
-
-
-def natural_order(name: str) -> list[str]:
-    """A sort key that ignores case and puts frame2 before frame10."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name]
 
 
 def _is_stray(name: str) -> bool:
@@ -117,7 +113,7 @@ def _raw(data: bytes, name: str, sizes: Sequence[Size]) -> Image.Image:
 
 def _compressed(data: bytes, name: str) -> Image.Image:
     try:
-        with warnings.catch_warnings(action="ignore"):  # odd EXIF, and sizes that phones now reach
+        with warnings.catch_warnings(action="ignore"):  # Pillow warns of odd EXIF data and of large photos.
             opened = Image.open(io.BytesIO(data), formats=_FORMATS)
             has_16_bits = any(re.search(r";16[BLN]", str(tile.args)) for tile in opened.tile)  # Loading forgets this.
             image = ImageOps.exif_transpose(opened)

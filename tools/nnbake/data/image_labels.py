@@ -37,7 +37,10 @@ class Catalogue:
         return Catalogue(pick(self.names), columns, self.groups and pick(self.groups))
 
     def column(self, question: str = "", classes: Sequence[str] = ()) -> list[str] | None:
-        """Find the question's column, or one headed "label" or the like. With no question, the classes decide."""
+        """Find the question's column, or one headed "label" or the like.
+
+        If the question has no name, the column that holds some of the `classes` is taken.
+        """
         for title in (folded(question), *_LABEL_COLUMNS):
             if title in self.columns:
                 return self.columns[title]
@@ -55,9 +58,10 @@ class Catalogue:
         Letter case does not count. `others` are other questions' classes, which say nothing about this one.
         """
         cells = self.column(question, classes) or [""] * len(self.names)
-        silent = set(map(folded, ("", *others))) - set(map(folded, classes))
+        unrelated = set(map(folded, ("", *others))) - set(map(folded, classes))
         examples = dict(zip(cells, self.names, strict=True))
-        numbers = {cell: class_number(cell, classes, examples[cell]) for cell in examples if folded(cell) not in silent}
+        answers = (cell for cell in examples if folded(cell) not in unrelated)
+        numbers = {cell: class_number(cell, classes, examples[cell]) for cell in answers}
         return np.array([numbers.get(cell, -1) for cell in cells])
 
 

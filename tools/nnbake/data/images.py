@@ -15,7 +15,7 @@ from nnbake.data.names import folded
 from nnbake.data.pixels import VGA, Crop, Size, as_frame, prepare
 from nnbake.data.shapes import CHANNELS_FIRST
 
-MAX_BYTES = 16 << 30  # of inputs, which are all held in memory: ten times the thesis's largest set
+MAX_BYTES = 16 << 30  # of inputs, which are all held in memory
 _TABLES_NAMED = 3
 
 
@@ -28,7 +28,7 @@ class ImageSet:
     unread_tables: tuple[str, ...] = ()  # CSV files in a set that has no labels.csv
 
     def omissions(self, question: str, classes: Sequence[str]) -> tuple[str, ...]:
-        """Say what was passed over of the pictures, and of the labels that the set may have meant to give."""
+        """Tell the user which pictures were left out, and which labels were not used that may have been meant to be."""
         table, catalogue, notes = image_labels.FILE_NAME, self.catalogue, []
         if self.unlisted:
             listed = len(catalogue.names)

@@ -11,7 +11,7 @@ _ROW_NAMES = ("", "#", "unnamed: 0", "index", "id", "sample", "time", "timestamp
 
 
 def value_and_label_columns(table: Table, size: int, scores: int) -> tuple[list[int], int | None]:
-    """The columns for a model that takes so many values and gives so many scores."""
+    """Return the columns of the values and that of the label, for a model with `size` inputs and so many `scores`."""
     first = 1 if table.width > size and _starts_with_row_names(table) else 0
     columns = list(range(first, table.width))
     label = table.find("label", "labels", "class", "target")
@@ -35,12 +35,13 @@ def _starts_with_row_names(table: Table) -> bool:
 
 
 def _label_end(table: Table, first: int, last: int, scores: int) -> int:
-    """The one end of the rows that can hold the labels."""
+    """Decide whether the first or the last column holds the labels, and ask the user if either could."""
     if declared := re.search(r"label\s*=\s*(first|last)", table.preamble, re.IGNORECASE):
         return first if declared[1].lower() == "first" else last
     if table.has_text(last):
         return last
-    if not any(re.fullmatch(r"-?\d[-+.\de]*", cell) for cell in table.texts(first)):  # a word among numbers is damage
+    # A first column of words alone holds labels. A word among numbers would be damage.
+    if not any(re.fullmatch(r"-?\d[-+.\de]*", cell) for cell in table.texts(first)):
         return first
     firsts, lasts = table.numbers([first, last], gaps=True).T
     numbers = np.arange(-1, max(scores, 2) + 1)  # -1 marks no label, and some count their classes from 1

@@ -38,7 +38,8 @@ def parse_labels(data: bytes, name: str, count: int) -> tuple[str, ...]:
     for number, label in enumerate(names):
         if not label or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in label):
             raise BadInput(f"{name}: the label of class {number} is empty or holds a control character")
-    uses = Counter(map(folded, names))  # ImageNet has two cranes, which data and saved frames must tell apart
+    # A repeated name gets its number, so that the classes can be told apart. ImageNet has two called crane.
+    uses = Counter(map(folded, names))
     return tuple(f"{label} ({number})" if uses[folded(label)] > 1 else label for number, label in enumerate(names))
 
 

@@ -68,7 +68,7 @@ def check_in_range(array: np.ndarray, tensor: Tensor, name: str) -> None:
 
 
 def _pixel_table(tensor: Tensor, quantized: Tensor | None) -> np.ndarray:
-    """What the input holds for each pixel, given the usual range that its own fills best."""
+    """Return the input's value for each of the 256 pixels, by the usual range that the input's own range matches."""
     if quantized is None:
         raise BadInput("the model's input has no range that shows how it scales pixels; give real values in an .npy")
     low, high = real_range(quantized)

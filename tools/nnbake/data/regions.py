@@ -41,7 +41,7 @@ def parse_regions(data: bytes) -> dict[str, Crop]:
 
 
 def format_regions(regions: Mapping[str, Crop]) -> str:
-    """The file for regions of one frame size. Their names need no quotes, but for ANY."""
+    """Return the text of a regions.toml. All the regions must share a frame, and only ANY may need quotes as a key."""
     height, width = next(iter(regions.values())).frame
     lines = ["format = 1", f"frame = {{ width = {width}, height = {height} }}", "", "[regions]"]
     for name, crop in regions.items():

@@ -1,7 +1,7 @@
 """Samples and their labels in .npy, .npz and CSV files.
 
-The arrays' type says what is known of the values: float is real, int8 and the like were declared so, and int64 is
-whole numbers that could be either.
+The type of a returned array says what is known of its values. Floats are real values. A narrow integer type is the one
+that the file declared. int64 stands for whole numbers that could be either real or quantized.
 """
 
 import math

@@ -8,11 +8,11 @@ import numpy as np
 
 from nnbake.common.errors import BadInput
 from nnbake.common.files import replacing
-from nnbake.data.class_order import Labels, classes_from_data, distinct, known_classes
+from nnbake.data.class_order import Labels, classes_from_data, known_classes
 from nnbake.data.image_files import IMAGE_SUFFIXES
 from nnbake.data.images import read_images
 from nnbake.data.meaning import as_input
-from nnbake.data.names import class_number
+from nnbake.data.names import class_number, distinct
 from nnbake.data.pixels import Crop
 from nnbake.data.sample_files import class_numbers, read_arrays, read_rows
 from nnbake.data.shapes import Shape, sample_shape
@@ -47,10 +47,11 @@ def read_samples(
     must_score: bool = True,
     input_names: Sequence[str] = (),
 ) -> Samples:
-    """The values as the file has them, in the shapes given, for a model with so many scores in its first output.
+    """Read samples of the given shapes, without converting their values, for a model with so many `scores`.
 
-    Its metadata may supply the classes and the crop. Unless `must_score`, names too few or too many to be the model's
-    classes are left unused. Whole numbers may be labels or targets, and come as both.
+    The model's `metadata` may supply the classes, the channels and the crop. Names that are too few or too many to be
+    its classes are an error if `must_score`, and are otherwise left unused. Whole numbers could be labels or targets,
+    so they are returned as both.
     """
     head, classes = next(iter(stored_heads(metadata or {}).items()), ("", ()))
     classes, suffix = known_classes(classes, labels, scores), path.suffix.lower()
@@ -105,7 +106,7 @@ def read_for_model(path: Path, graph: Graph, values: str = "auto", labels: Label
 
 
 def _is_regression(samples: Samples, graph: Graph) -> bool:
-    """Beside a lone score, whole numbers are classes if they can be, or if the score is a probability."""
+    """Whole numbers beside a lone output are targets, unless they could be two classes or the model classifies."""
     if samples.labels is None:
         return True
     classifies = graph.outputs[0].size > 1 or samples.classes or last_layer(graph) in ("LOGISTIC", "ARG_MAX", "ARG_MIN")
@@ -124,7 +125,7 @@ def last_layer(graph: Graph) -> str | None:
 def save_run(
     path: Path, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], labels: np.ndarray | None = None
 ) -> None:
-    """An .npz of input_0.., output_0.. and labels, which `read_for_model` reads back as the same inputs."""
+    """Write an .npz of input_0.., output_0.. and labels, which `read_for_model` reads back as the same inputs."""
     arrays = {f"input_{n}": x for n, x in enumerate(inputs)} | {f"output_{n}": y for n, y in enumerate(outputs)}
     arrays |= {"format": np.array(1)} | ({} if labels is None else {"labels": labels})
     with replacing(path) as scratch, scratch.open("wb") as file:

@@ -125,7 +125,10 @@ def _lines(data: bytes) -> Iterator[str]:
 
 
 def _separator(data: bytes) -> str:
-    """The rarest kind of separator that half of the lines use: commas may be decimal marks, and spaces padding."""
+    """Return the first kind of separator that half of the lines use.
+
+    Commas and spaces are tried last, because they may also be decimal marks and padding.
+    """
     lines = islice((line for line in _lines(data) if line.strip() and not _COMMENT.match(line)), _INSPECTED)
     unquoted = [re.sub(r'"[^"]*"', "", line).strip() for line in lines]
     return next((mark for mark in "\t;|, " if 2 * sum(mark in line for line in unquoted) >= len(unquoted)), ",")
@@ -151,7 +154,7 @@ def _marks(cell: str) -> list[str]:
 
 
 def _decimal_mark(body: bytes, lines: Sequence[int], separator: str, name: str) -> str:
-    """The mark of the first number that reads only one way: 1,234 is a thousand in London and about one in Rome."""
+    """Find the decimal mark from the first number that reads only one way. 1,234 could be a thousand, or about one."""
     doubt = ""
     if b"," in body or (separator == ";" and b"." in body):  # semicolons come from countries that group with points
         for line, row in zip(lines, io.BytesIO(body), strict=True):
@@ -173,7 +176,7 @@ def _find_heading(rows: list[list[str]], headings: Sequence[str], name: str) -> 
 
 
 def _find_numbers(rows: list[list[str]], name: str) -> tuple[int, list[str] | None]:
-    """The row where the values begin, and the header among the titles, units and notes above them."""
+    """Find the row where the values begin, and the header among the titles, units and notes above it."""
     numeric = [sum(bool(_marks(cell)) for cell in cells[:_INSPECTED]) for cells in rows]
     if not any(numeric):
         raise BadInput(f"{name} holds no numbers.")

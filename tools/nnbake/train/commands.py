@@ -16,13 +16,8 @@ from nnbake.train import splits
 from nnbake.train.recipe import Recipe
 from nnbake.train.result_folder import result_folder
 
-_RESULTS = (
-    "json",
-    "confusion.png",
-    "roc.png",
-    "errors.png",
-    "learning.png",
-)  # what `_result_files` may give
+# These are the endings of the files that `_result_files` may give.
+_RESULTS = ("json", "confusion.png", "roc.png", "errors.png", "learning.png")
 
 
 def train(recipe: Recipe, source: Path | None, out: Path, seeds: Sequence[int] = (0,)) -> dict[str, Any]:
@@ -101,10 +96,10 @@ def evaluate(
 
 
 def _drawn(results: dict[str, Any]) -> dict[str, bytes]:
-    from nnbake.train.pictures import pictures
+    from nnbake.train.plots import plots
 
     with waiting("Drawing"):
-        return pictures(results)
+        return plots(results)
 
 
 def _result_files(stem: str, results: dict[str, Any], pictures: dict[str, bytes]) -> dict[str, str | bytes]:

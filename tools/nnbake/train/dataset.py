@@ -10,7 +10,7 @@ import numpy as np
 
 from nnbake.common.schema import Table
 from nnbake.ir import Quantization
-from nnbake.train.layers import Head
+from nnbake.train.heads import Head
 
 UNLABELLED = -1  # the example says nothing about this head's question
 
@@ -34,19 +34,17 @@ class Feed(ABC):
 
 @dataclass
 class Dataset(ABC):
-    labels: (
-        np.ndarray
-    )  # (examples, heads): a position in the head's classes, or UNLABELLED. Any known number counts as 0
+    labels: np.ndarray  # (examples, heads): a position in the head's classes, or UNLABELLED; see `labels_of_numbers`
     groups: np.ndarray  # (examples,) of str. Near-duplicates share a group, and no split divides one
     summary: str  # one line for the card, as "19 recordings of 8 subjects"
     numbers: dict[str, np.ndarray] = field(default_factory=dict, kw_only=True)  # by regression head; NaN if unknown
 
     @abstractmethod
     def feed(self, training: np.ndarray) -> Feed:
-        """Whatever the preparation learns (a basis, a scale), it learns from these examples alone."""
+        """Make a feed. If its preparation learns anything, such as a basis, it must use these examples alone."""
 
     def stored_feed(self, metadata: Mapping[str, bytes]) -> Feed:
-        """The preparation of a model trained earlier. A kind whose preparation learns anything overrides this."""
+        """Make the feed of a model trained earlier. A kind of data whose preparation learns anything overrides this."""
         return self.feed(np.arange(len(self.labels)))
 
 

@@ -74,7 +74,7 @@ def rescore(recipe: Recipe, dataset: Dataset, split: Split, model: bytes, labels
 
 
 def _places(classes: tuple[str, ...], stored: tuple[str, ...], labels: Labels) -> list[int]:
-    """Where each of a head's classes is among the model's scores."""
+    """Return the position of each of a head's classes among the model's scores."""
     order = known_classes(stored, labels, len(classes)) or classes_from_data(classes, labels, len(classes))
     if set(map(folded, order)) != set(map(folded, classes)):
         raise BadInput(f"the model's classes, {', '.join(order)}, are not the recipe's: {', '.join(classes)}")

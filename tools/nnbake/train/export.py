@@ -15,11 +15,11 @@ from nnbake.train.splits import Split
 
 
 def trained(recipe: Recipe, model: keras.Model, feed: Feed, split: Split) -> bytes:
-    """Quantize a model on training examples, half of them augmented: new data strays from the old as those do."""
+    """Quantize a model on training examples, half of them augmented, so that its ranges allow for new data."""
     rng = np.random.default_rng(0)
     plain, varied = np.array_split(rng.permutation(split.train)[:MAX_SAMPLES], 2)
     samples = np.concatenate([feed.batch(plain), feed.batch(varied, rng)])
-    # A collapsed model shows in its test figures, and must not end a search. Without figures it is refused.
+    # A model that quantization ruins shows in its test figures, and must not end a search. With no test, it is refused.
     return _int8(recipe, model, samples, feed.metadata(), strict=not len(split.test))
 
 

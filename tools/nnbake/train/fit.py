@@ -1,7 +1,7 @@
 """The training loop: seeded, with class balancing and early stopping."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.progress import track
 from nnbake.importers.keras.framework import keras, tf
+from nnbake.train import sampling
 from nnbake.train.dataset import UNLABELLED, Dataset, Feed
 from nnbake.train.layers import Lstm
 from nnbake.train.network import build, logits_of, rescale_output
@@ -38,30 +39,34 @@ def fit(recipe: Recipe, feed: Feed, dataset: Dataset, split: Split, seed: int) -
     _check_labels(recipe, labels[split.train], split.name)
     model = build(recipe, seed)
     answers, scales = _answers(recipe, dataset, split.train)
-    strata = _strata(split.train, labels, oversample=table.balance == "oversample")
+    strata = sampling.strata_of(split.train, labels, oversample=table.balance == "oversample")
     steps = math.ceil(len(strata) * max(map(len, strata)) / table.batch)
     total_steps = table.steps or steps * table.epochs
     epochs = math.ceil(total_steps / steps)
     learn, measure = _steps(recipe, model, total_steps)
-    weights = _weights(labels, split.train, balanced=table.balance == "weights")
-    validation_weights = _weights(labels, split.validation, balanced=table.balance != "none")
+    weights = sampling.loss_weights(labels, split.train, balanced=table.balance == "weights")
+    validation_weights = sampling.loss_weights(labels, split.validation, balanced=table.balance != "none")
+
+    def prepared(examples: np.ndarray) -> tuple[np.ndarray, ...]:
+        return sampling.mixed(feed.batch(examples, rng), answers[examples], weights[examples], table.mixup, rng)
+
+    def plain(examples: np.ndarray) -> tuple[np.ndarray, ...]:
+        return sampling.mixed(feed.batch(examples), answers[examples], validation_weights[examples], 0, rng)
 
     history, best = History(), model.get_weights()
     for epoch in track(range(1, epochs + 1), f"Training {recipe.name} ({split.name}, seed {seed})"):
-        order = _epoch(strata, steps * table.batch, rng).reshape(steps, table.batch)
+        order = sampling.epoch_order(strata, steps * table.batch, rng).reshape(steps, table.batch)
         order = order[: total_steps - (epoch - 1) * steps]
-        lessons = (_mixed(feed.batch(some, rng), answers[some], weights[some], table.mixup, rng) for some in order)
-        totals = np.sum([learn(*lesson).numpy() for lesson in lessons], axis=0)
-        if not np.isfinite(totals[0]):
+        loss, right, labelled = np.sum([learn(*prepared(some)).numpy() for some in order], axis=0)
+        if not np.isfinite(loss):
             raise CheckFailed(f"training diverged in epoch {epoch}; lower training.learning_rate")
-        history.loss.append(float(totals[0] / order.size))
-        history.accuracy.append(float(totals[1] / max(totals[2], 1)))
+        history.loss.append(float(loss / order.size))
+        history.accuracy.append(float(right / max(labelled, 1)))
         if len(split.validation):
             chunks = batches(recipe, split.validation)
-            lessons = (_mixed(feed.batch(some), answers[some], validation_weights[some], 0, rng) for some in chunks)
-            totals = np.sum([measure(*lesson) for lesson in lessons], axis=0)
-            history.validation_loss.append(float(totals[0] / len(split.validation)))
-            history.validation_accuracy.append(float(totals[1] / max(totals[2], 1)))
+            loss, right, labelled = np.sum([measure(*plain(some)) for some in chunks], axis=0)
+            history.validation_loss.append(float(loss / len(split.validation)))
+            history.validation_accuracy.append(float(right / max(labelled, 1)))
         if not table.patience or history.validation_loss[-1] == min(history.validation_loss):
             history.kept_epoch, best = epoch, model.get_weights()
         elif epoch - history.kept_epoch >= table.patience:
@@ -79,7 +84,7 @@ def float_scores(recipe: Recipe, model: keras.Model, feed: Feed, examples: np.nd
 
 
 def batches(recipe: Recipe, examples: np.ndarray) -> Iterator[np.ndarray]:
-    """Pieces small enough that their float inputs and activations take little memory."""
+    """Split the examples into batches small enough that their inputs and activations take little memory."""
     size = min(256, max(1, _VALUES_AT_ONCE // math.prod(recipe.data.input_shape())))
     return (examples[first : first + size] for first in range(0, len(examples), size))
 
@@ -89,13 +94,13 @@ def _check_labels(recipe: Recipe, labels: np.ndarray, split: str) -> None:
         if head.regresses and (column == UNLABELLED).all():
             raise BadInput(f"the training part ({split}) has no value for head {head.name}")
         missing = [name for number, name in enumerate(head.classes) if number not in column]
-        # One fold of many may lack a rare class, and then scores badly on it. A model to keep may not.
+        # A fold of a cross-validation may lack a rare class, and just scores badly on it. A model to keep needs all.
         if missing and (split == "fixed" or len(missing) > len(head.classes) - 2):
             raise BadInput(f"the training part ({split}) has no example of {', '.join(missing)} for head {head.name}")
 
 
 def _answers(recipe: Recipe, dataset: Dataset, train: np.ndarray) -> tuple[np.ndarray, dict[str, tuple[float, float]]]:
-    """What each head must learn: a class's position, or a standardized number, with its mean and deviation."""
+    """Return each head's targets: class positions, or standardized numbers, whose mean and deviation come too."""
     answers, scales = dataset.labels.astype(np.float32), {}
     for number, head in enumerate(recipe.heads):
         if head.regresses:
@@ -106,54 +111,11 @@ def _answers(recipe: Recipe, dataset: Dataset, train: np.ndarray) -> tuple[np.nd
     return answers, scales
 
 
-def _mixed(
-    inputs: np.ndarray, answers: np.ndarray, weights: np.ndarray, mixup: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Mixup: blend each input with its neighbour in the shuffled batch, and weigh both answers in those shares.
-
-    Answers and weights gain a first axis, for an example's own and, with mixup, its neighbour's.
-    """
-    if not mixup:
-        return inputs, answers[None], weights[None]
-    shares = rng.beta(mixup, mixup, (len(inputs), 1)).astype(np.float32)
-    shares = np.maximum(shares, 1 - shares)
-    flat, neighbours = inputs.reshape(len(inputs), -1), np.roll(np.arange(len(inputs)), 1)
-    return (
-        (shares * flat + (1 - shares) * flat[neighbours]).reshape(inputs.shape),
-        np.stack([answers, answers[neighbours]]),
-        np.stack([shares * weights, (1 - shares) * weights[neighbours]]),
-    )
-
-
-def _strata(train: np.ndarray, labels: np.ndarray, oversample: bool) -> list[np.ndarray]:
-    """The sets of examples that each epoch draws from equally."""
-    if not oversample:
-        return [train]
-    _, kind = np.unique(labels[train], axis=0, return_inverse=True)
-    return [train[kind == number] for number in range(kind.max() + 1)]
-
-
-def _epoch(strata: Sequence[np.ndarray], size: int, rng: np.random.Generator) -> np.ndarray:
-    """Every example at least once, with repeats up to whole batches: a short last batch makes a noisy step."""
-    largest = max(map(len, strata))
-    drawn = np.concatenate([np.resize(rng.permutation(stratum), largest) for stratum in strata])
-    return np.resize(rng.permutation(drawn), size)
-
-
-def _weights(labels: np.ndarray, examples: np.ndarray, balanced: bool) -> np.ndarray:
-    """Return each label's weight in the loss. `balanced` gives the classes of these examples equal total weights."""
-    weights = (labels != UNLABELLED).astype(np.float32)
-    if not balanced:
-        return weights
-    for head in range(labels.shape[1]):
-        known = examples[labels[examples, head] != UNLABELLED]
-        counts = np.bincount(labels[known, head])
-        weights[known, head] = len(known) / (np.count_nonzero(counts) * counts[labels[known, head]])
-    return weights
-
-
 def _steps(recipe: Recipe, model: keras.Model, total_steps: int) -> tuple[Callable, Callable]:
-    """Two functions of what `_mixed` returns, to learn and to measure. Both give [loss, right, labelled] sums."""
+    """Build the training step and the validation step.
+
+    Both take what `sampling.mixed` returns, and give three sums: the loss, the right answers and the labels.
+    """
     table, network = recipe.training, logits_of(model, recipe)
     rate: Any = table.learning_rate
     if table.schedule == "cosine":
@@ -199,6 +161,6 @@ def _steps(recipe: Recipe, model: keras.Model, total_steps: int) -> tuple[Callab
 
 
 def _traced(recipe: Recipe, function: Callable, *others: Any, xla: bool = False) -> Callable:
-    """A graph of a function of the inputs and `others`, for batches of any size."""
+    """Trace a function of the network's inputs and `others` into a graph that takes batches of any size."""
     inputs = tf.TensorSpec((None, *recipe.data.input_shape()))
     return tf.function(function, jit_compile=xla, autograph=False).get_concrete_function(inputs, *others)

@@ -18,7 +18,7 @@ from nnbake.data.names import folded
 from nnbake.data.pixels import Crop
 from nnbake.ir import Quantization
 from nnbake.train.dataset import UNLABELLED, Dataset, DataTable, Feed, labels_of_numbers
-from nnbake.train.layers import Head
+from nnbake.train.heads import Head
 
 _Side = Annotated[int, Field(gt=0, le=1024, strict=True)]
 _NUMBER = re.compile(r"[-+]?(?![1-9]\d?\d?,\d{3}$)(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?")  # 1,234 could mean either

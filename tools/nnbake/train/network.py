@@ -5,7 +5,8 @@ from typing import Any
 
 from nnbake.common.errors import BadInput
 from nnbake.importers.keras.framework import keras
-from nnbake.train.layers import Head, LayerTable
+from nnbake.train.heads import Head
+from nnbake.train.layers import LayerTable
 from nnbake.train.recipe import Recipe
 
 

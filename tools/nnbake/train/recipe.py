@@ -14,7 +14,8 @@ from nnbake.common import paths
 from nnbake.common.errors import BadInput
 from nnbake.common.schema import Table, explain, parse_toml
 from nnbake.train.dataset import DataTable
-from nnbake.train.layers import Head, Layer
+from nnbake.train.heads import Head
+from nnbake.train.layers import Layer
 
 KINDS = {"recordings": "nnbake.train.recordings:RecordingsTable", "images": "nnbake.train.images:ImagesTable"}
 

@@ -13,7 +13,7 @@ from nnbake.common.errors import BadInput
 from nnbake.data.names import folded
 from nnbake.ir import Quantization
 from nnbake.train.dataset import Dataset, DataTable, Feed, labels_of_numbers
-from nnbake.train.layers import Head
+from nnbake.train.heads import Head
 from nnbake.train.signal_augment import Augment, varied_windows
 from nnbake.train.signal_fit import design_taps, fit_front_end, untrained_front_end
 
@@ -95,7 +95,7 @@ class _Windows(Dataset):
 
 
 def _without_names(layout: Layout) -> tuple:
-    """Other recordings may well call the same channels something else, and smoothing follows the model."""
+    """Return what must agree with the model's layout. The channels' names and the smoothing may differ."""
     return layout.output_shape, layout.model_dump(exclude={"smooth": True, "signals": {"__all__": {"channels"}}})
 
 

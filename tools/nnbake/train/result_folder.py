@@ -8,7 +8,7 @@ from nnbake.ir.labels import LABELS_KEY
 
 RECORD = ".nnbake-results"
 
-# What each kind of result holds. These decide only where the record is silent: it may not have been copied along.
+# The record may not have been copied with the folder. A file that it does not list is nnbake's if it has this mark.
 _MARKS = {
     ".json": rb'\A\{\s*"format": 1,\s*"(recipe|study)": ',
     ".md": rb"\nTrained with seed \d+ by `nnbake train`\.",
@@ -21,7 +21,7 @@ _WEAKLY_MARKED = (".keras", ".png")  # a user's own file could well have the sam
 
 
 def result_folder(path: Path, figures: str) -> OutputFolder:
-    """`figures` names the command's JSON file, which vouches for the weakly marked files that come with it."""
+    """`figures` names the command's JSON file. A weakly marked file is nnbake's only if that one is too."""
 
     def recognise(file: Path) -> bool:
         return _is_marked(file) and (file.suffix not in _WEAKLY_MARKED or _is_marked(path / figures))

@@ -26,7 +26,7 @@ def design_taps(layout: Layout, signal: Signal) -> list[int]:
 
 
 def fit_front_end(layout: Layout, stream: np.ndarray, starts: np.ndarray) -> FrontEnd:
-    """`starts` are the training windows in the filtered stream."""
+    """Fit the bases and scales to the training windows, which begin at `starts` in the filtered stream."""
     if len(starts) < layout.components:
         raise BadInput(f"{layout.components} components need as many training windows; there are {len(starts)}")
     most = max(_VALUES_TO_FIT_ON // (layout.length * stream.shape[1]), layout.components, 1)
@@ -41,7 +41,7 @@ def fit_front_end(layout: Layout, stream: np.ndarray, starts: np.ndarray) -> Fro
 
 
 def untrained_front_end(layout: Layout) -> FrontEnd:
-    """The size and speed of a fitted one."""
+    """Make a front end of zeros, which has the size and the speed of a fitted one."""
     basis, multipliers = bytes(layout.components * layout.length), [1] * (layout.components or 1)
     constants = [
         Constants(taps=design_taps(layout, signal), basis=basis, multipliers=multipliers, shift=1)

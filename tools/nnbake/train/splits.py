@@ -18,7 +18,7 @@ MAX_FOLDS = 200
 
 @dataclass(frozen=True)
 class Split:
-    """Example numbers. Validation and test may be empty."""
+    """Each part is an array of example numbers. Validation and test may be empty."""
 
     name: str
     train: np.ndarray
@@ -72,6 +72,7 @@ def folds(dataset: Dataset, table: SplitTable, count: int | None, *, spare_test:
 
 
 def _around(dataset: Dataset, table: SplitTable, name: str, pool: np.ndarray, test: np.ndarray) -> Split:
+    """Divide what the test part leaves of the pool between validation and training."""
     rest = np.setdiff1d(pool, test)
     validation = _take(dataset, rest, table.validation, "validation")
     if table.validation and not len(validation):

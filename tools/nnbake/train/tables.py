@@ -27,10 +27,11 @@ def amount(figure: dict[str, float]) -> str:
 
 def head_tables(results: dict[str, Any], head: str) -> list[Rows]:
     """A head's figures in each form and, if it has classes, those of each class."""
-    forms, (_, (own, *_)) = results["summary"][head], _final_figures(results, head)
-    shown = amount if is_regression(own) else percent
+    forms, (_, seeds) = results["summary"][head], _final_figures(results, head)
+    own = seeds[0]
+    formatted = amount if is_regression(own) else percent
     rows = [[f"{head}, in {own['unit']}" if own.get("unit") else head, *forms]]
-    rows += [[title, *(shown(forms[form][name]) for form in forms)] for name, title in titles(own).items()]
+    rows += [[title, *(formatted(forms[form][name]) for form in forms)] for name, title in titles(own).items()]
     return [rows] if is_regression(own) else [rows, _class_rows(results, head)]
 
 
@@ -58,7 +59,7 @@ def warnings(results: dict[str, Any]) -> list[str]:
 
 
 def _final_figures(results: dict[str, Any], head: str) -> tuple[str, list[dict[str, Any]]]:
-    """The form that counts, which is int8 if there is one, and each seed's figures in it."""
+    """Return "int8", or "float" if the model was not quantized, and each seed's figures in that form."""
     form = list(results["summary"][head])[-1]
     return form, [run["figures"][head][form] for run in results["runs"]]
 

@@ -39,7 +39,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     path = models[0] if models else DEFAULT_MODEL
     loaded = load_model(path)
     graph = loaded.graph
-    front_end = front_end_of(graph, path)
+    front_end = checked_front_end(graph, path)
     layout, own = front_end.layout, cost(front_end)
     if stored_heads(graph.metadata) and not stored_classes(graph.metadata):
         raise BadInput(
@@ -48,7 +48,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
         )
 
     model = _network(Compiler(loaded), layout, replace(options, name="net", target=room(board, front_end)))
-    busy = (model.cycles + own.cycles) / (board.clock_mhz * 1e6) * layout.rate  # in samples
+    busy = (model.cycles + own.cycles) / (board.clock_mhz * 1e6) * layout.rate  # samples that come meanwhile
     obstacle = why_no_sensors(board, layout) or ("a window takes longer than a hop" if busy > layout.hop else None)
     queue = 0 if obstacle else _queue_length(layout, min(_SLOWDOWN * busy, layout.hop))
 
@@ -72,7 +72,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
 
 
 def _network(compiler: Compiler, layout: Layout, options: Options) -> Compiled:
-    """It reuses the rows that windows share, if the front end leaves them the same and that fits and serves the aim."""
+    """Compile the network with a hop, to reuse the rows that windows share, if that is possible and serves the aim."""
     plans = [compile_beside_front_end(compiler, options)]
     if layout.row_hop and layout.hop < layout.window:
         with suppress(CheckFailed):
@@ -81,13 +81,13 @@ def _network(compiler: Compiler, layout: Layout, options: Options) -> Compiled:
 
 
 def room(board: Board, front_end: FrontEnd) -> Target:
-    """What this firmware and the front end leave for the network. No queue need be longer than a hop."""
+    """Return the room that this firmware and the front end leave for the network, with the longest queue: a hop."""
     layout, own = front_end.layout, cost(front_end)
     queue_bytes = 2 * len(layout.channels) * _queue_length(layout, layout.hop)
     return board.target(_own_ram(layout) + own.ram + queue_bytes, _OWN_FLASH + own.flash)
 
 
-def front_end_of(graph: Graph, path: Path) -> FrontEnd:
+def checked_front_end(graph: Graph, path: Path) -> FrontEnd:
     """The model's front end, checked against the model."""
     front_end = FrontEnd.of_model(graph.metadata)
     if front_end is None:
@@ -109,5 +109,5 @@ def _own_ram(layout: Layout) -> int:
 
 
 def _queue_length(layout: Layout, waiting: float) -> int:
-    """Size a queue of samples as a power of two, with a twentieth of a second to spare for those of one tick."""
+    """Return a power of two that holds the samples `waiting`, and 50 ms more for those that one tick brings."""
     return 1 << math.ceil(math.log2(waiting + layout.rate / 20 + 2))

@@ -62,7 +62,7 @@ def sensor_macros(board: Board, layout: Layout) -> dict[str, dict[str, int | str
 
 
 def _macros(board: Board, layout: Layout, part: _Part, signals: Sequence[tuple[Signal, slice]]) -> dict[str, int | str]:
-    """The slowest rate and the finest ranges that lose nothing the model uses."""
+    """Set the part to the slowest rate and the finest ranges that lose nothing that the model uses."""
     wiring = board.sensors[part.role]
     cutoff = max(layout.cutoff(signal) or math.inf for signal, _ in signals)
     macros: dict[str, int | str] = {

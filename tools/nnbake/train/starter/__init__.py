@@ -1,7 +1,8 @@
 """What `nnbake init` does: look at a folder of recordings or pictures, and write a first recipe for it.
 
-`naming` finds the classes and subjects of recordings, and `signals` their channels, units and rate. `for_recordings`
-and `for_pictures` choose the rest, and fill the templates. What the files leave open raises a `Question`.
+For recordings, `survey` reads the files, `naming` finds their classes and subjects, and `signals` their units and rate.
+`for_recordings` and `for_pictures` choose the rest, and fill the templates. What the files leave open raises a
+`Question`.
 """
 
 from pathlib import Path
@@ -18,7 +19,7 @@ __all__ = ["Answers", "Draft", "Question", "draft_recipe", "write_recipe"]
 
 
 def draft_recipe(source: Path, answers: Answers) -> Draft:
-    """The recipe has been read back, and the data loaded with it, so training will accept both."""
+    """Draft a recipe, and load the data with it, to be sure that training will accept both."""
     kind = answers.kind or _kind_of(source)
     module = for_recordings if kind == "recordings" else for_pictures
     if others := [name for name in answers.given() if name not in ("kind", "predict", *module.OPTIONS)]:

@@ -12,15 +12,13 @@ import numpy as np
 
 from nnbake.common.errors import BadInput
 from nnbake.common.templating import render
-from nnbake.data.image_files import natural_order
-from nnbake.data.names import folded
+from nnbake.data.names import distinct, listed
 from nnbake.train import splits
 from nnbake.train.dataset import Dataset
 from nnbake.train.recipe import Recipe, parse_recipe
 
 MOST_CLASSES = 100  # beyond this, the labels are more likely names or measurements
 _TEMPLATES = Path(__file__).with_name("templates")
-_MOST_TO_LIST = 12
 
 
 @dataclass(frozen=True)
@@ -58,19 +56,6 @@ class Draft:
     text: str
     facts: dict[str, str]  # what was found, by subject
     notes: list[str]  # what the user should check or could add
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """Each name once, in its first spelling and in natural order."""
-    spellings: dict[str, str] = {}
-    for name in filter(None, names):
-        spellings.setdefault(folded(name), name)
-    return sorted(spellings.values(), key=natural_order)
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_TO_LIST:,} more" if len(names) > _MOST_TO_LIST else ""
-    return ", ".join(names[:_MOST_TO_LIST]) + more
 
 
 def head(title: str, classes: Sequence[str] = ()) -> dict[str, Any]:
@@ -111,5 +96,5 @@ def _answers(recipe: Recipe, dataset: Dataset) -> Iterable[str]:
 
 
 def _toml(value: Any) -> str:
-    """A string, number or list on one line, which tomli_w does not offer. TOML takes JSON's escapes, but for DEL."""
+    """Write a value on one line, which tomli_w cannot. TOML takes JSON's escapes, and needs one more for DEL."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

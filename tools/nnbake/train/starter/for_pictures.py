@@ -10,8 +10,8 @@ from nnbake.common.errors import BadInput
 from nnbake.data import image_labels, regions
 from nnbake.data.image_files import Entry, decode, open_entries
 from nnbake.data.image_labels import Catalogue
-from nnbake.data.names import folded
-from nnbake.train.starter.draft import MOST_CLASSES, Answers, Draft, Question, checked, distinct, head, listed
+from nnbake.data.names import distinct, folded, listed
+from nnbake.train.starter.draft import MOST_CLASSES, Answers, Draft, Question, checked, head
 
 OPTIONS = ("classes", "group", "region")
 
@@ -63,7 +63,7 @@ def draft(source: Path, answers: Answers) -> Draft:
 
 
 def _class_folders(names: Sequence[str]) -> list[str]:
-    """The one level of folders that varies, and is not named like parts of a split, cameras or days."""
+    """Find the one level of folders that varies, and is not named like the parts of a split, cameras or days."""
     paths = [name.split("/")[:-1] for name in names if "/" in name]
     levels = [distinct(level) for level in zip(*paths, strict=False)]
     if len(set(map(len, paths))) > 1:
@@ -82,7 +82,7 @@ def _class_folders(names: Sequence[str]) -> list[str]:
 
 
 def _heads_of_table(catalogue: Catalogue, answers: Answers, notes: list[str]) -> list[dict[str, Any]]:
-    """With numbers to predict, those. Otherwise each column that holds a few different words or whole numbers."""
+    """Make a head for each number to predict or, if there is none, for each column that looks like classes."""
     if answers.predict:
         return [head(title) for title in answers.predict]
     heads, unused = [], []

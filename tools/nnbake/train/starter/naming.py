@@ -7,8 +7,8 @@ from statistics import mode
 
 from nnbake.apps.activity.recordings.folder import names_pattern
 from nnbake.common.errors import BadInput
-from nnbake.data.names import folded
-from nnbake.train.starter.draft import Question, distinct, listed
+from nnbake.data.names import distinct, folded, listed
+from nnbake.train.starter.draft import Question
 
 _GAP = r"[-_. ()]"
 _END = rf"(?={_GAP}|/|$)"
@@ -50,6 +50,7 @@ def find_names(paths: Sequence[str], wants_label: bool) -> tuple[str, list[str]]
     words = [place for place in varying if usual[place][0] == "word"]
 
     def pattern(label: int | None, subject: int | None, label_as: str = "{label}") -> str:
+        """Write the pattern in which these two fields are the label and the subject. Others that vary become *."""
         roles = {label: label_as, subject: "{subject}"}
         first = min((place for place in roles if place is not None), default=len(usual))
         pieces = [

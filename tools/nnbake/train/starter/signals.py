@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from nnbake.apps.activity.front_end.description import MOTION_UNITS, UNITS_PER_DPS, UNITS_PER_G
-from nnbake.train.starter.draft import Question, listed
+from nnbake.data.names import listed
+from nnbake.train.starter.draft import Question
 
 Columns = Mapping[str, np.ndarray]  # one recording's values, by folded heading
 
@@ -41,7 +42,9 @@ def rate_of(step: float | None, clocks: Sequence[str], name: str) -> float:
     words = [word for heading in clocks for word in re.findall(r"[^\W_]+", heading.casefold())]
     stated = [unit for unit, spelling in _CLOCK_UNITS.items() if any(re.fullmatch(spelling, word) for word in words)]
     plausible = [unit for unit in _CLOCK_UNITS if _USUAL_RATES[0] <= unit / step <= _USUAL_RATES[1]]
-    units = stated if len(stated) == len(clocks) == 1 else plausible or [1.0] * (step < 1 / _USUAL_RATES[1])
+    if not plausible and step < 1 / _USUAL_RATES[1]:  # Only seconds make so small a step.
+        plausible = [1.0]
+    units = stated if len(stated) == len(clocks) == 1 else plausible
     if not units:
         raise Question(
             f"The times in {name} advance by {step:g}, in no stated unit. How many samples does it have a second?",
@@ -73,9 +76,8 @@ def describe(
 
     def values(names: Sequence[str]) -> list[np.ndarray]:
         stacked = (np.column_stack([each[name.casefold()] for name in names]) for each in recordings)
-        return [complete for each in stacked if len(complete := each[np.isfinite(each).all(axis=1)])] or [
-            np.zeros((1, len(names)))
-        ]
+        complete = [each[np.isfinite(each).all(axis=1)] for each in stacked]
+        return [each for each in complete if len(each)] or [np.zeros((1, len(names)))]
 
     triples, signals = motion_axes(channels), {}
     served: dict[str, list[str]] = {}
@@ -109,7 +111,7 @@ def describe(
 
 
 def _signal(names: Sequence[str], recordings: Sequence[np.ndarray], keep_level: bool) -> dict[str, Any]:
-    """A signal's level tells posture, so it is kept, unless it is so high that int8 would lose all that varies."""
+    """Describe one signal. Its mean tells posture, so it is kept, unless it would leave int8 no room for the rest."""
     peak = max(np.percentile(np.abs(each), 99.5) for each in recordings)
     spread = max(np.concatenate(recordings).std(axis=0))
     normalize = "none" if keep_level or spread > peak / 20 else "center"
@@ -135,9 +137,9 @@ def _stated_unit(heading: str) -> str | None:
 
 
 def _unit_by_tilting(recordings: Sequence[np.ndarray], rate: float) -> str | None:
-    """The unit in which a gyroscope turns about as fast as gravity's direction does, in the three columns before it.
+    """Find a gyroscope's unit by comparing its rates with how fast the direction of gravity turns.
 
-    The estimate is rough, but the units are 57 and 1000 times apart.
+    The first three columns are the accelerometer's. The estimate is rough, but the units are 57 and 1000 times apart.
     """
     rows, tilts, turns = math.ceil(rate / 5), [], []
     for blocks in (_block_means(each, rows) for each in recordings):

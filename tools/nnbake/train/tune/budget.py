@@ -19,7 +19,7 @@ class Costs:
 class Verdict:
     costs: Costs
     reasons: list[str]  # why it is over budget
-    excess: float  # how far, as a sum of fractions of the limits: this leads the search back
+    excess: float  # how far over, as a sum of fractions of the limits; the sampler steers by it
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,6 @@ class Budget:
 
 
 def _overflow(analysis: Analysis) -> float:
-    """This is how far the model is over the board's own room."""
+    """Return the fraction by which the model exceeds the board's own room."""
     compiled, room = analysis.compiled, analysis.options.target
     return max(compiled.arena_size / (room.ram or 1), compiled.flash / (room.flash or 1), 1) - 1

@@ -14,7 +14,7 @@ from nnbake.backends import backend_for
 from nnbake.common.errors import CheckFailed
 from nnbake.report.analysis import cycles_are
 from nnbake.report.terminal import Rows
-from nnbake.train.pictures import as_png
+from nnbake.train.plots import as_png
 from nnbake.train.recipe import Recipe
 from nnbake.train.result_folder import result_folder
 from nnbake.train.tune import space

@@ -43,7 +43,7 @@ def tune(
 ) -> Front:
     """Work until the study has `trials` trained trials, whoever trained them, and write its front into `out`."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)  # heartbeats are called that
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)  # Optuna says so of heartbeats.
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         space.check_ranges(recipe)
         names = FileNames.of(recipe)
@@ -123,7 +123,7 @@ class _Worker:
                 self._hold_to_budget(trial, untrained(recipe))
             accuracy, model = self.validation.score(recipe)
             costs = self._hold_to_budget(trial, model)  # the plan depends a little on the weights
-        except NnbakeError as error:  # these values fail; others may not
+        except NnbakeError as error:  # Only this trial's values are at fault, so the search goes on.
             trial.set_user_attr("rejected", str(error))
             raise optuna.TrialPruned from None
         return accuracy, costs.milliseconds, costs.flash

@@ -36,12 +36,12 @@ def varied(recipe: Recipe, values: Mapping[str, Any]) -> Recipe:
 
 
 def tidy(value: Any) -> Any:
-    """Steps of 0.1 give 0.30000000000000004."""
+    """Round off the noise of float steps, which give 0.30000000000000004 for 0.3."""
     return float(f"{value:.6g}") if isinstance(value, float) else value
 
 
 def own_values(recipe: Recipe) -> dict[str, Any]:
-    """What the recipe has now, where that is within its ranges."""
+    """Return the recipe's present values, as far as they lie within its ranges. The first trial takes them."""
     values = {}
     for name, searched in recipe.search.items():
         value: Any = recipe.model_dump()

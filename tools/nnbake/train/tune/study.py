@@ -36,7 +36,7 @@ def holds_studies(path: Path) -> bool:
 
 
 def fingerprint(settings: Iterable[object], source: Path | None, ignored: Path) -> str:
-    """Trials are comparable only if all this is equal. It does not depend on where a machine keeps the data."""
+    """Digest the settings and the data's contents, as only trials that share both may share a study."""
     digest = hashlib.sha256(repr(list(settings)).encode())
     for path in _data_files(source.resolve(), ignored.resolve()) if source else []:
         with path.open("rb") as file:
@@ -54,7 +54,7 @@ def _data_files(source: Path, ignored: Path) -> list[Path]:
 
 @contextmanager
 def open_study(url: str, name: str) -> Iterator[optuna.Study]:
-    """Messages leave the URL out, as it may hold a password."""
+    """Open the study, or create it. Messages leave the URL out, as it may hold a password."""
     storage = _storage(url)
     try:
         yield optuna.create_study(storage=storage, study_name=name, directions=_DIRECTIONS, load_if_exists=True)

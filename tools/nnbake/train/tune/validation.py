@@ -47,7 +47,7 @@ class Validation:
         return statistics.fmean(head["int8"]["balanced_accuracy"]["mean"] for head in heads), outcomes[0].model
 
     def _splits(self, dataset: Dataset) -> list[splits.Split]:
-        """What a split calls `test` is what gets scored."""
+        """Return the splits to train on. The examples that score a trial go into each split's `test` part."""
         if self.folds:
             return splits.folds(dataset, self.recipe.split, self.folds, spare_test=True)
         own = splits.fixed(dataset, self.recipe.split)
@@ -55,7 +55,10 @@ class Validation:
 
 
 def _with_named_groups(recipe: Recipe, dataset: Dataset) -> Recipe:
-    """Shares are dealt by counting examples, so another window could deal a test group into training."""
+    """Replace the split's shares by the groups that they select, if the search varies the data.
+
+    Shares count examples, so a trial with another window could otherwise move a test group into training.
+    """
     if not any(key.startswith("data.") for searched in recipe.search.values() for key in searched.keys):
         return recipe
     own = splits.fixed(dataset, recipe.split)

@@ -108,6 +108,7 @@ def _signals(front_end: FrontEnd) -> list[dict[str, Any]]:
 
 
 def _basis(rows: np.ndarray, stride: int) -> dict[str, list]:
+    """Pack four weights a word, in the order 0 2 1 3, so that each SXTB16 takes out two neighbours."""
     padded = np.pad(rows, [(0, 0), (0, stride - rows.shape[1])])
     words = np.ascontiguousarray(padded.reshape(-1, 4)[:, [0, 2, 1, 3]]).view("<u4").ravel()
     return {"words": [f"{word:#010x}" for word in words.tolist()], "row_sums": rows.sum(axis=1, dtype=int).tolist()}

@@ -19,7 +19,8 @@ from nnbake.ir.labels import FRONT_END_KEY
 
 FULL_SCALE = 32768  # counts in a signal's `range`
 TAP_BITS = 15
-MAX_WINDOW = 16384  # these three keep every sum inside its C type
+# These three limits keep every sum inside its C type.
+MAX_WINDOW = 16384
 MAX_TAPS = 1024
 MULTIPLIER_BITS = 20
 MAX_CHANNELS = 256
@@ -109,12 +110,12 @@ class Layout(Table):
 
     @property
     def row_hop(self) -> int | None:
-        """A window's rows move up by so many, if they stay the same in the next: with no PCA and no normalization."""
+        """The rows by which each window moves on. It is None if PCA or normalization changes the rows that remain."""
         is_by_rows = not self.components and all(signal.normalize == "none" for signal in self.signals)
         return self.hop // self.decimate if is_by_rows else None
 
     def cutoff(self, signal: Signal) -> float | None:
-        """Decimating always filters, or what lies above the new rate would fold into the rest."""
+        """The low-pass filter's cut-off. Decimation always needs one, or frequencies above the new rate would alias."""
         return signal.lowpass or (0.35 * self.rate / self.decimate if self.decimate > 1 else None)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nnbake.apps import build_firmware
-from nnbake.apps.activity.firmware import classes_of, front_end_of
+from nnbake.apps.activity.firmware import checked_front_end, classes_of
 from nnbake.apps.activity.front_end import model_inputs
 from nnbake.apps.activity.host.wearer import wear
 from nnbake.apps.activity.recordings.reading import Timed, read_timed
@@ -57,7 +57,7 @@ class Wearable:
     def __init__(self, path: Path) -> None:
         self.path, self._model = path, load_model(path)
         graph = self._model.graph
-        self.front_end = front_end_of(graph, path)
+        self.front_end = checked_front_end(graph, path)
         self.layout = self.front_end.layout
         self.classes = classes_of(graph)
 

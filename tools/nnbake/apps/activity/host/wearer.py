@@ -13,7 +13,10 @@ _AXES = {"accelerometer": slice(0, 3), "gyroscope": slice(3, 6)}  # of the simul
 
 
 def wear(board: VirtualBoard, layout: Layout, counts: np.ndarray, clock_error: float = 0.0) -> dict[str, FifoSensor]:
-    """The board's sensors that the layout names, by role. The two clocks err in opposite directions."""
+    """Attach the sensors that the layout names, and return them by role.
+
+    `clock_error` makes the motion sensor run fast by that share, and the pulse sensor slow.
+    """
     sensors: dict[str, FifoSensor] = {}
     motion = np.zeros((len(counts), 6))
     for signal, columns in layout.columns():

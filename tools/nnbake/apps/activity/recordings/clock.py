@@ -16,7 +16,7 @@ _PAUSE_TICKS = 3  # a step of the clock that is this many times its usual one is
 
 
 def read_times(table: Table) -> np.ndarray:
-    """Each row's time in any unit, by the finest of the table's clocks. All are NaN if it has none."""
+    """Return each row's time by the finest of the table's clocks, in that clock's unit. With no clock, all are NaN."""
     clocks, unread = [], None
     for column, (heading, cell) in enumerate(zip(table.header or (), table.first_row, strict=False)):
         try:
@@ -43,7 +43,7 @@ def usual_step(times: np.ndarray) -> float | None:
 
 
 def pauses(times: np.ndarray) -> np.ndarray:
-    """For each row, oldest first, the time that a pause took before it. The clock must have a usual step."""
+    """Return the length of the pause before each row, oldest first. The clock must have a `usual_step`."""
     steps, lost = _steps(times), np.zeros(len(times))
     tick = np.median(steps[steps > 0])
     timed = np.flatnonzero(np.isfinite(times[::-1] if runs_backwards(times) else times))

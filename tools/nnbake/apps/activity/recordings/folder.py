@@ -19,7 +19,8 @@ from nnbake.common.progress import track
 from nnbake.data.names import class_number, folded
 from nnbake.data.table import Table, read_table
 
-_ANY_LABEL = r"(?:(?![\W_]\d)[^/])+|[^/]+"  # as long as can be but, by preference, not past a number of its own
+# A label is as long as possible, but stops before a number that stands apart, as in walk_2, where the pattern allows.
+_ANY_LABEL = r"(?:(?![\W_]\d)[^/])+|[^/]+"
 
 
 class Naming(schema.Table):
@@ -111,7 +112,7 @@ def recording_files(folder: Path, ignore: Sequence[str]) -> dict[Path, str]:
 
 
 def names_pattern(names: str, classes: Sequence[str]) -> re.Pattern[str]:
-    """What finds the subject and the label in a folded path. Without classes, any label is found."""
+    """Compile `data.names` to find the subject and the label in a folded path. Without classes, any label matches."""
     labels = "|".join(re.escape(folded(name)) for name in sorted(classes, key=len, reverse=True)) or _ANY_LABEL
     meanings = {"{subject}": "(?P<subject>[^/]+?)", "{label}": f"(?P<label>{labels})", "*": "[^/]*"}
     pieces = re.split(r"(\{subject\}|\{label\}|\*)", names)

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from nnbake.apps.activity.recordings.reading import import_wfdb
+from nnbake.apps.activity.recordings.wfdb_records import import_wfdb
 from nnbake.common.errors import BadInput, CheckFailed
 from nnbake.common.outputs import OutputFolder
 from nnbake.common.progress import track

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from nnbake.apps.activity.front_end import Layout, to_counts
 from nnbake.apps.activity.front_end.description import UNITS_PER_G
 from nnbake.apps.activity.recordings.clock import LONGEST_GAP, pauses, read_times, runs_backwards, usual_step
+from nnbake.apps.activity.recordings.wfdb_records import read_wfdb
 from nnbake.common.errors import BadInput
 from nnbake.data.table import Table, read_table
 
@@ -69,7 +69,8 @@ def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: 
     Another rate or unit than the layout's is refused: it would give wrong classes.
     """
     period, lost = _pace(times, layout, name)
-    order = np.arange(len(values))[:: -1 if runs_backwards(times) else 1]
+    order = np.arange(len(values))
+    order = order[::-1] if runs_backwards(times) else order
     kept, values = _without_gaps(values[order], layout, name)
     for signal, columns in layout.columns():
         part = values[:, columns]
@@ -86,34 +87,17 @@ def checked_counts(values: np.ndarray, times: np.ndarray, layout: Layout, name: 
                     "shows about 1 g. Correct the recipe's unit or, if gravity was taken out, remove its sensor."
                 )
     channels, answers = np.hsplit(values, [len(layout.channels)])
-    seconds, resumed = kept * period + np.cumsum(lost)[kept], 1 + np.flatnonzero(lost[kept[1:]] > LONGEST_GAP)
+    seconds = kept * period + np.cumsum(lost)[kept]
+    resumed = 1 + np.flatnonzero(lost[kept[1:]] > LONGEST_GAP)
     return Timed(to_counts(layout, channels), answers, order[kept], seconds, resumed)
 
 
 def window_means(answers: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
-    """Each window's answers are the means of the values that it holds, which may be few. With none, NaN."""
+    """Return each answer's mean over each window. Empty cells do not count, and a window with no value gets NaN."""
     answers = np.pad(answers, [(1, 0), (0, 0)])
     totals, known = np.nancumsum(answers, axis=0), np.cumsum(~np.isnan(answers), axis=0)
     counts = known[starts + window] - known[starts]
     return (totals[starts + window] - totals[starts]) / np.where(counts, counts, np.nan)
-
-
-def import_wfdb() -> Any:
-    try:
-        import wfdb
-    except ImportError:
-        raise BadInput("WFDB records need the wfdb package: pip install 'nnbake[train]'") from None
-    return wfdb
-
-
-def read_wfdb(path: Path) -> Any:
-    wfdb = import_wfdb()
-    try:
-        return wfdb.rdrecord(str(path.resolve()).removesuffix(".hea"))
-    except FileNotFoundError as error:
-        raise BadInput(f"{path.name} cannot be read: {Path(error.filename or path).name} is missing") from None
-    except Exception as error:  # the library reports damage with many types
-        raise BadInput(f"{path.name} cannot be read as a WFDB record: it or its signal file is damaged") from error
 
 
 def _wfdb_values(path: Path, channels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -146,7 +130,7 @@ def _pace(times: np.ndarray, layout: Layout, name: str) -> tuple[float, np.ndarr
 def _without_gaps(values: np.ndarray, layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows that are kept, and their values.
 
-    Incomplete rows are cut from both ends. Between, dropping one would speed time up, so short gaps are bridged.
+    Incomplete rows are cut from both ends. Short gaps between are interpolated, as dropping rows would speed time up.
     """
     known = [np.flatnonzero(np.isfinite(column)) for column in values.T[: len(layout.channels)]]
     for channel, rows in zip(layout.channels, known, strict=True):

@@ -28,7 +28,7 @@ from nnbake.device.setting import Setting
 from nnbake.virtual import VirtualBoard
 from nnbake.virtual.parts.dcmi import attach_camera
 
-_UNSEEN = 1  # a seed of scenes that the shipped models were not trained on
+_UNSEEN = 1  # The shipped models were not trained on the scenes of this seed.
 
 
 @dataclass(frozen=True)

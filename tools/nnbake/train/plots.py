@@ -1,4 +1,4 @@
-"""Pictures of `experiment.results`: confusion matrices, ROC curves, a regression's errors and learning curves."""
+"""Plots of `experiment.results`: confusion matrices, ROC curves, a regression's errors and learning curves."""
 
 import io
 from typing import Any
@@ -14,8 +14,8 @@ from nnbake.train.scoring import is_regression
 _CLASSES_TO_LABEL = 20
 
 
-def pictures(results: dict[str, Any]) -> dict[str, bytes]:
-    """PNG files by name. Matrices and ROC curves are means over the seeds."""
+def plots(results: dict[str, Any]) -> dict[str, bytes]:
+    """Return PNG files by name. Matrices and ROC curves are means over the seeds."""
     drawn = {}
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):  # a $ in a class name is just a $
         numeric = [head for head, forms in results["summary"].items() if any(map(is_regression, forms.values()))]
