@@ -1,1 +1,1 @@
-"""Bake int8 neural networks into fast, bit-exact C for Cortex-M."""
+"""Bake small neural networks into fast, bit-exact C for microcontrollers."""

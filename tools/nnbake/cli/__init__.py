@@ -20,7 +20,7 @@ INTERRUPTED = 130  # what a shell reports for Ctrl-C
 SECTIONS = {
     "Compile a model": ("analyze", "generate", "sources", "convert"),
     "Run it on a board, virtual or real": ("validate", "bench", "flash", "gui", "boards"),
-    "Make a model (needs the train extra)": ("quantize", "init", "train", "evaluate", "tune"),
+    "Make a model (all but quantize need the train extra)": ("quantize", "init", "train", "evaluate", "tune"),
     "Sensor recordings": ("fetch", "compare", "replay"),
     "Camera pictures": ("scenes", "export", "cage"),
 }
@@ -72,7 +72,7 @@ def _load(name: str) -> click.Command:
 )
 @click.version_option(VERSION)
 def main() -> None:
-    """Bake int8 neural networks into fast, bit-exact C for Cortex-M."""
+    """Bake small neural networks into fast, bit-exact C for microcontrollers."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Python would otherwise search every object for cycles on its way out.
     # NumPy's matrices are small here, and its idle threads spin on the cores that the workers and compilers need.

@@ -46,14 +46,15 @@ optimize = click.option(
     type=click.Choice(["speed", "ram", "flash"]),
     default="speed",
     show_default=True,
-    help="What to favour.",
+    help="What to favour. The least RAM may take 1.75 times the cycles, and the least flash 4 times.",
 )
 state = click.option(
     "--state",
     type=click.Choice(["auto", "keep", "reset"]),
     default="auto",
     show_default=True,
-    help="Whether recurrent state lasts from one run to the next.",
+    help="Whether recurrent state lasts from one run to the next. Under auto, the model's metadata decides. "
+    "Without that, only an LSTM over several steps is cleared.",
 )
 hop = click.option("--hop", type=click.IntRange(min=1), metavar="N", help=HELP["hop"])
 channels_last = click.option("--channels-last", is_flag=True, help=HELP["channels_last"])

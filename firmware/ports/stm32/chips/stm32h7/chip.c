@@ -69,6 +69,7 @@ static void raise_clock(unsigned mhz)
     WAIT_UNTIL((FLASH_ACR & ACR_LATENCY) == wait_states);
 
     RCC_PLLCKSELR = PLL_FROM_HSI | PLL_M(16);
+    /* The R output stays on, because it clocks the trace units that OpenOCD writes to when it attaches. */
     RCC_PLLCFGR = PLL_INPUT_4_TO_8_MHZ | PLL_DIVP1EN | PLL_DIVR1EN;
     RCC_PLL1DIVR = PLL_N(mhz * divider / 4) | PLL_P(divider) | PLL_Q(4) | PLL_R(4);
     RCC_CR |= CR_PLL1ON;
