@@ -104,4 +104,5 @@ def test_weights_of_the_wrong_shape_are_refused():
 
 def test_the_input_loop_dual_issues_on_a_cortex_m7():
     source = compile_model(write_model(stack(0, (1, 20, 96), [32])), FOR_M7).files["net.c"]
-    assert m7_cycles_a_mac(source[source.index("pairs of vectors") :].partition("#else")[0]) <= 0.8
+    routine = source[source.index("pairs of vectors") :].partition("#else")[0]
+    assert m7_cycles_a_mac(routine, macs_each=8 / 3) <= 0.65

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -218,7 +219,31 @@ class Projection:
     scales: np.ndarray
     zero_point: int  # of the vector
     bias: np.ndarray | None = None
-    accumulates: bool = False  # the results are added to the int16 that are there, before saturating
+    # If this is given, the results are added to the int16 that are there, whose magnitudes it bounds for each scale.
+    largest_addends: np.ndarray | None = None
+
+    @property
+    def accumulates(self) -> bool:
+        return self.largest_addends is not None
+
+    @cached_property
+    def largest_sums(self) -> np.ndarray:
+        """No row's sum has a greater magnitude, over all of the inputs or over some."""
+        above, below = 127 - self.zero_point, 128 + self.zero_point
+        gains, losses = (np.maximum(sign * self.matrix.astype(np.int32), 0).sum(1, np.int64) for sign in (1, -1))
+        products = np.maximum(gains * above + losses * below, gains * below + losses * above)
+        return products if self.bias is None else products + np.abs(self.bias.astype(np.int64))
+
+    @cached_property
+    def largest_results(self) -> np.ndarray:
+        """For each scale, this bounds the results before they saturate. The 2 allows for both roundings."""
+        own = self.largest_sums.reshape(-1, 4).max(0) * self.scales.astype(np.float64) + 2
+        return own if self.largest_addends is None else own + self.largest_addends
+
+    @property
+    def may_saturate(self) -> list[bool]:
+        """There is one for each scale."""
+        return [bool(largest > np.iinfo(np.int16).max) for largest in self.largest_results]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ def matrix_product(problem: MatrixProduct, machine: Machine) -> Kernel:
         return in_c.matrix_product(problem, machine)
     rescaling, groups, calls = Rescaling(form), ceil_div(columns, _COLUMNS), ceil_div(rows, _ROWS)
     finish = _ROWS * _COLUMNS * rescaling.instructions + _TILE_INSTRUCTIONS
-    tile = Tile(machine, depth, "widened", paired=False, rows=_COLUMNS, vectors=_ROWS, wide=True)
+    tile = Tile(machine, depth, "widened", smlad.Encoding.HALFWORDS, rows=_COLUMNS, vectors=_ROWS)
     room = machine.code_cache_bytes - 4 * finish - _DRIVER_BYTES
     tile = tile.unrolled(len(problem.pairs) * calls * groups, _BYTE_CYCLES, room)
 

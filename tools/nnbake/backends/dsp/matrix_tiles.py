@@ -16,8 +16,9 @@ from nnbake.ir.arithmetic import ceil_div
 WIDEN_BYTES = 70  # of tile_inputs
 _WIDEN_CALL_CYCLES = 24
 _WIDEN_ELEMENT_CYCLES = 1.65
-_LOOP_CYCLES = 5
-_COUNTED_CYCLES = 3
+_SUMMED_ELEMENT_CYCLES = 0.5
+_TURN_CYCLES = {"sum": 3, "mask": 4, "stack": 5}
+_MOST_TURNS_IN_MASK = 255
 _LOOP_BYTES = 12
 _LONGEST_RUN = 6  # words
 _LEAST_INSTRUCTION_BYTES = 3.3  # on average
@@ -25,6 +26,7 @@ _LINE_WORDS = CACHE_LINE_BYTES // 4
 _MOST_UNROLLED_PRODUCTS = 256
 
 Source = Literal["int8", "uint8", "int16", "widened"]  # widened: int8 after tile_inputs
+Counter = Literal["sum", "mask", "stack"]  # where a loop keeps its count of turns, or else its limit
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,10 @@ class Tile:
     machine: Machine
     inputs: int
     source: Source
-    paired: bool
+    encoding: Encoding  # CHAINED only for widened inputs
     rows: int = 4
     vectors: int = 1  # two are widened, and interleaved word by word
     unroll: int = 1 << 30  # pairs of inputs in one turn of the loop
-    wide: bool = False  # the weights need more than a byte each
     leads: bool = False  # the straight code comes before the loop and starts the sums; widened inputs only
 
     @property
@@ -55,9 +56,20 @@ class Tile:
         return turns if turns > 1 else 0
 
     @property
-    def counts_in_sum(self) -> bool:
+    def chained(self) -> bool:
+        return self.encoding is Encoding.CHAINED
+
+    @property
+    def vector_words(self) -> int:
+        """For a chain, one more word follows a widened vector. It makes up for smlad.CHAIN_OFFSET."""
+        return self.pairs + self.chained
+
+    @property
+    def counter(self) -> Counter:
         """Tiles that lead are paired only where all their partial sums are small enough for counter.j2."""
-        return self.leads and self.paired and self.turns <= smlad.MOST_COUNTED_TURNS
+        if self.chained and self.turns <= _MOST_TURNS_IN_MASK:
+            return "mask"
+        return "sum" if self.leads and self.shape.paired and self.turns <= smlad.MOST_COUNTED_TURNS else "stack"
 
     @cached_property
     def rest(self) -> int:
@@ -65,8 +77,7 @@ class Tile:
 
     @cached_property
     def shape(self) -> Shape:
-        encoding = Encoding.of(self.paired, self.wide)
-        return Shape(self.rows, self.vectors, encoding, self.reads_bytes, unsigned_inputs=self.source == "uint8")
+        return Shape(self.rows, self.vectors, self.encoding, self.reads_bytes, unsigned_inputs=self.source == "uint8")
 
     @cached_property
     def weight_bytes(self) -> int:
@@ -101,14 +112,17 @@ class Tile:
     def unpair(self, keep_gain: bool) -> str:
         return smlad.unpair(self.shape, keep_gain)
 
+    def unpair_instructions(self, keep_gain: bool) -> int:
+        """For a chain, these include setting the mask and taking the offset off."""
+        chains = self.vectors * self.rows // smlad.CHAIN_ROWS
+        return len(self.unpair(keep_gain).splitlines()) + (2 + self.vectors + chains if self.chained else 0)
+
     def ragged_load(self, register: str) -> str:
         """The code that loads the last 1 to 3 int8 inputs from r1 + 4, ready for widening."""
         return "\n".join(_ragged_load(register, 4, False, self.inputs % 4, byte_inputs=True))
 
     def cycles(self, from_flash: bool) -> float:
-        turn = self._straight_cycles(self.unroll, from_flash) + (
-            _COUNTED_CYCLES if self.counts_in_sum else _LOOP_CYCLES
-        )
+        turn = self._straight_cycles(self.unroll, from_flash) + _TURN_CYCLES[self.counter]
         looping = self.turns * turn + self.machine.loop_exit_cycles if self.turns else 0
         stalls = self.machine.stream_cycles_per_byte * self.weight_bytes if from_flash else 0
         return looping + self._straight_cycles(self.rest, from_flash) + stalls
@@ -121,7 +135,9 @@ class Tile:
 
     @property
     def widen_cycles(self) -> float:
-        return _WIDEN_CALL_CYCLES + _WIDEN_ELEMENT_CYCLES * self.inputs
+        return (
+            _WIDEN_CALL_CYCLES + (_WIDEN_ELEMENT_CYCLES + (_SUMMED_ELEMENT_CYCLES if self.chained else 0)) * self.inputs
+        )
 
     @property
     def unrolled_instructions(self) -> int:
@@ -145,7 +161,7 @@ class Tile:
         return smlad.encode(grouped(matrix, self.rows)[:, :, np.minimum(order, self.inputs - 1)], self.shape.encoding)
 
     def starts(self, bias: np.ndarray) -> np.ndarray:
-        return smlad.encode_starts(grouped(bias, self.rows), self.shape.encoding)
+        return smlad.encode_starts(grouped(bias, self.rows), self.encoding)
 
 
 @lru_cache(256)

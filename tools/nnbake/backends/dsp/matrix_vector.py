@@ -9,7 +9,7 @@ import numpy as np
 from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Source, Tile
 from nnbake.backends.dsp.packing import UNPACK_BYTES, Packing, has_few_values
 from nnbake.backends.dsp.rescaling import Rescaling
-from nnbake.backends.dsp.smlad import PAIRED_LIMIT, can_pair
+from nnbake.backends.dsp.smlad import CHAIN_ROWS, PAIRED_LIMIT, Encoding, can_pair
 from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form, cheapest_form, shared_form
@@ -88,14 +88,15 @@ class _Layer:
         paired = pairable and bool(self.form.largest.max() < PAIRED_LIMIT)
         plans = []
         for rows in self._heights(paired):
-            whole = Tile(
-                self.machine, matrix.shape[1], _SOURCES[self.problem.source.dtype], paired, rows, wide=is_wide(matrix)
-            )
+            encoding = Encoding.of(paired, is_wide(matrix))
+            whole = Tile(self.machine, matrix.shape[1], _SOURCES[self.problem.source.dtype], encoding, rows)
             if self.rescaling.has_assembly:
                 sources = [whole, replace(whole, source="widened")] if is_int8 else [whole]
+                if paired and rows >= CHAIN_ROWS:
+                    sources.append(replace(whole, source="widened", encoding=Encoding.CHAINED))
                 plans += [self._fused(tile, byte_cycles) for tile in sources for byte_cycles in _BYTE_CYCLES]
             if rows < 8 and (not self.rescaling.has_assembly or paired != pairable or self._packable):
-                plans += self._pieced(replace(whole, paired=pairable))
+                plans += self._pieced(replace(whole, encoding=Encoding.of(pairable, is_wide(matrix))))
         return map(self._variant, dict.fromkeys(plans))
 
     def _heights(self, paired: bool) -> Iterator[int]:
@@ -105,18 +106,18 @@ class _Layer:
         if paired and self.outputs > 4 and self.form.kind in ("scaled", "twice") and not self.rescaling.clamps:
             yield 8  # other cases need more registers than its sums leave
 
-    def has_gain(self, plan: Plan) -> bool:
-        """Odd rows are then rescaled as a paired tile leaves them, 256 times too large."""
-        return plan.fused and plan.tile.paired and self.form.kind == "scaled"
+    def gains(self, plan: Plan) -> list[int]:
+        """A scaled form can take each row as the tile leaves it, which may be shifted left by some bits."""
+        return plan.tile.shape.gains(plan.fused and self.form.kind == "scaled")
 
     def _groups(self, tile: Tile) -> int:
         return ceil_div(self.outputs, tile.rows)
 
     def _finish_instructions(self, tile: Tile) -> int:
         """These lead from a fused group's sums to its stored results and the next group's biases."""
-        unpairing = (0.5 if self.form.kind == "scaled" else 1) if tile.paired else 0
+        unpairing = tile.unpair_instructions(self.form.kind == "scaled")
         word_loads = self.form.word_count * (1 if self.shares_words else tile.rows)
-        return round(tile.rows * (unpairing + self.rescaling.instructions + 2)) + word_loads + _FUSED_GROUP_INSTRUCTIONS
+        return tile.rows * (self.rescaling.instructions + 2) + unpairing + word_loads + _FUSED_GROUP_INSTRUCTIONS
 
     def _fused(self, tile: Tile, byte_cycles: float) -> Plan:
         room = self.machine.code_cache_bytes - 4 * self._finish_instructions(tile)
@@ -140,7 +141,7 @@ class _Layer:
 
     def _variant(self, plan: Plan) -> Variant:
         machine, tile, packing, groups = self.machine, plan.tile, plan.packing, self._groups(plan.tile)
-        parameter_bytes = 4 * tile.rows * (1 if self.shares_words else 1 + self.form.word_count)
+        parameter_bytes = 4 * (tile.shape.multiplies + (0 if self.shares_words else tile.rows * self.form.word_count))
         weight_bytes = groups * sum(count * piece.weight_bytes for piece, count in plan.pieces)
         code_bytes = sum(piece.code_bytes for piece, _ in plan.pieces)
         group = machine.flash_cycles_per_byte * parameter_bytes
@@ -158,21 +159,20 @@ class _Layer:
             cycles, scratch = cycles + packing.table_cycles(machine), packing.scratch(tile.weight_bytes)
             code_bytes, weight_bytes = code_bytes + UNPACK_BYTES, packing.stored_bytes(weight_bytes)
         if widens:
-            cycles, scratch, code_bytes = cycles + tile.widen_cycles, 4 * tile.pairs, code_bytes + WIDEN_BYTES
+            cycles, scratch, code_bytes = cycles + tile.widen_cycles, 4 * tile.vector_words, code_bytes + WIDEN_BYTES
         cycles, flash = cycles + machine.call(code_bytes), weight_bytes + groups * parameter_bytes + code_bytes
         return Variant(partial(self._code, plan), cycles, flash, scratch, (0,) if widens else ())
 
     def _parameters(self, plan: Plan) -> np.ndarray:
         """The shared rescaling words come first, if any; then each group's biases, and its channels' own words."""
-        tile, words, has_gain = plan.tile, self.form.words, self.has_gain(plan)
+        tile, words, gains = plan.tile, self.form.words, np.array(self.gains(plan))
         bias = self.form.bias - self.problem.source.zero_point * self.problem.matrix.sum(1, dtype=np.int64)
         starts = tile.starts(bias) if plan.fused else grouped(bias, tile.rows).astype(np.int32)
         if self.shares_words:
-            shared = np.append(words[0], 256 * words[0, 1]) if has_gain else words[0]
+            shared = np.append(words[0], 256 * words[0, 1]) if gains.any() else words[0]
             return np.concatenate([np.pad(shared, (0, _SHARED_WORDS - len(shared))), starts.ravel()])
         own = grouped(words, tile.rows)
-        if has_gain:
-            own[:, 1::2, 1] *= 256
+        own[:, gains > 0, 1] *= 256
         return np.hstack([starts, own.reshape(len(starts), -1)]).ravel()
 
     def _code(self, plan: Plan) -> Code:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import ClassVar
 
 import numpy as np
 
 from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Tile
 from nnbake.backends.dsp.packing import UNPACK_BYTES, Packing, has_few_values
-from nnbake.backends.dsp.smlad import PAIRED_LIMIT, can_pair
+from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, can_pair
 from nnbake.backends.dsp.thumb import LDM_BYTES
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.projection import Projectors, left_shifts, scaling_words
@@ -19,8 +20,9 @@ _SCALING_BYTES = 32
 _BYTE_CYCLES = 0.4  # what a byte of unrolled code may cost
 _PACKED_BYTE_CYCLES = 8  # the same where flash is short
 
-_RESCALE_INSTRUCTIONS = 5  # for each sum, with its store
-_TILE_INSTRUCTIONS = 16
+_GAIN_BITS = 8
+_RESCALE_INSTRUCTIONS = 4  # for each sum, with its store
+_TILE_INSTRUCTIONS = 12
 _ENTRY_BYTES = 50
 _VECTOR_LOOP_BYTES = 44
 _COPY_BYTES = 52
@@ -34,21 +36,21 @@ _UNPACKED_CALL_CYCLES = 110
 
 
 def offer(projection: Projection, machine: Machine) -> list[Projectors]:
-    matrix, zero_point = projection.matrix, projection.zero_point
-    largest = np.abs(matrix.astype(np.int32)).sum(1) * max(127 - zero_point, 128 + zero_point)
-    if projection.bias is not None:
-        largest = largest + np.abs(projection.bias.astype(np.int64))
-    paired = can_pair(matrix) and bool(largest.max() < PAIRED_LIMIT)
-    tile = Tile(machine, matrix.shape[1], "widened", paired, leads=True)
-    single = replace(tile, rows=8) if tile.paired and len(matrix) % 8 == 0 else tile
+    matrix = projection.matrix
+    is_narrow = can_pair(matrix) and bool(projection.largest_sums.max() < PAIRED_LIMIT)
 
-    def projectors(packing: Packing | None) -> Projectors:
-        copies = () if not tile.paired else (False,) if packing else (False, True)
+    def tile(encoding: Encoding) -> Tile:
+        return Tile(machine, matrix.shape[1], "widened", encoding if is_narrow else Encoding.BYTES, leads=True)
+
+    def projectors(tile: Tile, packing: Packing | None) -> Projectors:
+        single = replace(tile, rows=8) if is_narrow and len(matrix) % 8 == 0 else tile
+        copies = () if not is_narrow else (False,) if packing else (False, True)
         batched = [TileProjector(projection, replace(tile, vectors=2), copied, packing).unrolled() for copied in copies]
         return Projectors(TileProjector(projection, single, False, packing).unrolled(), batched, not packing)
 
-    packing = Packing.of(tile.weights(matrix)) if has_few_values(matrix) else None
-    return [projectors(None), projectors(packing)] if packing else [projectors(None)]
+    fastest, smallest = projectors(tile(Encoding.CHAINED), None), tile(Encoding.PAIRED)  # a chain doubles the table
+    packing = Packing.of(smallest.weights(matrix)) if has_few_values(matrix) else None
+    return [fastest, projectors(smallest, packing)] if packing else [fastest]
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class TileProjector:
 
     @property
     def vector_words(self) -> int:
-        return self.tile.pairs
+        return self.tile.vector_words
 
     @property
     def widen_cycles(self) -> float:
@@ -85,9 +87,15 @@ class TileProjector:
 
     @cached_property
     def keeps_gain(self) -> bool:
-        """Odd rows can be rescaled while 256 times too large, if their multipliers have the low bits to spare."""
-        multipliers = scaling_words(self.projection.scales)[1::2, 0]
-        return self.tile.paired and self.left_shifts[1::2] == [None, None] and not (multipliers % 256).any()
+        """Sums can be rescaled while 256 times too large, if their multipliers have the low bits to spare."""
+        multipliers = scaling_words(self.projection.scales)[:, 0]
+        return not (multipliers % 2**_GAIN_BITS).any() and all((shift or 0) < _GAIN_BITS for shift in self.left_shifts)
+
+    @cached_property
+    def divisor_owners(self) -> list[int]:
+        """Each of the four scales reads the second word of the first in its run of equal ones."""
+        runs = groupby(range(4), scaling_words(self.projection.scales)[:, 1].__getitem__)
+        return [run[0] for run in (list(members) for _, members in runs) for _ in run]
 
     @cached_property
     def groups(self) -> int:
@@ -95,7 +103,7 @@ class TileProjector:
 
     @cached_property
     def bias_bytes(self) -> int:
-        return 0 if self.projection.bias is None else 4 * self.tile.rows
+        return 0 if self.projection.bias is None else 4 * self.tile.shape.multiplies
 
     @cached_property
     def group_bytes(self) -> int:
@@ -110,9 +118,10 @@ class TileProjector:
     @cached_property
     def _finish_instructions(self) -> int:
         """These lead from a tile's sums to its stored results and the next tile's first values."""
-        unpairing = 0.5 if self.keeps_gain else 1 if self.tile.paired else 0
-        each = _RESCALE_INSTRUCTIONS + unpairing + self.projection.accumulates
-        return round(self.vectors * self.tile.rows * each) + self.bias_bytes // 4 + _TILE_INSTRUCTIONS
+        each = _RESCALE_INSTRUCTIONS + self.projection.accumulates + sum(self.projection.may_saturate) / 4
+        loads = self.bias_bytes // 4 + len(set(self.divisor_owners))
+        unpairing = self.tile.unpair_instructions(self.keeps_gain)
+        return round(self.vectors * self.tile.rows * each) + unpairing + loads + _TILE_INSTRUCTIONS
 
     @cached_property
     def _outer_bytes(self) -> int:

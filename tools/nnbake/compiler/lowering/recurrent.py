@@ -17,14 +17,16 @@ _GATE_SCALE = 2.0**-12
 def lstm(op: Op) -> Lowered:
     source, hidden, attributes = op.inputs[0], op.inputs[HIDDEN], LstmAttributes.of(op)
     weights, recurrent, bias = op.inputs[WEIGHTS], op.inputs[RECURRENT_WEIGHTS], _by_unit(op.inputs[BIASES]).ravel()
+    from_input = Projection(_by_unit(weights), _scales(weights, source), source.zero_point, bias)
+    from_hidden = Projection(_by_unit(recurrent), _scales(recurrent, hidden), hidden.zero_point)
     problem = Lstm(
         source,
         op.outputs[0],
         hidden,
         cell=op.inputs[CELL],
         gated=op.intermediates[4],
-        from_input=Projection(_by_unit(weights), _scales(weights, source), source.zero_point, bias),
-        from_hidden=Projection(_by_unit(recurrent), _scales(recurrent, hidden), hidden.zero_point, accumulates=True),
+        from_input=from_input,
+        from_hidden=replace(from_hidden, largest_addends=from_input.largest_results),
         time_major=attributes.time_major,
         cell_clip=attributes.cell_clip,
         last_only=attributes.last_only,
