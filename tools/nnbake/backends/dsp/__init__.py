@@ -69,7 +69,7 @@ BACKEND = Backend(
         problems.Dequantize: partial(dequantize, cycles_each=13),
         problems.Expansion: expansion.expansion,
         problems.Lookup: blocks.lookup,
-        problems.Lstm: partial(lstm, offer=projection.offer, tabled_cell=CellCost(cycles_each=120, code_bytes=420)),
+        problems.Lstm: partial(lstm, offer=projection.offer, tabled_cell=CellCost(cycles_each=112, code_bytes=400)),
         problems.MatrixProduct: matrix_product.matrix_product,
         problems.MatrixVector: matrix_vector.matrix_vector,
         problems.Pooling: pooling.pooling,

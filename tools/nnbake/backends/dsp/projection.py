@@ -20,6 +20,7 @@ _SCALING_BYTES = 32
 _BYTE_CYCLES = 0.4  # what a byte of unrolled code may cost
 _PACKED_BYTE_CYCLES = 8  # the same where flash is short
 
+_LEAST_CHAINED_PAIRS = 6  # with fewer, undoing the chain costs more than its multiplies save
 _GAIN_BITS = 8
 _RESCALE_INSTRUCTIONS = 4  # for each sum, with its store
 _TILE_INSTRUCTIONS = 12
@@ -48,9 +49,10 @@ def offer(projection: Projection, machine: Machine) -> list[Projectors]:
         batched = [TileProjector(projection, replace(tile, vectors=2), copied, packing).unrolled() for copied in copies]
         return Projectors(TileProjector(projection, single, False, packing).unrolled(), batched, not packing)
 
-    fastest, smallest = projectors(tile(Encoding.CHAINED), None), tile(Encoding.PAIRED)  # a chain doubles the table
-    packing = Packing.of(smallest.weights(matrix)) if has_few_values(matrix) else None
-    return [fastest, projectors(smallest, packing)] if packing else [fastest]
+    paired = tile(Encoding.PAIRED)  # a chain would double a packing's table
+    fastest = projectors(tile(Encoding.CHAINED) if paired.pairs >= _LEAST_CHAINED_PAIRS else paired, None)
+    packing = Packing.of(paired.weights(matrix)) if has_few_values(matrix) else None
+    return [fastest, projectors(paired, packing)] if packing else [fastest]
 
 
 @dataclass(frozen=True)

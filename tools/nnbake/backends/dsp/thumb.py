@@ -5,6 +5,7 @@ three in a row that are not. It also expands these pseudo-instructions:
 
     li rd, #any
     addi rd, rn, #any
+    cmpi rn, rd, #any   compares rn, and overwrites rd if the value does not fit in the instruction
     words_at r0, r1     first in a routine: its word accesses are aligned if these registers are
     words_anywhere      first in a routine: some of its word accesses are not aligned
     read_only r0, r1    what it loads through these registers, it never stores to, so those loads may pass its stores
@@ -47,7 +48,7 @@ _NARROW_WITH_IMMEDIATE = [  # pattern, unit, greatest value
 ]
 _BRANCH = re.compile(r"b(eq|ne|lt|le|gt|ge|hi|lo|hs|ls|cc|cs|mi|pl)? \d+[bf]$")
 _TWO_OPERANDS = re.compile(r"^(adds?|subs) (\w+), (?=#?\w+$)")  # Clang takes their wide forms only with three
-_PSEUDO = re.compile(r"(li|addi) (\w+), (?:(\w+), )?#(-?\d+)$")
+_PSEUDO = re.compile(r"(li|addi|cmpi) (\w+), (?:(\w+), )?#(-?\d+)$")
 
 
 def cycles_of(code: Sequence[str]) -> int:
@@ -85,6 +86,14 @@ def _add_immediate(target: str, source: str, value: int) -> Iterator[str]:
         source, left = target, left - part
 
 
+def _compare_immediate(register: str, spare: str, value: int) -> Iterator[str]:
+    if _is_modified_immediate(value):
+        yield f"cmp {register}, #{value}"
+    else:
+        yield from _load_immediate(spare, value)
+        yield f"cmp {register}, {spare}"
+
+
 def _instructions(text: str) -> Iterator[str]:
     """Labels and real instructions come one at a time."""
     for line in text.splitlines():
@@ -93,10 +102,11 @@ def _instructions(text: str) -> Iterator[str]:
             yield f"{label}:"
         statement = statement.strip()
         if pseudo := _PSEUDO.match(statement):
-            name, target, source, value = pseudo.groups()
-            yield from (
-                _load_immediate(target, int(value)) if name == "li" else _add_immediate(target, source, int(value))
-            )
+            name, first, second, value = pseudo.groups()
+            if name == "li":
+                yield from _load_immediate(first, int(value))
+            else:
+                yield from (_add_immediate if name == "addi" else _compare_immediate)(first, second, int(value))
         elif statement:
             yield statement
 

@@ -19,6 +19,7 @@ from nnbake.backends.machine import Machine
 from nnbake.backends.portable.projection import Offer, Projector, Projectors, scaling_words
 from nnbake.backends.portable.projectors import offer_in_c
 from nnbake.ir.arithmetic import ceil_div, lstm_curves, round_up
+from nnbake.ir.arithmetic.fixed_point import quantize_multiplier
 from nnbake.ir.problems import Lstm
 
 _CHUNKS = (2, 4, 6, 8, 10, 14, 18, 26)
@@ -28,6 +29,7 @@ _RESIDENT_SHARES = 8  # into which those rows are divided, for the plans that ha
 _DRIVER_BYTES = 290
 _STEP_CYCLES = 90
 _CALL_CYCLES = 60
+_MOST_OUTPUT_SHIFT = 23  # an output's zero point then still fits in a word, shifted left by as much
 _REST_CHECK_CYCLES = 9  # for each unit, to see that the state is cleared
 
 
@@ -120,6 +122,18 @@ class _Layer:
         """Otherwise the table has a finer curve, which covers only the first half of this cell's range."""
         return not self.table_bits < self.cell_bits < lstm_curves.GATE_BITS
 
+    @property
+    def _output_scales(self) -> np.ndarray:
+        return np.array([2.0**-30 / self.problem.gated.scale], np.float32)
+
+    @cached_property
+    def output_shift(self) -> int:
+        return -int(quantize_multiplier(self._output_scales)[1][0])
+
+    @property
+    def cell_has_assembly(self) -> bool:
+        return self.table_has_curve and 0 < self.output_shift <= _MOST_OUTPUT_SHIFT
+
     @cached_property
     def cell_limit(self) -> int:
         """The cell is clipped to this magnitude, unless it is 0."""
@@ -170,7 +184,7 @@ class _Layer:
     def _cell(self, plan: Plan) -> CellCost:
         if not plan.tabled:
             return _COMPUTED
-        return self.tabled_cell if self.table_has_curve else _TABLED_IN_C
+        return self.tabled_cell if self.cell_has_assembly else _TABLED_IN_C
 
     def _variant(self, plan: Plan, band: int) -> Variant:
         machine, cell, from_input, from_hidden = self.machine, self._cell(plan), plan.from_input, plan.from_hidden
@@ -202,8 +216,8 @@ class _Layer:
 
     def _code(self, plan: Plan) -> Code:
         problem = self.problem
-        output_scaling = scaling_words(np.array([np.float32(2.0**-30 / problem.gated.scale)]))[0]
-        others = problem.gated.zero_point, self.cell_limit, problem.source.zero_point, problem.hidden.zero_point
+        output_scaling = scaling_words(self._output_scales)[0]
+        others = problem.gated.zero_point, problem.source.zero_point, problem.hidden.zero_point
         constants = {
             "inputs": plan.from_input.stream(),
             **{f"recurrent{number}": run.stream() for number, run in enumerate(plan.from_hidden)},
