@@ -80,7 +80,7 @@ def write_keras_models(folder, page):
 
 def write_onnx_model(folder, page):
     onnx = pytest.importorskip("onnx")
-    from support.onnx_models import Net, small_cnn
+    from synthetic.onnx_nets import Net, small_cnn
 
     onnx.save(small_cnn(Net()), folder / "model.onnx")
     np.save(folder / "samples.npy", np.random.default_rng(0).random((30, 3, 9, 8), np.float32))

@@ -10,7 +10,8 @@ from nnbake.common.errors import BadInput
 from nnbake.importers.onnx import graph_of, import_graph, run_source
 from nnbake.tflite import read_model, write_model
 from support.mutations import AWKWARD
-from support.onnx_models import Net, attention, imported, recurrent, run_graph, small_cnn
+from support.onnx_models import imported, run_graph
+from synthetic.onnx_nets import Net, attention, recurrent, small_cnn
 
 
 def saved_in_two_files(folder):

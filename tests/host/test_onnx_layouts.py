@@ -10,7 +10,8 @@ from nnbake.ir import STATE_KEY, Activation, Fused
 from nnbake.ir.ops.lstm import LSTM
 from nnbake.reference import run_reference
 from nnbake.tflite import write_model
-from support.onnx_models import Net, attention, imported, kinds, recurrent, small_cnn
+from support.onnx_models import imported, kinds
+from synthetic.onnx_nets import Net, attention, recurrent, small_cnn
 
 
 def test_a_cnn_is_channels_last_inside_with_its_batch_norm_and_activations_folded():

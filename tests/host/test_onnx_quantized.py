@@ -8,7 +8,8 @@ from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantTy
 from nnbake.common.errors import BadInput
 from nnbake.importers.onnx import graph_of
 from nnbake.importers.onnx.ends import input_shape
-from support.onnx_models import Net, attention, imported, kinds
+from support.onnx_models import imported, kinds
+from synthetic.onnx_nets import Net, attention
 
 A_FEW_STEPS = 0.03  # of the largest output
 

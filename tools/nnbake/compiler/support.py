@@ -1,7 +1,7 @@
 """Refusing a model, with every cause at once and what to do about it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from nnbake.common.errors import BadInput
 from nnbake.ir import ABSENT, Graph, Op, Tensor
@@ -23,8 +23,11 @@ _LAYERS_SHOWN = 6
 def check_support(graph: Graph) -> None:
     causes: defaultdict[str, list[Op]] = defaultdict(list)
     doubtful: set[Tensor] = set()  # whatever depends on a refused operator
+    verdicts: dict[Hashable, list[str]] = {}
     for op in graph.ops:
-        found = [export] if (export := _wrong_export(op)) else broken_rules(op)
+        if (computation := op.computation) not in verdicts:
+            verdicts[computation] = [export] if (export := _wrong_export(op)) else broken_rules(op)
+        found = verdicts[computation]
         if not _is_knock_on(op, doubtful.intersection(op.inputs)):
             for cause in found:
                 causes[cause].append(op)

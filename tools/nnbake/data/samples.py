@@ -10,7 +10,6 @@ from nnbake.common.errors import BadInput
 from nnbake.common.files import replacing
 from nnbake.data.class_order import Labels, classes_from_data, known_classes
 from nnbake.data.image_files import IMAGE_SUFFIXES
-from nnbake.data.images import read_images
 from nnbake.data.meaning import as_input
 from nnbake.data.names import class_number, distinct
 from nnbake.data.pixels import Crop
@@ -59,6 +58,8 @@ def read_samples(
         raise BadInput(f"{path.name} is not a kind of data that nnbake reads: save it as CSV, .npy or .npz")
     pictures = path.is_dir() or suffix in (".zip", *IMAGE_SUFFIXES)
     if pictures:
+        from nnbake.data.images import read_images  # It needs pydantic for regions.toml, which is slow to import.
+
         if len(shapes) > 1 or None in shapes[0]:
             raise BadInput("pictures need a model with one input, of a fixed size")
         shape = [length or 1 for length in shapes[0]]
@@ -82,6 +83,8 @@ def read_samples(
         return replace(unlabelled, unused_labels=len(distinct(names)))
     classes = classes or classes_from_data(names, labels, scores)
     if pictures:
+        from nnbake.data.images import read_images  # It needs pydantic for regions.toml, which is slow to import.
+
         return replace(unlabelled, labels=images.catalogue.labels(head, classes), classes=classes, named=True)
     numbers = {name: class_number(name, classes, f"a sample of {path.name}") for name in dict.fromkeys(names)}
     return Samples(inputs, np.array([numbers[name] for name in names]), classes, named=True)

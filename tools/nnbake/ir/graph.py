@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -106,6 +107,18 @@ class Op:
         path = (self.outputs[0].name if self.outputs else "").partition(";")[0].split("/")
         name = "/".join(path[1:-1] if len(path) > 2 else path).strip("/")
         return "" if re.fullmatch(r"((Stateful)?PartitionedCall|Identity|tfl\.).*", name) else name
+
+    @property
+    def computation(self) -> Hashable:
+        """This is equal for operators that compute the same function of their inputs, as unrolled time steps do."""
+        tensors = [*self.inputs, *self.intermediates, *self.outputs]
+        places = {tensor: place for place, tensor in enumerate(tensors)}  # An operator may read one tensor twice.
+
+        def role(tensor: Tensor) -> Hashable:
+            is_computed = tensor.data is None and not tensor.variable and tensor is not ABSENT
+            return (places[tensor], tensor.shape, tensor.dtype, tensor.quantization) if is_computed else tensor
+
+        return self.kind, self.attributes, len(self.inputs), len(self.outputs), *map(role, tensors)
 
     def optional(self, position: int) -> Tensor | None:
         present = position < len(self.inputs) and self.inputs[position] is not ABSENT

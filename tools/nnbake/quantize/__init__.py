@@ -5,17 +5,21 @@ operator's rule. `mending` measures the result and widens the layers that lose m
 uses TensorFlow.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nnbake.common.errors import BadInput
-from nnbake.data.class_order import Labels
-from nnbake.ir import Quantization
 from nnbake.quantize.report import Quantized, Report
 from nnbake.quantize.tuning import Tuning
+
+if TYPE_CHECKING:
+    from nnbake.data.class_order import Labels
+    from nnbake.ir import Quantization
 
 __all__ = ["Quantized", "Report", "Tuning", "quantize"]
 
@@ -43,7 +47,7 @@ def quantize(
     A poor result is mended, and one that stays bad raises CheckFailed. With `strict` off neither happens, so that the
     result costs the same whatever the weights, as it must to size an untrained model.
     """
-    # LiteRT's worker imports this package for `running` alone, and starts sooner without the rest.
+    # LiteRT's worker imports this package for `observing` alone, and starts sooner without the rest.
     from nnbake.quantize.pipeline import Request, run_pipeline
     from nnbake.quantize.rewriting import Ends
     from nnbake.quantize.samples import checked, from_file, pixel_quantization

@@ -14,10 +14,11 @@ from nnbake.ir.ops.lstm import LSTM
 from nnbake.ir.ops.quantization import EVERYTHING, Range
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.quantize.lstm import largest_cell
+from nnbake.quantize.observing import Summary, whole
 from nnbake.quantize.patches import PADDING, Patches, chosen_patches
 from nnbake.quantize.rounding import Rounder
 from nnbake.quantize.rules import FLOAT, operands, reals, rule_of
-from nnbake.quantize.running import Feed, Summary, observe, whole
+from nnbake.quantize.running import Feed, observe
 from nnbake.quantize.statistics import Statistics
 from nnbake.quantize.ties import Ties
 

@@ -17,8 +17,9 @@ from nnbake.ir.ops.pooling import POOLS
 from nnbake.ir.ops.reductions import reduced_axes
 from nnbake.ir.ops.reshapes import RESHAPES
 from nnbake.ir.ops.weighted import bias_of
+from nnbake.quantize.observing import channel_peaks
 from nnbake.quantize.rules import FLOAT, reals, rule_of
-from nnbake.quantize.running import Feed, channel_peaks, values_of
+from nnbake.quantize.running import Feed, values_of
 from nnbake.quantize.weights import has_few_values, symmetric, weight_scales
 
 _EVENING = 0.5  # A gain is the shortfall to this power. All of it would leave too few steps for the readers' weights.

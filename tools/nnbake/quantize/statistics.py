@@ -1,10 +1,14 @@
 """What calibration remembers of a tensor's values, and the range that follows from it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nnbake.ir.ops.quantization import Range
+if TYPE_CHECKING:  # LiteRT's worker imports this module, and has no use for the IR.
+    from nnbake.ir.ops.quantization import Range
 
 # A value's bin is its float32 without the last 18 bits. So bins are 2 to 3% wide at any size, and need no range first.
 _DROPPED_BITS = 18
@@ -39,7 +43,7 @@ class Statistics:
         self.rows += len(rows)
         counts = np.bincount(rows.view(np.uint32).ravel() >> _DROPPED_BITS, minlength=_BINS)
         counts[self.bins] += self.counts
-        self.bins = np.flatnonzero(counts).astype(np.uint32)
+        self.bins = np.flatnonzero(counts > 0).astype(np.uint32)
         self.counts = counts[self.bins]
 
     @property

@@ -111,6 +111,7 @@ def _instructions(text: str) -> Iterator[str]:
             yield statement
 
 
+@lru_cache(1 << 14)  # Routines have most of their lines in common.
 def _can_be_narrow(line: str) -> bool:
     if _ALWAYS_NARROW.match(line) or _NARROW.match(line):
         return True

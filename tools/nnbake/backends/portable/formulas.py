@@ -5,11 +5,13 @@ For addition there are two: LiteRT's formula with its six roundings, and a weigh
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnbake.ir import Tensor
 from nnbake.ir.arithmetic.fixed_point import multiplier_words, multiply_rounding_twice
 from nnbake.ir.problems import Binary, Limits
 
@@ -32,16 +34,28 @@ class Formula:
     values: dict[str, Any] = field(default_factory=dict)  # for the template
 
 
+class _Grid(NamedTuple):
+    """This is all that a formula depends on in a tensor."""
+
+    dtype: str
+    scale: float
+    zero_point: int
+
+    @staticmethod
+    def of(tensor: Tensor) -> "_Grid":
+        return _Grid(tensor.dtype, tensor.scale, tensor.zero_point)
+
+
 def formula_of(problem: Binary) -> Formula:
     a, b, output = problem.source, problem.other, problem.output
-    # The limits apply before the zero point is added.
-    clamp = [*(limit - output.zero_point for limit in problem.limits), output.zero_point]
+    clamp = _clamp(problem.limits, output.zero_point)
     match problem.operation:
         case "add" | "subtract" if problem.shifts:
             sign = 1 if problem.operation == "add" else -1
             return Formula("shifted_sum", [*problem.shifts, sign, *problem.limits], cycles_each=14)
         case "add" | "subtract":
-            return _addition(problem, clamp)
+            sign = 1 if problem.operation == "add" else -1
+            return _addition(_Grid.of(a), _Grid.of(b), _Grid.of(output), sign, problem.limits)
         case "multiply":
             multiplier, exponent = multiplier_words(a.scale * b.scale / output.scale)
             words = [a.zero_point, b.zero_point, multiplier, exponent, *clamp]
@@ -60,6 +74,11 @@ def formula_of(problem: Binary) -> Formula:
             return Formula("extreme", [0 if problem.operation == "maximum" else -1], cycles_each=11)
 
 
+def _clamp(limits: Limits, zero_point: int) -> list[int]:
+    """The limits apply before the zero point is added."""
+    return [*(limit - zero_point for limit in limits), zero_point]
+
+
 def _squared_difference(problem: Binary, clamp: list[int]) -> Formula:
     a, b = problem.inputs
     common = 2 * max(a.scale, b.scale)
@@ -69,23 +88,23 @@ def _squared_difference(problem: Binary, clamp: list[int]) -> Formula:
     return Formula("squared_difference", words, cycles_each=40)
 
 
-def _addition(problem: Binary, clamp: list[int]) -> Formula:
-    a, b, output = problem.source, problem.other, problem.output
-    sign = 1 if problem.operation == "add" else -1
-    gain, common = 1 << (20 if output.itemsize == 1 else 15), 2 * max(a.scale, b.scale)
+@lru_cache(32)  # The proof takes milliseconds, and unrolled steps ask for the same few again and again.
+def _addition(a: _Grid, b: _Grid, output: _Grid, sign: int, limits: Limits) -> Formula:
+    is_byte = np.dtype(output.dtype).itemsize == 1
+    gain, common = 1 << (20 if is_byte else 15), 2 * max(a.scale, b.scale)
     scales = a.scale / common, b.scale / common, common / (gain * output.scale)
     for_a, for_b, for_sum = map(multiplier_words, scales)
-    if output.itemsize == 1 and for_sum[1] <= 0:
+    if is_byte and for_sum[1] <= 0:
         unsigned = output.dtype == "uint8"  # the weighted sum then takes each input less 128
         stored = _VALUES + (128 if unsigned else 0)
         first = multiply_rounding_twice((stored - a.zero_point) * gain, *for_a)
         second = multiply_rounding_twice((stored - b.zero_point) * gain, *for_b)
         results = multiply_rounding_twice(first[:, None] + sign * second, *for_sum) + output.zero_point
-        if formula := _weighted_sum(a.scale / output.scale, sign * b.scale / output.scale, results, problem.limits):
-            whole_range = problem.limits == (stored[0], stored[-1])
+        if formula := _weighted_sum(a.scale / output.scale, sign * b.scale / output.scale, results, limits):
+            whole_range = limits == (stored[0], stored[-1])
             return replace(formula, values={"unsigned": unsigned, "whole_range": whole_range})
     words = [gain, a.zero_point, for_a[0], -for_a[1], b.zero_point, for_b[0], -for_b[1], sign, *for_sum]
-    return Formula("add", [*words, *clamp], cycles_each=39)
+    return Formula("add", [*words, *_clamp(limits, output.zero_point)], cycles_each=39)
 
 
 def _weighted_sum(first: float, second: float, results: np.ndarray, limits: Limits) -> Formula | None:

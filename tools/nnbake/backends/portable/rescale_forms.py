@@ -5,6 +5,7 @@ Rescaling is monotone, so a form is proved equal by checking the sums at which t
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 
 _WORD = 1 << 32
 _OFFSET_CHUNK, _OFFSET_LIMIT = 1 << 11, 1 << 17
+_RECENT = 32  # forms that are kept, because unrolled steps ask for the same few again and again
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,7 @@ class Form:
         return replace(self, bias=self.bias + amounts)  # a 32-bit sum may wrap on the way
 
 
+@lru_cache(_RECENT)
 def cheapest_form(rescale: Rescale) -> Form:
     if rescale.wraps.any():  # no proof by steps holds, but LiteRT's own two roundings wrap as it does
         return _twice(rescale) or plain_form(rescale)
@@ -100,6 +103,7 @@ def cheapest_in_c(rescale: Rescale) -> Form:
     return form
 
 
+@lru_cache(_RECENT)
 def shared_form(rescale: Rescale, cheapest: Callable[[Rescale], Form] = cheapest_form) -> Form | None:
     """With one scale, the one row of words that is proved for the widest range of sums serves every channel."""
     if np.ptp(rescale.scales):

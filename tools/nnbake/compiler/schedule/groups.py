@@ -100,6 +100,7 @@ class Grouper:
         # Hundreds of groups ask the same of each kernel.
         self._choices, self._pitch = cache(self._choose), cache(_pitch)
         self._readers_in_step, self._consumed = cache(self._windowed_readers), cache(self._consumed_buffers)
+        self._new_bytes, self._fills_buffer = cache(self._bytes_born_at), cache(storage.fills_buffer)
         self._gaps: dict[tuple[object, ...], int] = {}
 
     def ending_at(self, last: int) -> Iterator[Group]:
@@ -129,7 +130,7 @@ class Grouper:
             ways += [(variant, band) for variant in preferred.values()]
         return [self._group(position, (self._member(kernel, variant, band),)) for variant, band in ways]
 
-    def _new_bytes(self, position: int) -> int:
+    def _bytes_born_at(self, position: int) -> int:
         buffer = self.storage.buffer(self.storage.kernels[position].output)
         return aligned(buffer.nbytes) if self.liveness.born.get(buffer) == position else 0
 
@@ -203,16 +204,16 @@ class Grouper:
 
     def _group(self, first: int, members: tuple[Member, ...]) -> Group:
         last, machine = first + len(members) - 1, self.storage.backend.machine
-        cycles = sum(member.variant.cycles + slide_cycles(member, machine) for member in members)
-        flash = sum(member.variant.flash // member.kernel.problem.sharers for member in members)
-        flash += CALL_BYTES * len(members) * len(rounds(members))
-        work = sum(aligned(member.held * member.pitch) for member in members)
-        work += aligned(max(member.variant.scratch for member in members))
-        result = self.storage.buffer(members[-1].kernel.output)
-        ram, overlap = self.liveness.bytes_before[first] + work, None
-        if self.liveness.born.get(result) == last:
-            overlap = self._overlap(first, members, result)
-            ram += overlap.gap if overlap else aligned(result.nbytes)
+        cycles, flash, sliding, scratch = 0.0, CALL_BYTES * len(members) * len(rounds(members)), 0, 0
+        for member in members:
+            cycles += member.variant.cycles + slide_cycles(member, machine)
+            flash += member.variant.flash // member.kernel.problem.sharers
+            sliding += aligned(member.held * member.pitch)
+            scratch = max(scratch, member.variant.scratch)
+        work = sliding + aligned(scratch)
+        size = self._new_bytes(last)
+        overlap = self._overlap(first, members, size) if size else None
+        ram = self.liveness.bytes_before[first] + work + (overlap.gap if overlap else size)
         return Group(first, members, overlap, cycles, flash, work, ram)
 
     def _consumed_buffers(self, first: int, last: int) -> dict[Tensor, list[tuple[int, int]]]:
@@ -227,9 +228,8 @@ class Grouper:
             if liveness.born.get(buffer, first) < first and liveness.dies[buffer] <= last
         }
 
-    def _overlap(self, first: int, members: tuple[Member, ...], result: Tensor) -> Overlap | None:
-        """Find the buffer that the result can best grow into."""
-        size = aligned(result.nbytes)
+    def _overlap(self, first: int, members: tuple[Member, ...], size: int) -> Overlap | None:
+        """Find the buffer that a new result of this size can best grow into."""
         best, smallest = None, size
         for buffer, reads in self._consumed(first, first + len(members) - 1).items():
             gaps = (self._gap(members[reader - first], operand, members[-1]) for reader, operand in reads)
@@ -240,7 +240,7 @@ class Grouper:
 
     def _gap(self, reader: Member, operand: int, sink: Member) -> int:
         """The sink's writing never gets further ahead of what the reader has finished with."""
-        if not self.storage.fills_buffer(reader.kernel.inputs[operand]) or not sink.pitch:
+        if not self._fills_buffer(reader.kernel.inputs[operand]) or not sink.pitch:
             return sink.kernel.output.nbytes
         delay = 1 if reader is sink and operand not in sink.variant.overwrites else 0  # in rounds
         key = reader.kernel, operand, reader.band, reader.lead, sink.kernel, sink.band, delay
