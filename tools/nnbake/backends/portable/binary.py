@@ -29,7 +29,7 @@ class Block(NamedTuple):
 
 
 class Broadcast(NamedTuple):
-    """This is one loop over the output."""
+    """One of the nested loops over the output."""
 
     turns: int
     strides: tuple[int, ...]  # of the inputs and the output
@@ -69,13 +69,13 @@ def binary_kernel(problem: Binary | FloatBinary, machine: Machine, formula: Form
 
 
 def runs_in_bands(problem: Problem, loops: list[Broadcast]) -> bool:
-    """In bands of rows, an input is either cut like the output or passed whole."""
+    """Whether the kernel can run on bands of rows: each input must be cut like the output, or be passed whole."""
     output, pairs = problem.output, zip(problem.inputs, loops[0].strides, strict=False)
     return row_count(output) == 1 or all(tensor.size == output.size or not stride for tensor, stride in pairs)
 
 
 def _strides(tensor: Tensor, rank: int) -> list[int]:
-    """The elements that a step along each of the output's axes moves in this tensor."""
+    """Return this tensor's stride along each of the output's axes, which is 0 where it is broadcast."""
     shape = (1,) * (rank - len(tensor.shape)) + tensor.shape
     stored = (*shape[:-1], pitch_of(tensor, shape[-1])) if shape else ()
     return [math.prod(stored[axis + 1 :]) if shape[axis] > 1 else 0 for axis in range(rank)]

@@ -16,7 +16,8 @@ from nnbake.backends.portable import expansion
 from nnbake.backends.portable.convolution_staging import Paired, Widened
 from nnbake.backends.portable.pairs import UNPACK_BYTES, PairTile, can_pair, pair_bias
 from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c
-from nnbake.backends.portable.tiles import Tile, members, offset_with_zero, short_body
+from nnbake.backends.portable.tiles import Tile, offset_with_zero, short_body
+from nnbake.backends.portable.weights import stepping_back
 from nnbake.backends.portable.winograd import winograd_methods
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
@@ -26,7 +27,7 @@ _PLAIN_SHAPES = ((4, 2), (2, 4), (3, 2), (1, 4))
 _PAIRED_SHAPES = ((3, 2), (2, 3), (2, 2), (1, 4))
 _LONG_SHAPES = ((2, 2), (1, 2))  # where rescaling takes long integers
 _LONG_SUM_INSTRUCTIONS = 3
-_LARGEST_STAGED = 1 << 15  # a spare pixel may hold any int16
+_LARGEST_STAGED = 1 << 15  # A tile that reaches past the last pixel may read any int16 there.
 
 _TILE_CYCLES = 22
 _WORDS_SAVED_CYCLES = 2  # for each output, as a tile loads a channel's rescaling words once
@@ -98,7 +99,7 @@ class Tiled:
 
     @property
     def sum_type(self) -> str:
-        """The sums of pairs are known to be in range."""
+        """The C type of the sums. `can_pair` has already proved that those of pairs fit in an int32."""
         return "int32_t" if self.tile.terms > 1 else self.form.sum_type(self.conv.filters, _LARGEST_STAGED)
 
     @property
@@ -127,9 +128,8 @@ class Tiled:
     @cached_property
     def _group_cycles(self) -> float:
         size = 4 * self.tile.group_words
-        return _GROUP_CYCLES + (
-            self.machine.flash_cycles_per_byte * size if size <= self.machine.data_cache_bytes else 0
-        )
+        is_cached = size <= self.machine.data_cache_bytes  # The group is then read from flash only once.
+        return _GROUP_CYCLES + (self.machine.flash_cycles_per_byte * size if is_cached else 0)
 
     def variant(self, band: int) -> Variant:
         staging, tile = self.staging, self.tile
@@ -151,7 +151,7 @@ class Tiled:
         return sums + self.staging.cycles(self.conv.y.span(rows)) + self.machine.call(self._code_bytes)
 
     def _code(self) -> Code:
-        conv, staging, channels = self.conv, self.staging, members(self.conv.channels, self.tile.channels)
+        conv, staging, channels = self.conv, self.staging, stepping_back(self.conv.channels, self.tile.channels)
         form = self.form.adding(-staging.padding * conv.filters.sum((1, 2, 3), dtype=np.int64))
         filters = np.pad(conv.filters, ((0, 0), (0, 0), (0, 0), (0, staging.depth - conv.depth)))
         runs = filters.reshape(conv.channels, len(staging.runs.starts), -1)

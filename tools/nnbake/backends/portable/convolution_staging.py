@@ -32,17 +32,17 @@ class Widened:
 
     @cached_property
     def depth(self) -> int:
-        """A staged pixel holds so many inputs."""
+        """The number of inputs in a staged pixel."""
         return round_up(self.conv.depth, self.terms) if self.by_pixel else self.conv.depth
 
     @cached_property
     def pitch(self) -> int:
-        """A staged row has so many operands."""
+        """The number of operands in a staged row."""
         return ceil_div(self.conv.x.width * self.depth, self.step)
 
     @cached_property
     def pixel_step(self) -> int:
-        """The windows of neighbouring outputs lie so many operands apart."""
+        """The distance in operands between the windows of neighbouring outputs."""
         return self.conv.x.stride * self.depth // self.step if self.conv.x.outputs > 1 else self.row_step
 
     @property
@@ -67,7 +67,7 @@ class Widened:
 
     @property
     def padding(self) -> int:
-        """The zero point is staged as this."""
+        """The staged value of the zero point, with which the padding is filled."""
         return 0
 
     @cached_property
@@ -83,8 +83,11 @@ class Widened:
 
 @dataclass(frozen=True)
 class Paired(Widened):
-    """Each operand is a word of pairs.py, and each window has to start at one. With an odd number of channels that
-    takes an even stride, or a word that starts at every input, or else a spare input after each pixel."""
+    """Each operand is a word of two inputs, as in pairs.py, so each window has to start at the start of a word.
+
+    With an odd number of channels, there are three ways to get that: the stride is even, or a word starts at every
+    input, or a spare input follows each pixel.
+    """
 
     terms: ClassVar[int] = 2
     operand_bytes: ClassVar[int] = 4

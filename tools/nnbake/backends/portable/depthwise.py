@@ -13,7 +13,7 @@ from nnbake.backends.machine import Machine
 from nnbake.backends.portable import padded_band
 from nnbake.backends.portable.padded_band import PaddedBand
 from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c
-from nnbake.backends.portable.weights import byte_offset
+from nnbake.backends.portable.weights import byte_offset, in_words
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Depthwise
 
@@ -55,13 +55,12 @@ class Tile:
     outputs: int
 
     def spans(self, taps: int) -> list[list[int]]:
-        """The weights of a row are held in registers in these groups."""
-        return [
-            span.tolist() for span in np.array_split(np.arange(taps), ceil_div(taps, _FREE_REGISTERS - self.outputs))
-        ]
+        """Split a row's taps into groups whose weights fit in the registers that the sums leave."""
+        groups = ceil_div(taps, _FREE_REGISTERS - self.outputs)
+        return [span.tolist() for span in np.array_split(np.arange(taps), groups)]
 
     def uses(self, span: list[int]) -> dict[int, list[tuple[int, int]]]:
-        """For each column of the input in turn, these are the outputs that it serves, each with its tap."""
+        """Map each column of the input, in order, to the (output, tap) pairs that read it."""
         x, found = self.problem.x, dict[int, list[tuple[int, int]]]()
         for output in range(self.outputs):
             for tap in span:
@@ -121,7 +120,7 @@ class Pass:
 
     @property
     def pitch(self) -> int:
-        """The tiles read rows that lie so many elements apart."""
+        """The distance in elements between the rows that the tiles read."""
         return self.band.pitch if self.band else self.problem.x.length * self.problem.source_pitch
 
     @property
@@ -134,7 +133,7 @@ class Pass:
 
     @cached_property
     def form(self) -> Form:
-        """Inputs are multiplied as they are stored, and padding is the zero point."""
+        """The sums start with the zero point's share, because inputs are multiplied as they are stored."""
         return self.tile.form.adding(-self.problem.source.zero_point * self.problem.filters.sum((1, 2), dtype=np.int64))
 
     @property
@@ -160,6 +159,5 @@ class Pass:
 
     def _code(self) -> Code:
         taps = (self.problem.filters.reshape(self.problem.channels, -1) - self.weight_offset).astype(np.int8)
-        weights = np.pad(taps, ((0, 0), (0, -taps.shape[1] % 4))).copy(order="C").view(np.int32)
-        stream = np.column_stack([self.form.bias.astype(np.int32), self.form.words, weights])
+        stream = np.column_stack([self.form.bias.astype(np.int32), self.form.words, in_words(taps)])
         return Code("depthwise", {"layer": self}, {"stream": stream})

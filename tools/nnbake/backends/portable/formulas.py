@@ -16,7 +16,8 @@ from nnbake.ir.arithmetic.fixed_point import multiplier_words, multiply_rounding
 from nnbake.ir.problems import Binary, Limits
 
 _VALUES = np.arange(-128, 128)
-# Each is a relative gain for both weights, which pushes ties away from zero, and a step for each weight.
+# The changes to the two weights that are tried: a relative gain for both, which pushes ties away from zero, and a step
+# for each.
 _NUDGES = [
     *((gain, (0, 0)) for gain in (0, 2**-22, 2**-20, 2**-18, 2**-16)),
     *((0, steps) for size in (6, 24, 96) for steps in product((0, size, -size), repeat=2) if any(steps)),

@@ -39,8 +39,10 @@ def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
 
 
 def _channels(problem: MatrixVector, form: Form, zero_point: int) -> np.ndarray:
-    """Each row gets the rest of its sum and its rescaling words, or else one row of words comes first. They lie apart
-    from the weights, which the steps of an unrolled layer can then share."""
+    """Lay out each row's bias and rescaling words. Words that all rows share come once, before the biases.
+
+    They are kept apart from the weights, so that the steps of an unrolled layer can share those.
+    """
     form = form.adding(-zero_point * problem.matrix.sum(1, dtype=np.int64))
     if len(form.words) == 1:
         return np.append(form.words, form.bias).astype(np.int32)
@@ -76,9 +78,8 @@ def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
 def _in_panels(problem: MatrixVector, machine: Machine, form: Form, panels: quads.Panels) -> Variant:
     code_bytes = panels.code_bytes + quads.STAGE_BYTES + _PANEL_DRIVER_BYTES
     cycles = panels.cycles() + panels.stage_cycles * (panels.count if panels.chunks > 1 else 1)
-    cycles += panels.rows * (form.cycles_in_c + _PANEL_ROW_CYCLES) + machine.flash_cycles_per_byte * _channel_bytes(
-        form
-    )
+    stalls = machine.flash_cycles_per_byte * _channel_bytes(form)
+    cycles += panels.rows * (form.cycles_in_c + _PANEL_ROW_CYCLES) + stalls
     flash = panels.stream_bytes + _channel_bytes(form) + code_bytes
     scratch = 4 * (panels.panel_rows + quads.QUAD_WORDS * panels.quads)
     return Variant(partial(_panel_code, problem, form, panels), cycles + machine.call(code_bytes), flash, scratch)

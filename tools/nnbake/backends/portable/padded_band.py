@@ -23,7 +23,7 @@ class PaddedBand:
 
     @property
     def used(self) -> int:
-        """So many elements of a row are copied. The gap after the last pixel of a part may lie outside the arena."""
+        """The elements to copy from a row. A part's last gap is left out, as it may lie outside the arena."""
         return max((self.problem.x.used - 1) * self.problem.source_pitch + self.problem.depth, 0)
 
     @property

@@ -27,13 +27,16 @@ _UNPACK_CALL_CYCLES = 30
 
 
 def signed_zero_point(source: Tensor) -> int:
-    """Unsigned inputs are paired less 128."""
+    """Return the zero point of the inputs as they are paired: 128 is taken off unsigned ones first."""
     return source.zero_point - (128 if source.dtype == "uint8" else 0)
 
 
 def can_pair(matrix: np.ndarray, starts: np.ndarray) -> bool:
-    """Each two neighbours in a row have to fit. The sums are signed, so they must not overflow on the way, even with
-    a zero point's share, or for a spare vector of any words at all."""
+    """Whether every two neighbouring weights of a row are small enough to share a multiply.
+
+    The sums are signed, so they must also not overflow on the way. That has to hold with a zero point's share in them,
+    and for a tile that reaches past the last vector, where it may read any words at all.
+    """
     magnitudes = np.pad(np.abs(matrix.astype(np.int16)), ((0, 0), (0, 1)))
     largest = int(np.abs(starts).max()) + (matrix.shape[1] << 18)
     return largest < 1 << 31 and bool((magnitudes[:, 1:] + magnitudes[:, :-1]).max() <= MOST_MAGNITUDE)
@@ -59,14 +62,14 @@ class PairTile(Tile):
         return self.channels * (1 + self.word_count) + self.turns * ceil_div(self.weight_words, 2)
 
     def unpack_cycles(self, machine: Machine, tile_bytes: int) -> float:
-        """The code that unpacks takes turns with the tile's, and the two may not fit in the cache together."""
+        """The cycles to unpack a group. Its code alternates with the tile's, and the two may overflow the cache."""
         code_bytes = tile_bytes + UNPACK_BYTES
         refetching = machine.fetch_cycles_per_byte * code_bytes if code_bytes > machine.code_cache_bytes else 0
         words = self.compact_words * (_UNPACK_WORD_CYCLES + 4 * machine.flash_cycles_per_byte)
         return words + _UNPACK_TURN_CYCLES * self.turns + _UNPACK_CALL_CYCLES + refetching
 
     def compact_groups(self, starts: np.ndarray, weights: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """There are no steps. The even bytes of a word make one pair, and its odd bytes the next."""
+        """Like `groups`, but with a byte a weight and no steps. A word's even bytes are one pair, its odd another."""
         biased = self._encoded(self._by_turn(weights)) + pair_bias(weights)
         halves = np.pad(biased, ((0, 0), (0, 0), (0, self.weight_words % 2)))
         return side_by_side(starts, halves[..., ::2] + (halves[..., 1::2] << 8), words)
@@ -76,5 +79,5 @@ class PairTile(Tile):
 
 
 def pair_bias(weights: np.ndarray) -> int:
-    """This brings both halves of any pair of these weights within 0..255."""
+    """Return what to add to a pair of these weights to bring both of its halves within 0..255."""
     return (128 - offset_with_zero(weights)) * 0x10001

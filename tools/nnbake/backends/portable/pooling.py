@@ -21,7 +21,7 @@ _MAXIMUM_CYCLES = 4
 _TURN_CYCLES = 5
 _GROUP_CYCLES = 10
 _STEP_CYCLES = 8  # for each pixel
-_EXTENT_CYCLES = 40  # instead, where it has to find how much of its window is padding
+_EXTENT_CYCLES = 40  # for each pixel instead, where part of its window may be padding
 _CONSTANT_DIVISION_CYCLES = 13
 
 

@@ -12,8 +12,8 @@ from nnbake.backends.portable import pairs, quads
 from nnbake.backends.portable.matrix_vector import PRODUCT_CYCLES
 from nnbake.backends.portable.projection import Projectors, left_shifts
 from nnbake.backends.portable.rescale_forms import shifted_words
-from nnbake.backends.portable.tiles import Runs, members, short_body
-from nnbake.backends.portable.weights import LANES, interleaved, sum_type
+from nnbake.backends.portable.tiles import Runs, short_body
+from nnbake.backends.portable.weights import LANES, interleaved, stepping_back, sum_type
 from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.arithmetic.fixed_point import quantize_multiplier
 from nnbake.ir.problems import Projection
@@ -202,6 +202,6 @@ class _Pairs(_InC):
         return self._groups * (tiles + self._group_cycles)
 
     def stream(self) -> np.ndarray:
-        rows, starts = members(self.rows, self._ROWS), self._starts(self.projection.zero_point)
+        rows, starts = stepping_back(self.rows, self._ROWS), self._starts(self.projection.zero_point)
         groups = self.tile.compact_groups(starts[rows], self.projection.matrix[rows, None], np.zeros((len(rows), 0)))
         return np.concatenate([np.resize(self._scaling, self.SCALING_WORDS), self.tile.steps, groups.ravel()])

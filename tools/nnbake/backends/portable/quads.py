@@ -47,7 +47,7 @@ class Split:
 
     @cached_property
     def excess(self) -> np.ndarray:
-        """The largest weights of a quad give way first, so that few corrections are needed."""
+        """The matrix of corrections. A quad's largest weights are taken out first, so that few need to be."""
         rows, columns = self.matrix.shape
         quads = np.pad(self.matrix.astype(np.int16), ((0, 0), (0, -columns % 4))).reshape(-1, 4)
         excess, over = np.zeros_like(quads), np.abs(quads) @ np.ones(4, np.int16) - MOST_MAGNITUDE
@@ -86,7 +86,7 @@ class Panels:
 
     @property
     def lanes(self) -> int:
-        """A group has so many rows."""
+        """The number of rows in a group."""
         return min(self.rows, LANES)
 
     @property
@@ -95,12 +95,12 @@ class Panels:
 
     @property
     def quads(self) -> int:
-        """A chunk has so many."""
+        """The number of quads in a chunk."""
         return ceil_div(self.columns, 4 * self.chunks)
 
     @cached_property
     def body(self) -> int:
-        """A turn of the loop takes so many quads, and those that are left over follow it."""
+        """The number of quads in one turn of the loop. Those that are left over follow the loop."""
         longest = self.machine.unrolled_bytes // _QUAD_BYTES
         if self.quads <= longest:
             return self.quads

@@ -37,13 +37,13 @@ class Form:
 
     @property
     def largest(self) -> np.ndarray:
-        """Each accumulator stays within this magnitude."""
+        """The largest magnitude that each channel's accumulator can reach."""
         moved = self.bias - self.rescale.bias
         return np.maximum(-(self.rescale.least + moved), self.rescale.most + moved)
 
     @property
     def signed(self) -> bool:
-        """Negative results get through the clamp, so that their ties matter."""
+        """Whether negative results get through the clamp, in which case the rounding of their ties matters."""
         return self.rescale.low < self.rescale.zero_point
 
     @property
@@ -59,22 +59,22 @@ class Form:
 
     @property
     def _saturates(self) -> bool:
-        """The clamp is then one instruction, on a core that has it."""
+        """Whether the clamp is to 0..255, which is one instruction on a core that can saturate."""
         return (self.rescale.low + self.lift, self.rescale.high + self.lift) == (0, 255)
 
     @property
     def bytes_in_c(self) -> int:
-        """The code for one output takes so many."""
+        """The size of the code for one output."""
         own = {"scaled": 20, "shifted": 36, "twice": 40, "long": 40, "plain": 200}[self.kind]
         return own if self._saturates else own + 12
 
     def sum_type(self, weights: np.ndarray, largest_input: int) -> str:
-        """This C type holds the sums of products with these weights."""
+        """Return the C type that holds the sums of products with these weights."""
         narrow = sum_type(self.bias, weights, largest_input)
         return "uint64_t" if self.kind == "plain" and narrow != "int32_t" else narrow
 
     def adding(self, amounts: np.ndarray) -> "Form":
-        """Each sum also takes in its amount, such as the share of a zero point that the products leave out."""
+        """Return the form with an amount added to each channel's sum, such as the share of a zero point."""
         if self.kind == "plain":
             return plain_form(replace(self.rescale, bias=self.rescale.bias + amounts))
         return replace(self, bias=self.bias + amounts)  # a 32-bit sum may wrap on the way
@@ -92,8 +92,11 @@ def cheapest_form(rescale: Rescale) -> Form:
 
 
 def cheapest_in_c(rescale: Rescale) -> Form:
-    """Many cores are slow at long multiplies, and compilers find their saturating instructions only for a range
-    that starts at zero."""
+    """Adapt the cheapest form to C.
+
+    Long multiplies are avoided, as many cores are slow at them. Results are lifted to start at zero, because compilers
+    use a saturating instruction only for such a range.
+    """
     form = cheapest_form(rescale)
     lift = -rescale.low if rescale.high - rescale.low < 256 else 0
     if form.kind == "scaled":
@@ -170,8 +173,11 @@ def _is_linear(rescale: Rescale) -> bool:
 
 
 def _fit_line(rescale: Rescale, shift: np.ndarray, tie: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each channel m, k and a slack, such that (sum * m + K - tie * (sum < 0)) >> shift is exact for
-    K in k..k + slack. The slack is negative where no m tried will do."""
+    """Find a multiplier m, a constant k and a slack for each channel.
+
+    (sum * m + K - tie * (sum < 0)) >> shift is then exact for every K from k to k + slack. The slack is negative where
+    none of the multipliers that were tried will do.
+    """
     levels = np.arange(rescale.low + 1, rescale.high + 1) << shift[:, None]
     first, last = rescale.thresholds, rescale.thresholds - 1
     reach = np.where(first <= rescale.most[:, None], levels + tie * (first < 0), -(1 << 62))
@@ -198,7 +204,7 @@ def _shift_for(scales: np.ndarray) -> np.ndarray:
 
 
 def _scaled_coarsely(rescale: Rescale) -> Form | None:
-    """One scale can usually spare a few bits for a round shift, and layers with the same shift share their code."""
+    """Round a lone scale's shift down to a multiple of 4, as layers with the same shift share their code."""
     return _scaled(rescale, unit=4) if len(rescale.scales) == 1 else None
 
 

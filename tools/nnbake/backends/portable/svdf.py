@@ -6,6 +6,7 @@ from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.projection import Offer, Projector
 from nnbake.backends.portable.projectors import offer_in_c
+from nnbake.backends.portable.weights import in_words
 from nnbake.ir import Tensor
 from nnbake.ir.arithmetic.fixed_point import multiplier_words
 from nnbake.ir.problems import Svdf
@@ -42,5 +43,4 @@ def svdf(problem: Svdf, machine: Machine, offer: Offer = offer_in_c, cycles_each
 def _delay_order(weights: np.ndarray) -> np.ndarray:
     """Word j of a filter holds steps j and j + half, so that a delay of one step moves whole words."""
     padded = np.pad(weights, ((0, 0), (weights.shape[1] % 2, 0)))
-    halves = padded.reshape(len(weights), 2, -1).swapaxes(1, 2)
-    return np.ascontiguousarray(halves).view(np.int32)[..., 0]
+    return in_words(padded.reshape(len(weights), 2, -1).swapaxes(1, 2))[..., 0]

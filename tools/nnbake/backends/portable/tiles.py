@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from nnbake.backends.machine import Machine
-from nnbake.backends.portable.weights import byte_offset
+from nnbake.backends.portable.weights import byte_offset, in_words
 from nnbake.ir.arithmetic import ceil_div
 
 _SHORT_BODY_BYTES = 400
@@ -36,8 +36,8 @@ class Tile:
     vectors: int
     channels: int
     runs: Runs
-    word_count: int  # that rescale a channel
-    body_limit: int
+    word_count: int  # the words that rescale one channel
+    body_limit: int  # bytes of code
     product_instructions: int = 1
 
     terms: ClassVar[int] = 1  # the inputs in an operand
@@ -56,7 +56,7 @@ class Tile:
 
     @cached_property
     def piece(self) -> int:
-        """A turn takes so many operands of a run. Zero weights fill up the last."""
+        """The number of a run's operands that one turn takes. Zero weights fill up the run's last turn."""
         length = self.runs.length
 
         def cycles(operands: int) -> float:
@@ -87,12 +87,12 @@ class Tile:
 
     @property
     def overrun(self) -> int:
-        """The last turn may read so many operands past its run."""
+        """The number of operands that the last turn may read past the end of its run."""
         return -self.runs.length % self.piece * self.runs.stride
 
     @property
     def weight_words(self) -> int:
-        """The weights of one turn take so many."""
+        """The number of words that hold one turn's weights."""
         return ceil_div(len(self.body) * self.channels, 4)
 
     @property
@@ -109,22 +109,23 @@ class Tile:
 
     @cached_property
     def cycles(self) -> float:
-        """The cycles for one tile's products. A load takes one more, unless it follows another."""
+        """The cycles for one tile's products. A load costs an extra cycle unless it follows another load."""
         operand = self._operand_instructions + max(self.vectors, self.channels)
         operand += _SPILL_CYCLES if self.vectors * self.channels > 6 else 0
         return self.turns * (len(self.body) * operand + (_TURN_CYCLES if self.turns > 1 else 0))
 
     def groups(self, starts: np.ndarray, weights: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """Each argument has an axis of groups and one of channels. The weights then have one of runs, and one along
-        a run. The result has a row for each group."""
+        """Lay out the stream, with a row of words for each group.
+
+        Each argument starts with the axes (groups, channels). The weights go on with (runs, length of a run).
+        """
         turns = self._encoded(self._by_turn(weights))
         if self.turns > 1:
             turns = np.dstack([turns, np.broadcast_to(self.steps, turns.shape[:2])])
         return side_by_side(starts, turns, words)
 
     def _encoded(self, weights: np.ndarray) -> np.ndarray:
-        stored = (weights[..., 0] - offset_with_zero(weights)).astype(np.int8)
-        return np.pad(stored, ((0, 0), (0, 0), (0, -stored.shape[2] % 4))).copy(order="C").view(np.int32)
+        return in_words((weights[..., 0] - offset_with_zero(weights)).astype(np.int8))
 
     def _by_turn(self, weights: np.ndarray) -> np.ndarray:
         """The axes are groups, turns, each operand of a turn with each channel, and an operand's terms."""
@@ -134,20 +135,16 @@ class Tile:
         return operands.transpose(0, 2, 3, 1, 4).reshape(len(weights), self.turns, -1, self.terms)
 
 
-def members(count: int, size: int) -> np.ndarray:
-    """Each group gets a row of channels. The last group steps back over its neighbour, rather than run short."""
-    return np.minimum(np.arange(0, count, size), count - size)[:, None] + np.arange(size)
-
-
 def short_body(machine: Machine) -> int:
-    """A body of this limit leaves room in the instruction cache for code that takes turns with the tile's."""
+    """Return a limit on the body's bytes that leaves room in the instruction cache for the code around the tile."""
     return min(machine.unrolled_bytes, _SHORT_BODY_BYTES)
 
 
 def offset_with_zero(weights: np.ndarray) -> int:
-    """This is the weights' byte_offset, once zeros have filled them up."""
+    """Return the weights' `byte_offset`, allowing for the zeros that will pad them."""
     return byte_offset(np.array([min(weights.min(), 0), max(weights.max(), 0)]))
 
 
 def side_by_side(*parts: np.ndarray) -> np.ndarray:
+    """Join each group's share of the parts into one row of words."""
     return np.hstack([part.reshape(len(part), -1).astype(np.int32) for part in parts])

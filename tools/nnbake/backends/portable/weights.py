@@ -11,7 +11,7 @@ def is_wide(weights: np.ndarray) -> bool:
 
 
 def byte_offset(weights: np.ndarray) -> int:
-    """Each weight is stored as an int8, to which the C loops add this."""
+    """Return what the C loops must add to each stored int8 to get its weight."""
     return int(weights.min()) + 128 if is_wide(weights) else 0
 
 
@@ -21,18 +21,24 @@ def grouped(values: np.ndarray, rows: int) -> np.ndarray:
 
 
 def stepping_back(count: int, lanes: int) -> np.ndarray:
-    """Each group gets a row of channels. The last group steps back over its neighbour, rather than run short."""
-    starts = np.minimum(np.arange(0, count, LANES), max(count - LANES, 0))
+    """Return a row of channel numbers for each group. A short last group steps back to overlap the one before."""
+    starts = np.minimum(np.arange(0, count, lanes), max(count - lanes, 0))
     return np.minimum(starts[:, None] + np.arange(lanes), count - 1)
+
+
+def in_words(values: np.ndarray) -> np.ndarray:
+    """Pack the last axis into int32 words, and fill up the last word with zeros."""
+    spare = -values.shape[-1] % (4 // values.itemsize)
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)])
+    return np.ascontiguousarray(padded).view(np.int32)
 
 
 def interleaved(matrix: np.ndarray) -> np.ndarray:
     """Each group of four rows gets one word for each column, which holds a byte of each row."""
-    columns = grouped(matrix.astype(np.int8), LANES).swapaxes(1, 2)
-    return np.ascontiguousarray(columns).view(np.int32)[..., 0]
+    return in_words(grouped(matrix.astype(np.int8), LANES).swapaxes(1, 2))[..., 0]
 
 
 def sum_type(starts: np.ndarray, weights: np.ndarray, largest_input: int) -> str:
-    """GCC reorders unsigned sums and then spills them, so sums are signed wherever they cannot overflow on the way."""
+    """Return a signed type wherever the sums cannot overflow on the way, as GCC reorders and spills unsigned ones."""
     magnitudes = np.abs(weights.reshape(len(weights), -1).astype(np.int16)).sum(1, dtype=np.int64)
     return "int32_t" if (np.abs(starts) + magnitudes * largest_input).max() < 1 << 31 else "uint32_t"

@@ -14,8 +14,8 @@ from nnbake.backends.machine import Machine
 from nnbake.backends.portable import padded_band
 from nnbake.backends.portable.padded_band import PaddedBand
 from nnbake.backends.portable.rescale_forms import Form
-from nnbake.backends.portable.tiles import members, side_by_side
-from nnbake.backends.portable.weights import is_wide
+from nnbake.backends.portable.tiles import side_by_side
+from nnbake.backends.portable.weights import in_words, is_wide, stepping_back
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.problems import Convolution
 
@@ -23,7 +23,7 @@ POSITIONS = 16  # in a transformed tile
 
 _TILES = 3  # in a batch, whose sums are in registers together
 _DEEPEST = 1024  # channels, so that no sum of transformed products overflows
-_MOST_MAGNITUDE = 1 << 21  # of a filter's weights, so that 4 times its products with bytes do not
+_MOST_MAGNITUDE = 1 << 21  # of a filter's weights together, so that 4 times its sum does not overflow
 
 _INPUT_CYCLES = 88  # for one tile and input channel
 _TILE_CYCLES = 45
@@ -65,7 +65,7 @@ class Winograd:
 
     @property
     def channels(self) -> int:
-        """A group has so many."""
+        """The number of channels in a group."""
         return self.machine.tile_sums // _TILES
 
     @property
@@ -74,12 +74,12 @@ class Winograd:
 
     @property
     def _instructions(self) -> int:
-        """Each input channel of a position takes so many."""
+        """The number of instructions for one input channel at one position."""
         return _TILES + self.channels + _TILES * self.channels
 
     @cached_property
     def body(self) -> int:
-        """The output transform takes turns with this loop, and has to share the instruction cache with it."""
+        """The number of input channels to unroll. The output transform must fit in the cache beside that loop."""
         room = min(self.machine.unrolled_bytes, self.machine.code_cache_bytes - self._output_bytes - _LOOP_BYTES)
         longest = max(int(room / _INSTRUCTION_BYTES) // self._instructions, 1)
         return min(range(1, longest + 1), key=self._position_cycles)
@@ -89,12 +89,12 @@ class Winograd:
 
     @cached_property
     def depth(self) -> int:
-        """Filters of zeros fill up the last turn."""
+        """The number of input channels, rounded up to whole turns of the loop. The spare ones get weights of zero."""
         return round_up(self.conv.depth, self.body)
 
     @property
     def across(self) -> int:
-        """A row has so many tiles."""
+        """The number of tiles in a row."""
         return ceil_div(self.conv.x.outputs, 2)
 
     @property
@@ -140,10 +140,9 @@ class Winograd:
         return inputs + ceil_div(conv.channels, self.channels) * group + machine.call(self._code_bytes)
 
     def _code(self) -> Code:
-        conv, channels = self.conv, members(self.conv.channels, self.channels)
+        conv, channels = self.conv, stepping_back(self.conv.channels, self.channels)
         form = self.form.adding(-conv.source.zero_point * conv.filters.sum((1, 2, 3), dtype=np.int64))
         taps = np.pad(conv.filters.reshape(-1, 9, conv.depth), ((0, 0), (0, 0), (0, self.depth - conv.depth)))
         taps = taps[channels].transpose(0, 1, 3, 2).reshape(len(channels), -1).astype(np.int8)
-        weights = np.pad(taps, ((0, 0), (0, -taps.shape[1] % 4))).copy(order="C").view(np.int32)
-        stream = side_by_side(np.column_stack([form.bias, form.words])[channels], weights)
+        stream = side_by_side(np.column_stack([form.bias, form.words])[channels], in_words(taps))
         return Code("convolution_winograd", {"layer": self}, {"stream": stream})

@@ -13,7 +13,7 @@ import numpy as np
 from nnbake.backends.kernel import Code, Kernel, Rows, Variant, bands
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.floats.tiles import LANES, Cost, Repeat, Tile, TileCosts, unrollings
-from nnbake.backends.portable.weights import stepping_back
+from nnbake.backends.portable.weights import in_words, stepping_back
 from nnbake.ir.arithmetic import ceil_div, round_up
 from nnbake.ir.float_problems import FloatConvolution
 
@@ -44,7 +44,7 @@ class _Layer:
 
     @property
     def repeats(self) -> int:
-        """Staging repeats each channel for the filters of a depthwise convolution that read it."""
+        """How often staging repeats each channel: once for each filter of a depthwise convolution that reads it."""
         return self.conv.channels // self.conv.depth if self.conv.depthwise else 1
 
     @property
@@ -53,7 +53,7 @@ class _Layer:
 
     @property
     def pixel_pitch(self) -> int:
-        """The tiles read floats that lie this far apart, in scratch or else in the input."""
+        """The distance in floats between the pixels that the tiles read, in scratch or else in the input."""
         return self.conv.depth * self.repeats if self.is_staged else self.conv.source_pitch
 
     @property
@@ -65,7 +65,7 @@ class _Layer:
         return stepping_back(self.conv.channels, min(self.conv.channels, LANES))
 
     def methods(self, costs: TileCosts) -> Iterator[tuple[Tile, Cost, bool]]:
-        """Each is a tile, its cost, and whether each group's weights are expanded into RAM first."""
+        """Yield each tile with its cost, and whether each group's weights are expanded into RAM first."""
         conv, machine, y, x = self.conv, self.machine, self.conv.y, self.conv.x
         walk = [Repeat(x.taps, x.dilation * self.pixel_pitch), Repeat(y.taps, y.dilation * self.row_pitch)]
         if not conv.depthwise:
@@ -114,10 +114,8 @@ class _Layer:
         weights = self.conv.weights.rows(self.channels.ravel())
         groups = len(self.channels)
         columns = weights.encoded().reshape(groups, tile.lanes, -1).swapaxes(1, 2).reshape(groups, -1)
-        columns = np.pad(columns, ((0, 0), (0, -columns.shape[1] % (4 // columns.itemsize))))
         headers = [weights.bias] if weights.scales is None else [weights.bias, weights.scales]
-        parts = [*(header.reshape(groups, -1) for header in headers), np.ascontiguousarray(columns)]
-        stream = np.hstack([part.view(np.int32) for part in parts])
+        stream = np.hstack([in_words(part.reshape(groups, -1)) for part in (*headers, columns)])
         values = {
             "layer": self,
             "tile": tile,

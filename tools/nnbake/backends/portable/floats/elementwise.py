@@ -42,10 +42,8 @@ def unary(problem: FloatUnary, machine: Machine) -> Kernel:
     }
     constants = {"slope": np.array([problem.slope], np.float32)} if problem.function == "leaky_relu" else {}
     code = Code("float_unary", values, constants, {"runs": row_width(output) // run})
-    cycles, code_bytes = (
-        _cycles_each(problem.function, machine),
-        _FUNCTION_BYTES if problem.function in _OPERATIONS else 60,
-    )
+    cycles = _cycles_each(problem.function, machine)
+    code_bytes = _FUNCTION_BYTES if problem.function in _OPERATIONS else 60
     return elementwise(problem, machine, code, cycles_each=cycles, code_bytes=code_bytes)
 
 

@@ -21,7 +21,7 @@ _GATHER_CYCLES = 6  # for each element of the second matrix
 
 @dataclass(frozen=True)
 class RowsPlan:
-    """Whole groups of rows come first, and then one of those that are left."""
+    """A matrix in parts: the whole groups of rows, and then one smaller group of the rows that are left."""
 
     parts: tuple[RowGroups, ...]
     cycles: float  # with the weights in RAM

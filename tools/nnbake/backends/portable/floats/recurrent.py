@@ -22,12 +22,9 @@ _HISTORY_CYCLES = 8  # for each step of one filter, besides its two operations
 
 def lstm(problem: FloatLstm, machine: Machine, costs: TileCosts) -> Kernel:
     weights, time_axis = problem.from_hidden, 0 if problem.time_major else 1
-    steps, batches, units = (
-        problem.source.shape[time_axis],
-        problem.source.shape[1 - time_axis],
-        weights.matrix.shape[1],
-    )
-    runs_in_bands = problem.time_major or batches == 1  # a run of time steps has to be a run of bytes for that
+    steps, batches = problem.source.shape[time_axis], problem.source.shape[1 - time_axis]
+    units = weights.matrix.shape[1]
+    runs_in_bands = problem.time_major or batches == 1  # A band of time steps must be contiguous.
     plans = rows_plans(weights, Activation.NONE, machine, costs)
 
     def code(plan: RowsPlan, resident: int) -> Code:
@@ -39,9 +36,8 @@ def lstm(problem: FloatLstm, machine: Machine, costs: TileCosts) -> Kernel:
     def variant(plan: RowsPlan, resident: int, band: int) -> Variant:
         code_bytes, calls = plan.code_bytes + _CELL_BYTES, ceil_div(steps, band) if runs_in_bands else 1
         step = plan.cycles + units * (_CELL_OPERATIONS * machine.float_cycles + _CELL_CYCLES) + _STEP_CYCLES
-        step += machine.fetch_cycles_per_byte * code_bytes + machine.flash_cycles_per_byte * (
-            plan.stream_bytes - resident
-        )
+        stalls = machine.flash_cycles_per_byte * (plan.stream_bytes - resident)
+        step += machine.fetch_cycles_per_byte * code_bytes + stalls
         cycles = batches * steps * step + calls * (machine.call_cycles + machine.copy_from_flash(resident))
         return Variant(partial(code, plan, resident), cycles, plan.stream_bytes + code_bytes, 16 * units + resident)
 

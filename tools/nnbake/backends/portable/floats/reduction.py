@@ -53,7 +53,6 @@ def bilinear(problem: FloatBilinear, machine: Machine) -> Kernel:
         "acrosses": across.astype(np.float32),
     }
     code = Code("float_bilinear", {"source": problem.source, "output": problem.output}, constants)
-    cycles = problem.output.size * (
-        4 * _LOAD_CYCLES + _BILINEAR_OPERATIONS * machine.float_cycles + _PIXEL_CYCLES / depth
-    )
+    each = 4 * _LOAD_CYCLES + _BILINEAR_OPERATIONS * machine.float_cycles + _PIXEL_CYCLES / depth
+    cycles = problem.output.size * each
     return whole(problem, machine, code, cycles=cycles, code_bytes=300)

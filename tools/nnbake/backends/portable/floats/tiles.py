@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nnbake.backends.machine import Machine
+from nnbake.backends.portable.weights import in_words
 from nnbake.ir import Activation
 from nnbake.ir.arithmetic import round_up
 from nnbake.ir.float_problems import Weights
@@ -48,7 +49,7 @@ class Tile:
 
     @property
     def bias_first(self) -> bool:
-        """LiteRT adds the bias last, and the same order gives the same bits. With fused products, no order does."""
+        """Adding the bias last gives LiteRT's own bits. The M7's fused products differ anyway, so it goes first."""
         return self.machine.dual_issue
 
     @property
@@ -58,7 +59,7 @@ class Tile:
 
 @dataclass(frozen=True)
 class RowGroups:
-    """Each of so many groups of rows is multiplied by one vector. A group's weights come input by input."""
+    """Groups of rows that are all multiplied by one vector. A group's weights are stored input by input."""
 
     machine: Machine
     groups: int
@@ -80,14 +81,13 @@ class RowGroups:
 
     def stream(self, weights: Weights) -> np.ndarray:
         columns = weights.encoded().reshape(self.groups, self.rows, self.inputs).swapaxes(1, 2)
-        spare = self.column_bytes // columns.itemsize - self.rows
-        words = np.ascontiguousarray(np.pad(columns, ((0, 0), (0, 0), (0, spare)))).reshape(self.groups, -1)
+        words = in_words(columns).reshape(self.groups, -1)
         scales = [] if weights.scales is None else [weights.scales.reshape(self.groups, -1).view(np.int32)]
-        return np.hstack([words.view(np.int32), *scales]).ravel()
+        return np.hstack([words, *scales]).ravel()
 
 
 class TileCosts(Protocol):
-    """A back end says with these what its two routines cost, and which shapes it has."""
+    """What a back end's two routines cost, and which shapes of them it has."""
 
     def pixel_counts(self, machine: Machine) -> tuple[int, ...]: ...
 
