@@ -7,11 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from nnbake.common.errors import BadInput
+from nnbake.data.column_order import in_model_order
 from nnbake.data.samples import Samples, read_for_model, read_samples, save_run
 from nnbake.data.scores import Confusion, predictions, score
+from nnbake.data.table import parse_table
 from nnbake.data.values import to_stored
 from nnbake.ir import Graph, Op, Quantization, Tensor
 
@@ -95,6 +99,7 @@ def with_input_names():
         (with_input_names(), "Age,wave_0,wave_1,wave_2,wave_3,wave_4", [5, 0, 1, 2, 3, 4]),
         (with_channels(), "ax0,ax1,ax2,ax3,ax4,ax5", range(6)),
         (model(), "a1,a2,a3,b1,b2,b3", range(6)),
+        (model(), "t-5,t-4,t-3,t-2,t-1,t", range(6)),
         (model(), "v14,v4,v12,pm10,pm25,pm1", range(6)),
     ],
 )
@@ -118,6 +123,13 @@ def test_headings_that_leave_the_order_open_are_asked_about(tmp_path, graph, hea
         read_for_model(tmp_path / "x.csv", graph)
     write_csv(tmp_path / "x.csv", FLAT, above=f"# order=file\n{header}\n")
     assert read_for_model(tmp_path / "x.csv", graph).inputs[0].tolist() == STORED.tolist()
+
+
+@given(st.lists(st.from_regex(r"(a[xy]|ch1|)[-_ \[]?\d{0,2}", fullmatch=True), min_size=6, max_size=6))
+def test_any_headings_give_each_column_once_or_a_question(headings):
+    table = replace(parse_table(b"1,2,3,4,5,6", "x.csv"), header=tuple(headings))
+    with suppress(BadInput):
+        assert sorted(in_model_order(table, list(range(6)), (2, 3), ["ax", "ay", "ch1"] * 2)) == list(range(6))
 
 
 def test_whole_numbers_that_could_be_either_need_to_be_declared(tmp_path):

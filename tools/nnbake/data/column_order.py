@@ -64,7 +64,8 @@ def _misnumbered(headings: Sequence[str], parts: Sequence[tuple[str, int | None]
             series[stem].append((number, heading))
     for members in series.values():
         numbers = sorted(number for number, _ in members)
-        if numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+        counts_down = members == sorted(members, reverse=True) and "-" in members[0][1]  # as t-2, t-1, t
+        if numbers == list(range(numbers[0], numbers[0] + len(numbers))) and not counts_down:
             for (first, earlier), (second, later) in pairwise(members):
                 if first > second:
                     return f"the column {earlier} comes before {later}"
