@@ -16,10 +16,10 @@ from nnbake.tflite import write_model
 from nnbake.virtual import VirtualBoard
 from support.lines import Cable
 from support.page_client import deploy, exported, latest_key, npz, png, post, post_once, text
-from synthetic import Builder
+from synthetic import Builder, in_float
 
 pytest.importorskip("flask", reason="needs the gui extra")
-from nnbake.gui import actions, backlog, evidence, job, windows
+from nnbake.gui import actions, backlog, input_store, job, windows
 from nnbake.gui.app import create_app
 from nnbake.gui.network import Network
 from nnbake.gui.station import Station
@@ -85,7 +85,7 @@ def test_every_row_can_be_reached_seen_and_saved(client, station):
 
 
 def test_a_full_store_stops_an_upload_and_says_so(client, monkeypatch):
-    monkeypatch.setattr(evidence, "MAX_BYTES", 3 * 64)
+    monkeypatch.setattr(input_store, "MAX_BYTES", 3 * 64)
     answer = post(client, "send", {"a.npz": zeros(5)}, kind="samples")
     assert "export them" in answer["error"] and "a.npz stopped after 3 of 5" in text(answer, "notes")
 
@@ -223,8 +223,8 @@ def test_a_recording_keeps_its_times_and_its_labels(tmp_path, monkeypatch):
         found, answer = send("test_run_1.csv", np.concatenate([one, one[:hop] + 30, one + 60]))
         assert found == [("10.0 s", "run"), ("70.0 s", "run")]
         assert "2 pauses" in text(answer, "notes") and "by its name" in text(answer, "notes")
-        stretches = station.network.view.recording.stretches()
-        np.testing.assert_allclose([(each.start, each.end) for each in stretches], [(8, 10), (68, 70)])
+        segments = station.network.view.recording.segments()
+        np.testing.assert_allclose([(each.start, each.end) for each in segments], [(8, 10), (68, 70)])
         labels = ["walk"] * window + ["Run"] * window
         found, _ = send("s1_walk.csv", np.arange(2 * window) / layout.rate, labels, truth="walk")
         assert [truth for _, truth in found] == ["walk", "", "", "", "", "Run"]
@@ -248,3 +248,19 @@ def test_a_float_that_rounds_the_other_way_is_close_and_a_wrong_output_differs(c
     run = model.run
     monkeypatch.setattr(model, "run", lambda x: run(-x))
     assert "1 differ" in text(post(client, "send", {"y.npz": npz(x=np.ones((1, 1000)))}, kind="samples"), "tiles")
+
+
+def test_a_lone_float_logit_parts_its_classes_at_zero(client, station):
+    b = Builder(0)
+    b.dense(b.input((1, 4)), 1)
+    graph = in_float(b.graph())
+    graph.ops[0].inputs[2].data = np.zeros(1, np.float32)  # With no bias, small inputs give logits near zero.
+    model = write_model(graph)
+    post(client, "models", {"logit.tflite": model}, board="cloudjam", port="virtual")
+    post(client, "connect", board="cloudjam", port="virtual", models=[station.choice.models[-1]])
+    post(client, "labels", {"labels.txt": b"no\nyes"})
+    x = np.random.default_rng(0).normal(0, 1, (60, 4)) * np.geomspace(0.01, 10, 60)[:, None]
+    post(client, "send", {"x.npz": npz(x=x)}, kind="samples")
+    results = station.network.results.all
+    assert any(0 < result.scores[0] < 0.5 for result in results)
+    assert [result.predicted for result in results] == [result.scores[0] >= 0 for result in results]

@@ -21,7 +21,7 @@ from support.small_models import save_as_c_array, save_small_cnn, save_small_onn
 from synthetic import Builder
 
 pytest.importorskip("flask", reason="needs the gui extra")
-from nnbake.gui import job, uploads
+from nnbake.gui import agreement, job, uploads
 from nnbake.gui.app import create_app
 from nnbake.gui.station import OWN_FIRMWARE, Station
 
@@ -99,9 +99,11 @@ def test_a_mismatch_shows_and_a_missing_file_is_never_called_exact(client, stati
     b = Builder(1)
     b.dense(b.input((1, 6)), 3)
     deploy(client, station, b)
-    data, honest = {"data.npz": npz(x=np.ones((2, 6), np.int8))}, job.run_reference
+    data, honest = {"data.npz": npz(x=np.ones((2, 6), np.int8))}, agreement.run_reference
     monkeypatch.setattr(
-        job, "run_reference", lambda *a, **k: [replace(run, outputs=[run.outputs[0] ^ 1]) for run in honest(*a, **k)]
+        agreement,
+        "run_reference",
+        lambda *a, **k: [replace(run, outputs=[run.outputs[0] ^ 1]) for run in honest(*a, **k)],
     )
     assert "✗ 2 differ" in post(client, "send", data, kind="samples")["parts"]["tiles"]
     station.network.file = None
@@ -180,7 +182,7 @@ def test_saved_frames_train_on_the_pixels_that_the_board_saw(client, station, sc
         seen = {}
         for label, frame in enumerate([scenes[0][1], scenes[0][1][::-1]]):
             assert save(label, frame, **form) is None
-            seen[label] = network.results.evidence.seen(len(network.results.all) - 1)[0].tolist()
+            seen[label] = network.results.inputs.seen(len(network.results.all) - 1)[0].tolist()
         for each in (recipe, recipe.changed({"data.region": ""})):
             dataset = each.data.load(station.captures / folder, each.heads)
             assert dict(zip(dataset.labels[:, 0], dataset.images.pixels.tolist(), strict=True)) == seen

@@ -76,7 +76,7 @@ def _save(station: Station) -> None:
     network = current(station)
     results, truth = network.results, _chosen_class(network, "label")
     result = results.find(request.form["sample"])
-    frame, folder = results.evidence.frame(result.number), network.title.replace(": ", ".")
+    frame, folder = results.inputs.frame(result.number), network.title.replace(": ", ".")
     result.saved = save_frame(station.captures, folder, str(truth), result, frame, network.crop)
     results.last_saved = result
     results.relabel(result, truth)

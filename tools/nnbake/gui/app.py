@@ -34,7 +34,7 @@ _HEADERS = {
 def create_app(station: Station) -> Flask:
     app, lock = Flask(__package__), threading.Lock()
     app.config.update(
-        TRUSTED_HOSTS=["127.0.0.1", "localhost"],  # another name for this address is another site's: DNS rebinding
+        TRUSTED_HOSTS=["127.0.0.1", "localhost"],  # Any other name could be DNS rebinding by another site.
         MAX_CONTENT_LENGTH=uploads.MAX_BYTES,
         MAX_FORM_PARTS=uploads.MAX_FILES,
     )
@@ -69,7 +69,7 @@ def create_app(station: Station) -> Flask:
             network = current(station)
             if not network.takes_pictures:
                 raise BadInput(f"{network.title} does not take pictures")
-            png = drawing.picture_png(network.results.evidence.seen(network.results.find(key).number))
+            png = drawing.picture_png(network.results.inputs.seen(network.results.find(key).number))
         return Response(png, mimetype="image/png", headers={"Cache-Control": "private, max-age=3600"})
 
     @app.get("/results.csv")

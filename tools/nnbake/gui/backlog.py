@@ -13,7 +13,7 @@ class Backlog:
         self.jobs: list[Job] = []  # The first is under way.
 
     def add(self, job: Job) -> None:
-        """A job that need not wait takes its first step. If its files are refused, the error says it all."""
+        """Queue a job, and start it if it is the only one. If its files are refused then, the error needs no note."""
         if len(self.jobs) >= MAX_JOBS:
             job.close()
             raise BadInput(f"{MAX_JOBS} uploads are waiting for the board: send {job.name} again when some have run")

@@ -49,5 +49,5 @@ def _record_region(folder: Path, crop: Crop | None) -> None:
 
 
 def _folder_name(text: str) -> str:
-    """Different texts get different names."""
+    """Escape what a folder's name cannot hold, in such a way that different texts get different names."""
     return _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", text)

@@ -9,6 +9,7 @@ import numpy as np
 from werkzeug.datastructures import FileStorage
 
 from nnbake import device
+from nnbake.data.samples import last_layer
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range
 from nnbake.gui.agreement import Agreement
@@ -17,7 +18,7 @@ from nnbake.gui.network import Network
 from nnbake.gui.results import Result, Setup
 from nnbake.gui.sources import Reader
 from nnbake.gui.uploads import title, unpacked
-from nnbake.ir import Tensor
+from nnbake.ir.ops.convolution import CONVOLUTIONS
 
 _SECONDS_PER_STEP = 0.2
 
@@ -35,14 +36,17 @@ class Job:
     def step(self) -> bool:
         """Run samples for a moment, and return whether there are more."""
         until = time.monotonic() + _SECONDS_PER_STEP
-        return any(time.monotonic() > until and self.done < self.total for _ in self._samples)
+        for _ in self._samples:  # noqa: SIM110 (each turn runs a sample)
+            if time.monotonic() > until and self.done < self.total:
+                return True
+        return False
 
     def close(self) -> None:
         self._samples.close()
         self._stored.close()
 
     def note_unfinished(self, reason: str) -> None:
-        """Leave word with the results, so that they are not taken for those of the whole upload."""
+        """Add a note to the results, so that they are not taken for those of the whole upload."""
         extent = f"stopped after {self.done:,} of {self.total:,} samples" if self.done else "was not run"
         self.network.results.note(f"{self.name} {extent}: {reason}")
         self.network.results.cut_short = True
@@ -73,7 +77,7 @@ class Job:
             name=batch.names[number],
             truth=batch.truths[number],
             target=None if batch.targets is None else batch.targets[number].astype(float),
-            predicted=_predicted(scores, self.network.scores),
+            predicted=_predicted(scores, self.network),
             scores=scores,
             setup=self._setup,
             cycles=run.cycles,
@@ -83,7 +87,12 @@ class Job:
         )
 
 
-def _predicted(scores: np.ndarray, tensor: Tensor) -> int:
-    """One sample cannot show whether a lone score is a probability or a logit; the output's range does."""
-    ends = real_range(tensor) if tensor.quantization and tensor.size == 1 else ()
-    return int(predictions(np.vstack([scores, *ends]))[0])
+def _predicted(scores: np.ndarray, network: Network) -> int:
+    """One sample cannot show whether a lone score is a probability or a logit, but the model can."""
+    tensor = network.scores
+    if tensor.size > 1:
+        return int(scores.argmax())
+    if tensor.quantization:
+        return int(predictions(np.vstack([scores, *real_range(tensor)]))[0])
+    is_logit = last_layer(network.graph) in ("FULLY_CONNECTED", *CONVOLUTIONS)
+    return int(scores[0] >= 0 if is_logit else predictions(scores)[0])

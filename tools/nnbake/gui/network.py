@@ -72,7 +72,7 @@ class Network:
 
     @property
     def regression(self) -> bool:
-        """Whether the output is a quantity. Until data shows it, a lone value is one unless it is a probability."""
+        """Whether the output is a quantity rather than scores. The data decides, and until then the model's form."""
         if self.results.regression is not None:
             return self.results.regression
         if self.names or self.scores.size > 1:
@@ -108,7 +108,7 @@ class Network:
         self.results.name_classes(names)
 
     def clear(self) -> None:
-        self.results.evidence.close()
+        self.results.inputs.close()
         self.results, self.view = Results(), View()
         self.results.name_classes(self.names)
 

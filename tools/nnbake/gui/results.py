@@ -12,7 +12,7 @@ from nnbake.common.errors import BadInput
 from nnbake.data.names import folded
 from nnbake.data.pixels import Crop
 from nnbake.data.scores import Confusion
-from nnbake.gui.evidence import Evidence
+from nnbake.gui.input_store import InputStore
 
 UNKNOWN = -1
 MAX_RESULTS = 1_000_000
@@ -82,7 +82,7 @@ class Deviation:
 class Results:
     def __init__(self) -> None:
         self.all: list[Result] = []
-        self.evidence = Evidence()
+        self.inputs = InputStore()
         self.latest: dict[Setup, Result] = {}
         self.agrees: Counter[tuple[Setup, bool | None]] = Counter()
         self.deviation = Deviation()
@@ -94,9 +94,9 @@ class Results:
         self.name_classes(())
 
     def add(self, result: Result, seen: np.ndarray, frame: bytes) -> None:
-        if len(self.all) >= min(MAX_RESULTS, MAX_SCORES // result.scores.size) or self.evidence.full:
+        if len(self.all) >= min(MAX_RESULTS, MAX_SCORES // result.scores.size) or self.inputs.full:
             raise BadInput(f"the page keeps {len(self.all):,} results of this network: export them, then clear them")
-        self.evidence.add(seen, frame)
+        self.inputs.add(seen, frame)
         result.number = len(self.all)
         self.all.append(result)
         self.latest[result.setup] = result
@@ -136,7 +136,7 @@ class Results:
 
     def _score_all(self) -> None:
         self.faulty: list[Result] = []
-        self.strangers: Counter[str] = Counter()  # the truths that name none of the classes
+        self.unknown_truths: Counter[str] = Counter()  # the truths that name none of the classes
         self._pairs: Counter[tuple[int, int]] = Counter()
         for result in self.all:
             self._score(result)
@@ -145,7 +145,7 @@ class Results:
         if isinstance(result.truth, str):
             result.true_class = self._class_numbers.get(folded(result.truth), UNKNOWN)
             if result.true_class == UNKNOWN:
-                self.strangers[result.truth] += 1
+                self.unknown_truths[result.truth] += 1
         else:
             result.true_class = UNKNOWN if result.truth is None else result.truth
         if result.true_class != UNKNOWN:

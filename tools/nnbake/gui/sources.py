@@ -64,7 +64,7 @@ def _recording(folder: Path, network: Network, hints: Hints) -> Iterator[Batch]:
 def _truths(samples: Samples, network: Network, hints: Hints) -> list[Truth]:
     """Return each sample's true class, and let the network learn from the data what its outputs mean.
 
-    One without class names keeps those of the data, once the user has said that they are sorted.
+    A network without class names takes those of the data, once the user has said that they are sorted.
     """
     if samples.targets is not None:
         network.results.regression = True

@@ -83,7 +83,7 @@ class Station:
 
     @property
     def other_chip(self) -> str | None:
-        """The chip that the board reports, if it is not that of the chosen type. One that reports none gives 0."""
+        """The chip that the board reports, if it is not that of the chosen type. An id of 0 means no report."""
         reported = self.device.identity.device_id if self.device else 0
         if not isinstance(self.board, Board) or reported in (0, self.board.device_id):
             return None
@@ -164,7 +164,7 @@ class Station:
         self.disconnect()
         self._uploads.close()
         for network in self._seen.values():
-            network.results.evidence.close()
+            network.results.inputs.close()
 
     def select(self, key: str) -> None:
         if key not in self.networks:

@@ -11,7 +11,7 @@ from nnbake.gui.results import Result
 
 
 @dataclass
-class Stretch:
+class Segment:
     """A run of equal answers, in seconds."""
 
     result: Result  # the first of them
@@ -43,13 +43,13 @@ class Recording:
     def true_classes(self) -> set[int]:
         return {answer.true_class for answer in self.answers}
 
-    def stretches(self) -> list[Stretch]:
-        found: list[Stretch] = []
+    def segments(self) -> list[Segment]:
+        found: list[Segment] = []
         for result, (start, end) in zip(self.answers, self.spans, strict=False):
             last = found[-1] if found else None
             alike = last and (last.result.predicted, last.result.right) == (result.predicted, result.right)
             if last and alike and start - last.end < (end - start) / 10:  # Anything longer lying between is a pause.
                 last.end = end
             else:
-                found.append(Stretch(result, start, end))
+                found.append(Segment(result, start, end))
         return found

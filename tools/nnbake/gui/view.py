@@ -31,7 +31,7 @@ class View:
     def page(self, results: Results) -> Page:
         listed = results.faulty if self.only_wrong else results.all
         end = len(listed) if self.top is None else bisect_right(listed, self.top, key=attrgetter("number"))
-        end = max(end, min(1, len(listed)))  # A new label may have put right all the rows up to the top.
+        end = max(end, min(1, len(listed)))  # Relabelling may have left no wrong row up to `top`.
         first = max(end - ROWS, 0)
 
         def top_of(stop: int) -> int | None:

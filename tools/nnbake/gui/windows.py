@@ -65,7 +65,7 @@ def _if_alike(labels: Sequence[Truth]) -> Truth:
 
 
 def class_in(file_name: str, classes: Sequence[str]) -> str | None:
-    """The class that the file's name holds beside one other word at most, as s1_walk. In s1_no_run it is open."""
+    """Find the class in a name such as s1_walk. With more words, as in s1_no_run, it is unclear and there is none."""
     named = [name for name in classes if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W\d_])", file_name, re.I)]
     longest = max(named, key=len, default="")
     others = re.findall(r"[^\W\d_][^\W_]*", folded(file_name).replace(folded(longest), " ", 1))

@@ -9,8 +9,8 @@ import numpy as np
 MAX_BYTES = 4 << 30
 
 
-class Evidence:
-    """They lie end to end in a scratch file, and are found by the order in which they were added."""
+class InputStore:
+    """The inputs and pictures lie end to end in a scratch file, and are found by the number of their result."""
 
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
