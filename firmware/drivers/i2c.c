@@ -6,7 +6,7 @@
 
 #define PIN_FLAGS (GPIO_OPEN_DRAIN | GPIO_PULL_UP)
 
-/* The longest of the standard's least times: 4.7 us, and 1.3 us in fast mode. */
+/* One pause serves for all the standard's minimum times. The longest of them is 4.7 us, or 1.3 us in fast mode. */
 static void pause(const i2c_device *device)
 {
     delay_cycles(BOARD_CLOCK_MHZ * (device->speed == I2C_400_KHZ ? 13 : 50) / 10);

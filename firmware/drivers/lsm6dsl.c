@@ -19,6 +19,9 @@ enum { FIFO_ACCELEROMETER = 1, FIFO_GYROSCOPE = 1 << 3, FIFO_BYPASS = 0, FIFO_CO
 #define GYROSCOPE_START_US 80000 /* its mass takes this long to come into oscillation */
 #define SETTLING_SAMPLES 4
 
+/* Bits 3 and 2 of CTRL1_XL, whose codes are not in the order of the ranges. */
+static uint8_t accelerometer_range(unsigned g) { return g == 2 ? 0x00 : g == 4 ? 0x08 : g == 8 ? 0x0C : 0x04; }
+
 /* Bits 3 to 1 of CTRL2_G. The smallest range has a bit of its own. */
 static uint8_t gyroscope_range(unsigned dps)
 {
@@ -27,7 +30,7 @@ static uint8_t gyroscope_range(unsigned dps)
 
 bool lsm6dsl_start(const i2c_device *device, unsigned hz, unsigned g, unsigned dps)
 {
-    uint8_t identity, rate = 1, range = g == 2 ? 0 : g == 16 ? 1 : g == 4 ? 2 : 3;
+    uint8_t identity, rate = 1; /* Code 1 is 13 Hz, nominally 12.5, and each further code doubles that. */
     while (13u << (rate - 1) < hz)
         rate++;
     delay_us(BOOT_US);
@@ -37,7 +40,7 @@ bool lsm6dsl_start(const i2c_device *device, unsigned hz, unsigned g, unsigned d
         return false;
     delay_us(1000);
     if (!i2c_write_register(device, CTRL3_C, BDU | IF_INC) ||
-        !i2c_write_register(device, CTRL1_XL, g ? rate << 4 | range << 2 : 0) ||
+        !i2c_write_register(device, CTRL1_XL, g ? rate << 4 | accelerometer_range(g) : 0) ||
         !i2c_write_register(device, CTRL2_G, dps ? rate << 4 | gyroscope_range(dps) : 0))
         return false;
     delay_us((dps ? GYROSCOPE_START_US : 0) + SETTLING_SAMPLES * 1000000 / hz);

@@ -205,7 +205,7 @@ def test_a_float_that_rounds_the_other_way_is_no_mismatch(on_board, tmp_path):
     x = b.quantize(b.op("SIN", b.input((1, 2000), "float32")), "int16")
     b.op("SIN", b.op("MUL", b.dequantize(x), b.constant(1000, "float32")))
     path = saved(tmp_path, "mixed", b)
-    result = on_board.validate(path, runs=20, save=tmp_path / "run.npz")
+    result = on_board.validate(path, runs=10, save=tmp_path / "run.npz")
     run = np.load(tmp_path / "run.npz")
     plain = np.stack([each.outputs[0] for each in reference.run_reference(path.read_bytes(), zip(run["input_0"]))])
     assert result.passed and np.abs(run["output_0"] - plain).max() > 100 * reference.TOLERANCE

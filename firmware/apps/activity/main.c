@@ -121,7 +121,8 @@ static void print_verdict(void)
     print(" s: ");
     print(names[best]);
     print(" ");
-    print_int(((verdict.scores[best] + 128) * 100 + 128) / 256);
+    int probability = verdict.scores[best] - INT8_MIN; /* in 256ths, as an int8 softmax gives it */
+    print_int((probability * 100 + 128) / 256);
     print("%\n");
 }
 
@@ -154,8 +155,10 @@ static void replay(const link_request *request)
     size_t length = 0;
     for (size_t offset = 0; offset < request->length; offset += sizeof sample) {
         memcpy(sample, request->payload + offset, sizeof sample);
-        if (feed(sample))
-            memcpy(link_payload(), &verdict, length = sizeof verdict);
+        if (feed(sample)) {
+            length = sizeof verdict;
+            memcpy(link_payload(), &verdict, length);
+        }
     }
     link_reply(LINK_OK, length);
 }

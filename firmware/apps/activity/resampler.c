@@ -1,9 +1,10 @@
 #include "apps/activity/resampler.h"
 
-#define ONE 65536u
+#define ONE 65536u /* one sample, in the fixed point of positions */
 
 static uint32_t in_hand(const resampler *stream) { return stream->written - stream->position; }
 
+/* A tenth of a second, and three samples more for interpolating. */
 static uint32_t reserve(const resampler *stream) { return stream->hz * ONE / 10 + 3 * ONE; }
 
 static int16_t *slot(resampler *stream, uint32_t position) { return stream->ring[position / ONE % RESAMPLER_SIZE]; }
@@ -31,7 +32,7 @@ void resampler_begin(resampler *stream) { stream->position = stream->written - r
 
 void resampler_steer(resampler *stream, uint32_t output_millihertz)
 {
-    /* A surplus or a shortfall is made good at its own size per second. */
+    /* Read faster by whatever exceeds the reserve, or slower by what it lacks, so as to even it out in a second. */
     uint32_t per_second = stream->hz * ONE + in_hand(stream) - reserve(stream);
     stream->step = (uint32_t)(per_second * 1000ull / output_millihertz);
 }

@@ -15,7 +15,7 @@ static int16_t queue[ACTIVITY_QUEUE][NET_FRONTEND_CHANNELS];
 static volatile uint32_t queued, taken, ticks;
 static const char *volatile problem;
 static bool flowing;
-static uint32_t owed; /* samples due, times 1000 TICK_HZ */
+static uint32_t owed; /* the samples that are due, in units of 1 / (1000 * TICK_HZ) */
 
 /* What the rest of this file knows of a sensor. */
 typedef struct {

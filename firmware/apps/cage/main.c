@@ -10,7 +10,7 @@
 /* See docs/cage.md. */
 enum { CAGE_BEGIN = 0x20, CAGE_WRITE_ROW, CAGE_CLASSIFY, CAGE_CAPTURE, CAGE_READ_ROW };
 
-static unsigned rows; /* that the store holds of the current frame */
+static unsigned rows; /* how many of the current frame the store holds */
 static cascade_result result;
 
 static void classify(void)
@@ -47,9 +47,18 @@ static bool serve_camera(const link_request *request)
     return true;
 }
 
+static void follow_camera(void)
+{
+    if (camera_is_due() && capture())
+        classify();
+}
+
 #else
 
-static bool serve_camera(const link_request *request) { return (void)request, false; }
+#define serve_camera(request) false
+#define follow_camera() ((void)0)
+#define camera_start() ((void)0)
+#define camera_postpone() ((void)0)
 
 #endif
 
@@ -71,16 +80,13 @@ static void serve(const link_request *request)
 int main(void)
 {
     allow_debug_in_sleep();
-#ifdef BOARD_CAMERA
-    for (camera_start();; uart_wait()) {
-        for (const link_request *request; (request = link_poll()); camera_postpone())
+    camera_start();
+    for (;;) {
+        for (const link_request *request = link_poll(); request; request = link_poll()) {
             serve(request);
-        if (camera_is_due() && capture())
-            classify();
+            camera_postpone();
+        }
+        follow_camera();
+        uart_wait();
     }
-#else
-    for (;; uart_wait())
-        for (const link_request *request; (request = link_poll());)
-            serve(request);
-#endif
 }

@@ -11,7 +11,7 @@ from nnbake.common.targets import Core
 if TYPE_CHECKING:
     from nnbake.compiler import Target
 
-MEMORY_MIB = 16  # of RAM, and of flash: no chip's size should change the plan
+MEMORY_MIB = 16  # of RAM and of flash, so ample that neither limits the plan
 
 _INSTRUCTIONS, _DATA, _PREFETCH = 1, 2, 4
 _FLASH = Memory(origin=0x0800_0000, kib=MEMORY_MIB * 1024)
@@ -64,7 +64,7 @@ class BareCore:
 
     @property
     def timing(self) -> Timing | None:
-        """This is None for a core with no timing model."""
+        """The chip that the core is timed as, or None if the core has no timing model."""
         return _TIMINGS.get(self.core)
 
     @property

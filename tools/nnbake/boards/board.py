@@ -153,24 +153,24 @@ class Board(Table):
 
     @property
     def die(self) -> Die:
-        """This is only for a chip that has drivers."""
+        """The limits of the chip's silicon, which are known only if nnbake has drivers for it."""
         assert self.silicon.die
         return self.silicon.die
 
     @property
     def regulator_modes(self) -> list[str]:
-        """The firmware has to switch these on to reach the board's clock."""
+        """The modes of the voltage regulator that the firmware has to switch on to reach the board's clock."""
         return [mode for mode, above_mhz in self.die.modes.items() if self.clock_mhz > above_mhz]
 
     @property
     def wait_states(self) -> int:
-        """Flash needs so many at the board's clock."""
+        """The number of wait states that flash needs at the board's clock."""
         ahb_mhz = self.clock_mhz / FAMILIES[self.family].ahb_divider
         return sum(ahb_mhz > limit for limit in self.die.flash_mhz)
 
     @property
     def flash_timing(self) -> FlashTiming | None:
-        """This is None where the cost model's own figures hold: for an L4 at 80 MHz, and behind the M7's caches."""
+        """The flash's timing, or None where the cost model's own holds: on an L4 at 80 MHz, and on the M7."""
         if self.core != Core.CORTEX_M4:
             return None
         timing = FlashTiming(self.wait_states, FAMILIES[self.family].flash_word_bytes)

@@ -64,6 +64,7 @@ class Memories(NamedTuple):
         return None
 
     def _unmirrored(self, span: range) -> range:
+        """Move addresses in the mirrored bank to where `banks` has them."""
         if self.mirror:
             bank, origin = self.mirror
             if bank.origin <= span.start and span.stop <= bank.end:
@@ -73,7 +74,7 @@ class Memories(NamedTuple):
 
 @dataclass(frozen=True)
 class Chip:
-    """This holds for all the chips that a name may mean, and has the pins that any of them has."""
+    """What is known of the chips that a part number may mean. It has every pin that any of them has."""
 
     family: str
     device_id: int
@@ -128,7 +129,7 @@ def find_chip(name: str, device_id: int | None = None) -> Chip:
 
 @functools.cache
 def _chips(family: str, code: str) -> list[Chip]:
-    """Return one for each die that has a part number which starts so."""
+    """Return a Chip for each die among the part numbers that start with `code`."""
     by_die: dict[int, list[Any]] = {}
     for device in _matching(family, code):
         by_die.setdefault(_device_id(device), []).append(device)

@@ -1,4 +1,4 @@
-"""What the firmware needs of a board beyond a sound file. Planning and generating C need none of it."""
+"""What the firmware needs of a board beyond a valid file. Planning and generating C need none of it."""
 
 from nnbake.boards.board import Board
 from nnbake.boards.chips import no_drivers_for

@@ -93,9 +93,10 @@ def _link(toolchain: Toolchain, folder: Path, objects: list[Path], elf: Path, wh
 
 
 def _model_flash(model: Path, linked: Symbols) -> int:
-    """Each function has a section of its name. The linker drops those that nothing calls, as the twins of assembly."""
+    """Count a model's code and constants, without its observed run and the functions that the linker dropped."""
 
     def ships(section: str) -> bool:
+        # Each function has a section of its own name.
         function = re.sub(r"^\.text\.(unlikely\.)?", "", section)
         return "_run_observed" not in section and (function == section or function in linked)
 
@@ -127,6 +128,6 @@ def _mark_used(path: Path) -> bool:
 
 def _forget_unused(cache: Path) -> None:
     for path in (path for path in cache.iterdir() if _CACHED.fullmatch(path.name)):
-        with contextlib.suppress(FileNotFoundError):  # another build may be at the same job
+        with contextlib.suppress(FileNotFoundError):  # Another build may be cleaning the cache too.
             if time.time() - path.stat().st_mtime > KEEP_UNUSED_SECONDS:
                 path.unlink()

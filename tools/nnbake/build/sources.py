@@ -36,7 +36,7 @@ class Project:
     cflags: tuple[str, ...]
     ldflags: tuple[str, ...]
     layout: Layout
-    digests: dict[Path, str]  # for each file to compile, of all that its object depends on; `files` by name alone
+    digests: dict[Path, str]  # of all that each object depends on, by its source; a generated one has no folder
     build_id: str
 
 

@@ -141,14 +141,20 @@ def bench(
             with waiting("Timing each layer"):
                 step_cycles = [cycles for _, cycles in session.model.profile(*inputs[-1 if stream else 0])]
     run_cycles = [_with_wraps(cycles, sum(step_cycles)) for cycles in run_cycles]
-    milliseconds = session.device.connection.milliseconds(statistics.median_high(run_cycles) if run_cycles else None)
-    stack = max((run.stack for run in timed if run.stack is not None), default=None)
     front_end = FrontEnd.of_model(session.graph.metadata)
-    figures = (run_cycles, step_cycles, milliseconds, stack, cost(front_end) if front_end else None)
-    longest_push = max((run.longest_push for run in timed if run.longest_push is not None), default=None)
-    return Bench(session.setting, session.compiled, session.image, *figures, longest_push)
+    return Bench(
+        setting=session.setting,
+        compiled=session.compiled,
+        image=session.image,
+        run_cycles=run_cycles,
+        step_cycles=step_cycles,
+        milliseconds=session.device.connection.milliseconds(statistics.median_high(run_cycles) if run_cycles else None),
+        peak_stack=max((run.stack for run in timed if run.stack is not None), default=None),
+        front_end=cost(front_end) if front_end else None,
+        longest_push=max((run.longest_push for run in timed if run.longest_push is not None), default=None),
+    )
 
 
 def _with_wraps(cycles: int, sum_of_steps: int) -> int:
-    """A port's timer loses whole turns in a long run. Single kernel calls are short, so their sum tells how many."""
+    """Add back the wraps of a 32-bit timer in a long run. No kernel call is that long, so their sum tells how many."""
     return cycles + TIMER_WRAP * max(0, round((sum_of_steps - cycles) / TIMER_WRAP))

@@ -13,7 +13,7 @@ from nnbake.device.link import Link
 
 BEGIN, WRITE_ROW, CLASSIFY, CAPTURE, READ_ROW = range(0x20, 0x25)
 
-_CAPTURE_SECONDS = 2.0  # it may have to finish a capture of its own first
+_CAPTURE_SECONDS = 2.0  # The board may have to finish a capture of its own first.
 _RUN_SECONDS = 5.0
 
 
@@ -32,9 +32,10 @@ class CageMonitor:
         self._link, self._cascade = link, cascade
 
     def send(self, frame: np.ndarray) -> None:
-        """A whole frame, which holds the board's own camera off for a few seconds."""
+        """Send a whole frame. The board's own camera then pauses for a few seconds."""
         self._link.request(BEGIN, wait=_CAPTURE_SECONDS)
-        last_rows = {stage.crop.y + stage.crop.height - 1 for stage in self._cascade.stages}  # that finish a network
+        # Without a camera, the board finishes a network as soon as the last row of its region has come.
+        last_rows = {stage.crop.y + stage.crop.height - 1 for stage in self._cascade.stages}
         for y, row in enumerate(frame):
             self._link.request(WRITE_ROW, row.tobytes(), wait=_RUN_SECONDS if y in last_rows else 0)
 

@@ -53,7 +53,10 @@ class Check:
         self.amplified: set[bytes] = set()  # the inputs on which the layers were only close one by one
 
     def layers(self, tried: Pass, shipped: _Inputs = ()) -> Failure | None:
-        """Any `shipped` outputs, from NAME_run on the same inputs, are compared in place of the observed ones."""
+        """Compare each kernel's results, and then the outputs.
+
+        `shipped` are outputs that NAME_run gave for the same inputs. They are compared in place of the traced run's.
+        """
         steps, tensors = self.compiled.steps, reference.probed_tensors(self.compiled.steps)
         sent, inexact = self._runs(tried, "Comparing layers"), not self.compiled.exact
         rows = reference.KeptRows(steps if inexact else ())
@@ -81,7 +84,7 @@ class Check:
         failures = self._output_failures(tried)
         if self.compiled.exact:
             return next(failures, None)
-        # Rounding that the model amplified explains any difference, so only the layers can tell.
+        # A model can amplify rounding errors without limit, so only its layers can show whether this is a fault.
         doubted = [failure.run for failure in failures]
         if doubted and self.compiled.stateful:
             return self.layers(tried, self.results)

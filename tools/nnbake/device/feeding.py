@@ -15,10 +15,11 @@ _Result = TypeVar("_Result")
 
 
 class Feeder:
-    """It follows the board's place in the stream, and so knows what each push must return."""
+    """The feeder keeps track of the board's place in the stream, and checks what each push returns against that."""
 
     def __init__(self, runner: Runner, stream: Stream, outputs: int) -> None:
-        self._runner, self._stream, self._returned = runner, stream, outputs
+        self._runner, self._stream = runner, stream
+        self._returned = outputs  # the index of the extra output, which follows the model's own
         self._latest: deque[bytes] = deque(maxlen=stream.rows)
         self.pushed = 0  # since the last reset
 
@@ -28,7 +29,7 @@ class Feeder:
 
     @property
     def is_ready(self) -> bool:
-        """The last push ended a window."""
+        """Whether the last push ended a window."""
         beyond = self.pushed - self._stream.rows
         return beyond >= 0 and beyond % self._stream.hop == 0
 

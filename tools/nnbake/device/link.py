@@ -24,7 +24,7 @@ HELLO = 0x01
 SLICE_SECONDS = 0.002  # the timeout of one read; Windows rounds it up to its timer's tick of about 16 ms
 RESEND_SECONDS = 0.5  # two of the firmware's heartbeats
 SILENCE_SECONDS = 2.0
-MAX_WORK_SECONDS = 120.0  # however lively the heartbeat
+MAX_WORK_SECONDS = 120.0  # for one request, even if the heartbeat goes on
 MAX_DAMAGED = 30
 
 _READ_BYTES = 1 << 14  # more than can come in a slice, so that each read takes a whole one
@@ -127,6 +127,7 @@ class Link:
         return replies
 
     def _take_lines(self, piece: bytes) -> bytes:
+        """Set aside the whole lines of text, and return the rest. What starts as a frame does is not text."""
         if piece.startswith(bytes([frames.VERSION])):
             return piece
         *lines, rest = piece.split(b"\r\n")

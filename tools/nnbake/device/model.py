@@ -84,7 +84,7 @@ class Model:
         return list(zip(self.steps, cycles, strict=True))
 
     def _as_run(self, calls: list[tuple[int, int | None]], outputs: list[np.ndarray]) -> Run:
-        """Each call comes as its cycles and its stack. A hop has one for each row."""
+        """`calls` has the cycles and the stack of each call: one for a whole input, or one for each row of a hop."""
         real, is_timed = list(map(to_real, outputs, self.outputs)), self._connection.counts != "nothing"
         total = sum(cycles for cycles, _ in calls) if is_timed else None
         longest = max(cycles for cycles, _ in calls) if is_timed and self.stream else None
@@ -161,7 +161,9 @@ class StreamedModel(Model):
                 f"{self.name} keeps state, so each input must be the one before moved on by the hop of "
                 f"{self._stream.hop:,} rows. Reset it to start another stream"
             )
-        afresh = not feeder.pushed or following is None or not (self.stateful or self._arena.is_owner(self._number))
+        # If another model has taken the arena, a stateless stream starts again. A stateful one raises StateLost.
+        is_lost = not self.stateful and not self._arena.is_owner(self._number)
+        afresh = not feeder.pushed or following is None or is_lost
         rows = following if following and not afresh else feeder.rows_of(window)
         reported = len(rows) if every_hop else self._stream.hop
 

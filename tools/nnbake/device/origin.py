@@ -23,7 +23,7 @@ def origin_of(description: Description) -> Origin:
 
 
 def compile_again(model: Model, origin: Origin, core: str | None, asked: Options) -> Compiled:
-    """An option that the user left at its default is the firmware's. Any other must lead to the firmware's code."""
+    """Compile the model as the firmware's was. Any option that the user gave must lead to the same code."""
     options = replace(origin.options, **_chosen(asked))
     if core and parse_core(core) != options.target.core:
         options = replace(options, target=Target(parse_core(core)))

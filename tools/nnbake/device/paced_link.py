@@ -46,7 +46,7 @@ class PacedLink(Link):
                 self._between_frames = True
                 return payload_of(self._reply, command)
             self.resends += 1
-            if lost and attempt:  # Once may be noise.
+            if lost and attempt:  # A first loss may be noise on the line, and not a full buffer.
                 self.window = next((size for size in WINDOWS if size < min(self.window, len(request))), 1)
         raise self._no_answer(garbled=True)
 
@@ -59,9 +59,11 @@ class PacedLink(Link):
                 self._write(frames.END)
                 self._listen(_SETTLE_SECONDS)
             self._between_frames = False
-            if self._reply is None:
-                self._write(bytes([CALL + self.window.bit_length() - 1]))
-            if self._reply is not None or self._listen(RESEND_SECONDS, READY) or self._reply is not None:
+            if self._reply is not None:
+                return
+            log_of_window = self.window.bit_length() - 1
+            self._write(bytes([CALL + log_of_window]))
+            if self._listen(RESEND_SECONDS, READY) or self._reply is not None:
                 return
             if late:
                 raise self._no_answer(garbled=self._heard, seconds=seconds)
@@ -101,7 +103,7 @@ class PacedLink(Link):
                 return False
 
     def _waiting_bytes(self) -> int:
-        """Asking for no more than these saves the wait at the end of each reply."""
+        """Return how many bytes have come. A read of more would wait out its timeout at the end of each reply."""
         try:
             return self.port.in_waiting  # type: ignore[attr-defined]
         except OSError as error:

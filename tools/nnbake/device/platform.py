@@ -35,10 +35,10 @@ class Platform:
 
     @staticmethod
     def of(reply: bytes, clock_hz: int) -> Platform:
-        """`clock_hz` is from the answer to HELLO. A port that gives none counts either microseconds or cycles."""
+        """`clock_hz` is from the answer to HELLO. Without it, a timer above 1 MHz is taken to count cycles."""
         ticks_per_second, flags, cpuid = _FACTS.unpack_from(reply)
-        lines = reply[_FACTS.size :].decode("ascii", errors="replace").partition("\n")[::2]
-        architecture, compiler = ("".join(filter(str.isprintable, line)) for line in lines)
+        first, _, second = reply[_FACTS.size :].decode("ascii", errors="replace").partition("\n")
+        architecture, compiler = ("".join(filter(str.isprintable, line)) for line in (first, second))
         implementer, part = cpuid >> 24, (cpuid >> 4) & 0xFFF
         core = _CORES.get(part, architecture) if implementer == _ARM else architecture
         if flags & _OPTIMIZED_FOR_SIZE:

@@ -64,7 +64,7 @@ class Connection:
 
 @contextmanager
 def open_port(image: Image, port: str = VIRTUAL, program: bool = True) -> Iterator[Connection]:
-    """A board that runs `image`. A real one is flashed unless it already does, or `program` is false."""
+    """Connect to a board that runs `image`. A real one is flashed unless it already does, or `program` is false."""
     if port == VIRTUAL:
         from nnbake.virtual import BareRunner, VirtualBoard  # A real board needs no emulator.
 
@@ -91,7 +91,7 @@ def open_port(image: Image, port: str = VIRTUAL, program: bool = True) -> Iterat
 
 @contextmanager
 def open_own_firmware(port: str, baud: int | None = None) -> Iterator[Connection]:
-    """The runner inside whatever firmware a board holds."""
+    """Connect to the runner inside the user's own firmware. Nothing is flashed."""
     if port == "auto" and not probes.find_probes():
         attached = ", ".join(str(known) for known in sorted(list_ports.comports()) if known.vid) or "none"
         raise Unplugged(

@@ -71,7 +71,7 @@ def find_port(port: str) -> str:
 
 
 def serial_behind(device: str) -> str | None:
-    """The serial number of the probe that programs the board on `device`. None leaves it to the board file."""
+    """Return the serial number of the probe on `device`, or None if the board file's configuration must find one."""
     probes = find_probes()
     wanted = os.path.normcase(Path(_callout_device(device)).resolve())
     for probe in probes:

@@ -35,7 +35,7 @@ from nnbake.reference.samples import sliding_windows
 
 FEWEST_RUNS, MOST_RUNS = 5, 40  # five cover every pattern of input
 BOARD_SECONDS = 1.5  # the default number of runs takes about this long
-USUAL_CLOCK_HZ = 64_000_000  # stands in there for a clock that the firmware does not report
+USUAL_CLOCK_HZ = 64_000_000  # assumed for that estimate if the firmware does not report its clock
 DATA_RUNS_BY_LAYER = 2
 WINDOWS_OF_A_STREAM = 3  # that start from each generated input, where windows overlap
 
@@ -138,7 +138,7 @@ def validate(
         if board:
             session = opened.enter_context(install(model, graph, board, port, options, program))
 
-        compiled, setting = session.compiled, session.setting
+        compiled = session.compiled
         state_rules = {"stateful": compiled.stateful, "clears_state": compiled.clears_state}
         with waiting("Choosing inputs"):
             chosen = choose_inputs(compiled.model, graph, runs or _affordable_runs(session), seed, **state_rules)
@@ -150,15 +150,20 @@ def validate(
         failure = failure or check.outputs(generated) or check.outputs(own)
 
     if failure and board and program and any(len(step.layers) > 1 for step in _suspects(compiled, failure.mismatch)):
-        failed = generated if failure.source == "generated" else own
-        first = max(reset for reset in failed.resets if reset <= failure.run) if compiled.stateful else failure.run
-        repeated = Pass("repeated", failed.inputs[first : failure.run + 1])
+        repeated = _leading_to(failure, generated if failure.source == "generated" else own, compiled.stateful)
         failure = replace(failure, unfused=_without_fusion(model, graph, board, port, options, repeated))
-    setting = replace(setting, notes=(*setting.notes, *(samples.notes if samples else ())))
-    result = Validation(setting, compiled, len(chosen.inputs), len(given), failure, chosen.unexercised)
-    result = replace(result, largest_error=check.comparison.largest_error, amplified=len(check.amplified))
-    if check.hops:
-        result = replace(result, hop_cycles=max(check.hops)[0], longest_push=max(push for _, push in check.hops))
+    result = Validation(
+        setting=replace(session.setting, notes=(*session.setting.notes, *(samples.notes if samples else ()))),
+        compiled=compiled,
+        runs=len(chosen.inputs),
+        samples=len(given),
+        failure=failure,
+        unexercised=chosen.unexercised,
+        largest_error=check.comparison.largest_error,
+        amplified=len(check.amplified),
+        hop_cycles=max((cycles for cycles, _ in check.hops), default=None),
+        longest_push=max((push for _, push in check.hops), default=None),
+    )
     if failure:
         return result
 
@@ -170,12 +175,21 @@ def validate(
     samples = samples or Samples([np.stack(tensor) for tensor in zip(*chosen.inputs, strict=True)])
     if save:
         save_run(Path(save), samples.inputs, outputs, samples.labels)
-    first_output = to_real(outputs[0], compiled.outputs[0])
+    return _scored(result, samples, to_real(outputs[0], compiled.outputs[0]), classes)
+
+
+def _scored(result: Validation, samples: Samples, first_output: np.ndarray, classes: tuple[str, ...]) -> Validation:
     if samples.targets is not None:
         return replace(result, errors=scores.Errors.of(samples.targets, first_output))
     if samples.labels is None:
         return result
     return replace(result, confusion=scores.score(samples, first_output, classes))
+
+
+def _leading_to(failure: Failure, failed: Pass, stateful: bool) -> Pass:
+    """Return the runs that reproduce a failure: its own and, if the model keeps state, those since the last reset."""
+    first = max(reset for reset in failed.resets if reset <= failure.run) if stateful else failure.run
+    return Pass("repeated", failed.inputs[first : failure.run + 1])
 
 
 def _as_streams(chosen: Chosen, stream: Stream) -> Chosen:

@@ -49,7 +49,7 @@ class Analysis:
 
     @property
     def ram_with_stack(self) -> int:
-        """This is what `--ram` limits."""
+        """The figure that `--ram` limits."""
         return self.ram + self.compiled.stack_size
 
     @property
@@ -69,12 +69,12 @@ class Analysis:
 
     @property
     def has_own_costs(self) -> bool:
-        """The estimates are for the target's own core."""
+        """Whether the estimates are for the target's own core."""
         return _names(self.compiled.cycles_of, self.options.target.core)
 
     @property
     def limited(self) -> bool:
-        """The user gave a limit on RAM or on flash."""
+        """Whether the user gave a limit on RAM or on flash."""
         return self.options.ram is not None or self.options.flash is not None
 
     @property
@@ -84,7 +84,7 @@ class Analysis:
 
     @cached_property
     def quantized(self) -> "Analysis | None":
-        """For a float model, this is its plain int8 form. Generated inputs do for calibration, as only costs count."""
+        """The figures of a float model in int8. It is calibrated on generated inputs, as only its costs matter."""
         if self.compiled.exact or any(op.kind == "QUANTIZE" for op in self.model.graph.ops):
             return None
         graph, options = self.model.graph, self.options
@@ -107,7 +107,7 @@ class Analysis:
 
     @cached_property
     def better_hops(self) -> dict[int, int]:
-        """These hops near the given one let more layers reuse their rows. Each has the network's cycles for a hop."""
+        """The hops near the given one that let more layers reuse their rows, each with its cycles."""
         options = unlimited(self.options)
         hops = self.compiler.better_hops(options)
         return {hop: self.compiler.compile(replace(options, hop=hop)).cycles for hop in hops}
@@ -135,6 +135,7 @@ class Analysis:
 
     def as_dict(self) -> dict[str, Any]:
         compiled, room = self.compiled, self.options.target
+        quantized = self.quantized.as_dict() if self.quantized else None
         fields = ("label", "layers", "group", "shape", "macs", "cycles", "ram", "flash")
         return {
             "format": 1,
@@ -158,8 +159,7 @@ class Analysis:
             "limits": {"ram": self.options.ram, "flash": self.options.flash},
             "fits": not self.misfit if self.board or self.limited else None,
             "misfit": self.misfit,
-            "quantized": self.quantized
-            and {key: self.quantized.as_dict()[key] for key in ("cycles", "ram", "flash", "fits")},
+            "quantized": quantized and {key: quantized[key] for key in ("cycles", "ram", "flash", "fits")},
             "notes": compiled.notes,
             "free_layers": self.free_layers,
             "kernels": [{name: getattr(step, name) for name in fields} for step in compiled.steps],

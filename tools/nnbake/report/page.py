@@ -38,7 +38,7 @@ def write_report(
 ) -> None:
     """Write the page. With `bench`, what the board counted stands in place of the estimates.
 
-    `points` is the trade, from a caller that has already worked it out.
+    `points` are the plans that trade RAM for cycles, if the caller has already worked them out.
     """
     if bench and not bench.step_cycles:
         raise CheckFailed("there are no timings to report: the firmware's nnbake_port has no ticks")
@@ -84,7 +84,7 @@ def write_report(
 
 def _ticks(largest: int) -> range:
     """Return round numbers for an axis, from zero to `largest` or just past it."""
-    decade = 10 ** max(len(str(largest)) - 2, 0)
+    decade = 10 ** max(len(str(largest)) - 2, 0)  # the place value of its second digit
     step = next(factor * decade for factor in (1, 2, 5, 10, 20) if _MOST_TICK_STEPS * factor * decade >= largest)
     return range(0, max(math.ceil(largest / step), 1) * step + 1, step)
 

@@ -31,7 +31,7 @@ def trade(analysis: Analysis) -> list[Point]:
     compiled, room = analysis.compiled, analysis.options.target.ram
     chosen = [] if analysis.misfit else [Point(analysis.ram_with_stack, analysis.cycles, analysis.flash, chosen=True)]
     offers = compiled.trade
-    if analysis.options.optimize == "flash":  # its offers are the small plans, and not the fast ones
+    if analysis.options.optimize == "flash":  # Planning for flash offers only small plans, and not the fast ones.
         offers = analysis.replanned(unlimited(for_speed)).compiled.trade
     offers = [offer for offer in offers if room is None or offer.arena_size <= room]
     own = [Offer(compiled.arena_size, compiled.cycles)] if chosen else []

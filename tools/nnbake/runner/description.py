@@ -33,7 +33,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Description:
-    """This is enough for the host to run the model with no file."""
+    """All that the host needs to run a model without having its file."""
 
     name: str
     digest: str  # of the model's file

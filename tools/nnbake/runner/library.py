@@ -40,7 +40,7 @@ def runner_files(
 
 
 def row_bytes(streams: Iterable[Stream | None]) -> int:
-    """The runner needs so much RAM of its own for a row on its way to any of the models that take rows."""
+    """Return the size of the runner's buffer for a row, which must serve every model that has a hop."""
     return max((stream.row_bytes for stream in streams if stream), default=0)
 
 

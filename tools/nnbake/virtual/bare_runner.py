@@ -19,8 +19,8 @@ from nnbake.virtual.riscv import RiscvCore
 
 _CPUID = 0xE000_ED00
 _NOMINAL_BAUD = 921_600  # `validate` works out from this how many inputs it can afford.
-_GARBAGE = random.Random(0).randbytes(1024)
-_STACK_GUARD = 1 << 16  # An address within so many bytes below the stack means an overflow, and not a wild pointer.
+_GARBAGE = random.Random(0).randbytes(1024)  # RAM starts with this, so that reading it before writing it shows.
+_STACK_GUARD = 1 << 16  # An address less than this far below the stack means an overflow, and not a wild pointer.
 
 
 class Register(IntEnum):

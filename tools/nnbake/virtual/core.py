@@ -92,7 +92,7 @@ class Core(Emulator):
         if fields["base"] == reg.UC_ARM_REG_PC:
             pc = address + 4 if fields["index"] else (address + 4) & ~3  # only a table branch leaves it unaligned
             fields |= {"base": 0, "offset": pc + fields["offset"]}
-        for _ in range(it_length(code)):
+        for _ in range(it_length(code)):  # An `it` keeps the length of its block in `offset`.
             fields["offset"] += len(self._code_at(address + 2 + fields["offset"]))
         slot[0] = ffi.new("Instruction *", fields)[0]
         self.executed[address] = slot

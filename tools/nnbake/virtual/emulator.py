@@ -34,6 +34,7 @@ class Emulator:
         self.state = self.machine.state
         self.machine.decoded = self._decoded = ffi.new("Instruction[]", self.hooks.DECODED_SLOTS)
         self.machine.uc = ffi.cast("void *", cpu._uch.value)
+        # The hooks call Unicorn through pointers, so that they need not be linked with it.
         for name in dir(self.machine):
             if name.startswith("uc_"):
                 address = ctypes.cast(getattr(uclib, name), ctypes.c_void_p).value

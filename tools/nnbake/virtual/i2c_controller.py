@@ -15,7 +15,7 @@ class Controller(Peripheral):
     def reset(self) -> None:
         super().reset()
         self._bus: I2cBus | None = None  # None: nothing is wired to its pins
-        self._transfer: object = None  # stands for the bits that are on the wire now
+        self._transfer: object = None  # a token for the bits that are on the wire now, or None while it is idle
 
     def bit_seconds(self) -> float:
         raise NotImplementedError
@@ -59,6 +59,7 @@ class CountingI2c(Controller):
         return ticks / self.board.clocks.kernel_hz(self.site.name)
 
     def update_irq(self) -> None:
+        # Each flag has the same place as its enable bit in CR1, except for TCR, which shares that of TC.
         flags = self.registers[self.ISR] | (self.TC if self._has(self.TCR) else 0)
         self.board.set_irq(self.site.irq, bool(flags & self.registers[CR1] & 0x7E))
 

@@ -22,9 +22,12 @@ _CPUIDS = {"cortex-m4": 0x410F_C241, "cortex-m7": 0x411F_C271}
 _FAULT_REGISTERS = {CFSR: "cfsr", HFSR: "hfsr", BFAR: "bfar", VTOR: "vector_table"}
 _PRIORITY_BITS = 0xF0
 _LINE = 32
+_HAS_LOCK, _LOCKED = 1, 2  # in DWT_LSR
+_UNLOCK = 0xC5AC_CE55
 
 
 def _bits(words: Any) -> int:
+    """Read one of the NVIC's arrays of words as a number with a bit for each exception."""
     return sum(word << (32 * position) for position, word in enumerate(words))
 
 
@@ -102,7 +105,7 @@ class SystemControl(Peripheral):
         elif offset == STIR:
             _change(nvic.pending, 1 << (hooks.FIRST_IRQ + field(value, 0, 8)), True)
         elif offset == ICSR:
-            for bit, number in ((26, hooks.SYS_TICK), (28, hooks.PEND_SV)):
+            for bit, number in ((26, hooks.SYS_TICK), (28, hooks.PEND_SV)):  # The bit below each of these clears it.
                 _change(nvic.pending, field(value, bit - 1) << number, False)
                 _change(nvic.pending, field(value, bit) << number, True)
         elif offset in (CFSR, HFSR):
@@ -160,16 +163,16 @@ class Watchpoints(Peripheral):
 
     def reset(self) -> None:
         super().reset()
-        self.registers[DWT_LSR] = 3 if self.board.board.core == "cortex-m7" else 0
+        self.registers[DWT_LSR] = _HAS_LOCK | _LOCKED if self.board.board.core == "cortex-m7" else 0
 
     def write(self, offset: int, value: int) -> None:
         if offset == DWT_LAR:
-            self.registers[DWT_LSR] &= 1
-            self.registers[DWT_LSR] |= 0 if value == 0xC5AC_CE55 else self.registers[DWT_LSR] << 1
+            if self.registers[DWT_LSR] & _HAS_LOCK:
+                self.registers[DWT_LSR] = _HAS_LOCK if value == _UNLOCK else _HAS_LOCK | _LOCKED
             return
         if not self._traced:
             raise Rejected("the DWT was written before TRCENA was set in DEMCR")
-        if field(self.registers[DWT_LSR], 1):
+        if self.registers[DWT_LSR] & _LOCKED:
             raise Rejected("the DWT was written while locked: the Cortex-M7 needs 0xC5ACCE55 in its LAR first")
         super().write(offset, value)
         self.update_counter(value if offset == DWT_CYCCNT else None)

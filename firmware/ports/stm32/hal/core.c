@@ -43,7 +43,7 @@ void delay_cycles(uint32_t cycles)
 {
     uint32_t start = cycles_now();
     for (uint32_t before = start, now; (now = cycles_now()) - start < cycles; before = now)
-        if (now == before)
+        if (now == before) /* A debugger has stopped the counter, and this loop would never end. */
             cycles_start();
 }
 

@@ -39,7 +39,7 @@ class Dma(Peripheral):
     def __init__(self, board: VirtualBoard) -> None:
         super().__init__(board, Site("DMA1", 0x4002_0000, Gate(_AHB1ENR, 0)))
         self._mux = board.attach(Peripheral(board, Site("DMAMUX1", 0x4002_0800, Gate(_AHB1ENR, 0))))
-        self._words = 0  # that NDTR starts from
+        self._words = 0  # the count that NDTR is reloaded with
 
     def write(self, offset: int, value: int) -> None:
         running = field(self.registers[S0CR], EN)
@@ -89,7 +89,7 @@ class Dcmi(Peripheral):
         super().__init__(board, Site("DCMI", 0x4802_0000, Gate(_AHB2ENR, 0), irq=78))
         self.camera: Ov7725 | None = None
         self._dma = board.attach(Dma(board))
-        self._captures = 0  # tells the frame that was asked for from one that was given up on
+        self._captures = 0  # numbers each capture, so that the end of an abandoned one is ignored
 
     def write(self, offset: int, value: int) -> None:
         if (offset == IER and value) or (offset == CR and value & ~_MODELLED_CR):

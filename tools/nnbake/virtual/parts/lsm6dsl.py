@@ -1,6 +1,6 @@
 """A simulated LSM6DSL: its accelerometer and gyroscope, through the FIFO in continuous mode.
 
-Its source gives g on three axes, and then degrees a second on three, unless it does not turn.
+Its source gives g on three axes, and may go on with degrees a second on three more.
 """
 
 from typing import ClassVar
