@@ -1,5 +1,8 @@
 """FULLY_CONNECTED on both code paths, at sizes around each tile, loop and piece."""
 
+import numpy as np
+
+from nnbake.backends.dsp import matrix_vector
 from nnbake.compiler import Options, Target
 from nnbake.ir import Quantization
 from support.any_plan import choose_at_random
@@ -45,6 +48,24 @@ def test_sums_too_long_for_one_accumulator(monkeypatch):
         for op in graph.ops:
             op.inputs[1].data[:2] = abs(op.inputs[1].data[:2])  # so that the extreme inputs reach the largest sums
     check(graphs)
+
+
+def test_chained_rows_at_the_largest_sums_that_they_hold(monkeypatch):
+    """Each row's weights have one sign, so the extreme inputs take its sum to within 2% of 2^23."""
+    sources = {253: "int8", 254: "widened", 255: "widened", 256: "int8"}
+
+    def only_chains(layer, every=matrix_vector._Layer.variants):
+        tiles = {variant: variant.code().values["plan"].tile for variant in every(layer)}
+        return [variant for variant, tile in tiles.items() if tile.chained and tile.source == sources[tile.inputs]]
+
+    monkeypatch.setattr(matrix_vector._Layer, "variants", only_chains)
+    b = Builder(0, saturate=True)
+    outputs = [b.dense(b.input((1, inputs)), 16, bias=False) for inputs in sources]
+    for op in b.ops:
+        source, weights = op.inputs[:2]
+        source.quantization = Quantization.of(source.scale, -128)
+        weights.data[:] = 127 * np.array([[1 - 2 * (row >> bit & 1)] for row in range(4) for bit in range(4)])
+    check(b.graph(*outputs))
 
 
 def test_weights_of_minus_128_and_scales_above_one():

@@ -1,6 +1,7 @@
 """The fused LSTM on both code paths."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -59,9 +60,9 @@ def test_batches_time_major_and_kept_state():
 
 def test_large_scales_sums_and_weights():
     """Scales above 0.5 round once, and sums or weights too large for paired rows take the plainer loop."""
-    graphs = [stack(n, (1, 6, 9), [6], cell_power=-13) for n in range(3)]
-    for position, factor in ((1, 40), (3, 200), (6, 30), (8, 90)):
-        weights = graphs[0].ops[0].inputs[position]
+    graphs = [stack(n, (1, 6, 9), [6], cell_power=-13) for n in range(3)] + [stack(3, (1, 6, 13), [12])]
+    for graph, (position, factor) in product(graphs[::3], ((1, 40), (3, 200), (6, 30), (8, 90))):
+        weights = graph.ops[0].inputs[position]
         weights.quantization = Quantization.of(factor * weights.scale)
     graphs[1].ops[0].inputs[13].data[2] = 1 << 24
     for position in (2, 8):

@@ -17,6 +17,8 @@ WIDEN_BYTES = 70  # of tile_inputs
 _WIDEN_CALL_CYCLES = 24
 _WIDEN_ELEMENT_CYCLES = 1.65
 _SUMMED_ELEMENT_CYCLES = 0.5
+_SUMMED_BYTE_CYCLES = 1.25
+_SUMMING_BYTES = 100
 _TURN_CYCLES = {"sum": 3, "mask": 4, "stack": 5}
 _MOST_TURNS_IN_MASK = 255
 _LOOP_BYTES = 12
@@ -34,7 +36,7 @@ class Tile:
     machine: Machine
     inputs: int
     source: Source
-    encoding: Encoding  # CHAINED only for widened inputs
+    encoding: Encoding  # CHAINED only for int8 inputs, widened or not
     rows: int = 4
     vectors: int = 1  # two are widened, and interleaved word by word
     unroll: int = 1 << 30  # pairs of inputs in one turn of the loop
@@ -140,13 +142,22 @@ class Tile:
         )
 
     @property
+    def sums_bytes(self) -> bool:
+        """A chain's inputs are added up as they are widened. If they stay bytes, that takes a pass of its own."""
+        return self.chained and self.reads_bytes
+
+    @property
+    def summing_cycles(self) -> float:
+        return _SUMMED_BYTE_CYCLES * self.inputs if self.sums_bytes else 0
+
+    @property
     def unrolled_instructions(self) -> int:
         return smlad.instruction_count(self.shape, self.rest + (self.unroll if self.turns else 0))
 
     @cached_property
     def code_bytes(self) -> int:
         loop = smlad.code_bytes(self.shape, self.unroll) + _LOOP_BYTES if self.turns else 0
-        return loop + smlad.code_bytes(self.shape, self.rest)
+        return loop + smlad.code_bytes(self.shape, self.rest) + (_SUMMING_BYTES if self.sums_bytes else 0)
 
     def unrolled(self, passes: float, byte_cycles: float, room: int) -> "Tile":
         """The tile gets the loop that is cheapest over so many passes, of those whose code fits in `room` bytes."""

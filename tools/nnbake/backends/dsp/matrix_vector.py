@@ -93,7 +93,7 @@ class _Layer:
             if self.rescaling.has_assembly:
                 sources = [whole, replace(whole, source="widened")] if is_int8 else [whole]
                 if paired and rows >= CHAIN_ROWS:
-                    sources.append(replace(whole, source="widened", encoding=Encoding.CHAINED))
+                    sources += [replace(tile, encoding=Encoding.CHAINED) for tile in sources]
                 plans += [self._fused(tile, byte_cycles) for tile in sources for byte_cycles in _BYTE_CYCLES]
             if rows < 8 and (not self.rescaling.has_assembly or paired != pairable or self._packable):
                 plans += self._pieced(replace(whole, encoding=Encoding.of(pairable, is_wide(matrix))))
@@ -154,7 +154,7 @@ class _Layer:
         else:
             code_bytes += _PIECED_BYTES
             group += tile.rows * max(_PIECED_ROW_CYCLES, self.form.cycles_in_c)
-        cycles, scratch, widens = groups * group + _SETUP_CYCLES, 0, tile.source == "widened"
+        cycles, scratch, widens = groups * group + tile.summing_cycles + _SETUP_CYCLES, 0, tile.source == "widened"
         if packing:
             cycles, scratch = cycles + packing.table_cycles(machine), packing.scratch(tile.weight_bytes)
             code_bytes, weight_bytes = code_bytes + UNPACK_BYTES, packing.stored_bytes(weight_bytes)
