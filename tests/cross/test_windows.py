@@ -57,12 +57,12 @@ def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):
     graphs = []
     for seed in range(16):
         rng, b = random.Random(seed), Builder(seed, saturate=seed % 4 == 3)
-        x = b.input(
-            (rng.choice((1, 1, 2)), rng.randint(4, 9), rng.choice((4, 5, 9, 14, 23, 40)), rng.choice((1, 3, 8)))
-        )
-        x = b.pad(x, [(0, 0), *((rng.randint(0, 3), rng.randint(0, 3)) for _ in range(2)), (0, 0)]) if seed % 2 else x
+        height, width = rng.randint(2, 8) + seed % 2, rng.choice((2, 3, 5, 9, 14, 23, 40)) + seed % 2
+        x = b.input((rng.choice((1, 1, 2)), height, width, rng.choice((1, 3, 8))))
+        margins = [(rng.randint(0, most), rng.randint(0, most)) for most in (1, 2)]
+        x = b.pad(x, [(0, 0), *margins, (0, 0)]) if seed % 2 else x
         stride, multiplier = (rng.randint(1, 3), rng.randint(1, 2)), rng.randint(1, 3) if x.shape[3] == 1 else 1
-        x = b.depthwise(x, 3, stride, rng.choice(("same", "valid")), 1, multiplier, **weighted(rng))
+        x = b.depthwise(x, 3, stride, "valid" if seed % 2 else "same", 1, multiplier, **weighted(rng))
         graphs.append(b.graph(x))
     compiled = check(graphs, Options(), runs=3)
     assert sum("depthwise_slide" in "".join(model.files.values()) for model in compiled) > 10

@@ -34,6 +34,11 @@ class Axis:
         return max(min(self.length, self.width - self.before), 0)
 
     @property
+    def after(self) -> int:
+        """So much padding follows them."""
+        return self.width - self.before - self.used
+
+    @property
     def is_single(self) -> bool:
         """The axis might as well not be there."""
         return self.length == self.width == 1

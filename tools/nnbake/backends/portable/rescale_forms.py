@@ -116,6 +116,18 @@ def shared_form(rescale: Rescale, cheapest: Callable[[Rescale], Form] = cheapest
     return None if form.kind == "plain" else replace(form, rescale=rescale, bias=rescale.bias + form.bias)
 
 
+def with_bias_from(form: Form, least: np.ndarray, count: int) -> Form | None:
+    """Return an equal form in which each channel's bias is one of `count` values from its `least`, if there is one.
+
+    A scaled form's addend makes up for almost any move of the bias, as long as the bias's low bits are free.
+    """
+    rescale = form.rescale
+    if form.kind != "scaled" or not _is_linear(rescale) or np.abs(least - rescale.bias).max() >= 1 << 30:
+        return None
+    moved = _scaled_from(rescale, form.shift, least - rescale.bias, count)
+    return moved if moved and moved.largest.max() < 1 << 31 else None
+
+
 def shifted_words(multiplier: np.ndarray, exponent: np.ndarray) -> np.ndarray:
     """Each scale, which must be below 0.5, gets the two words of rescale_shifted in rescale.c.j2."""
     return _words(2 * multiplier - _WORD, np.where(multiplier > 0, -1 - exponent, 31))
@@ -212,21 +224,30 @@ def _scaled(rescale: Rescale, unit: int = 1) -> Form | None:
     if not _is_linear(rescale):
         return None
     shift = min(int(_shift_for(rescale.scales).min()), 14) // unit * unit
+    form = _scaled_from(rescale, shift, np.zeros_like(rescale.bias), _OFFSET_LIMIT)
+    has_room = form and np.abs(form.words[:, 1]).max() < 1 << 22  # for an accumulator that is 256 times the sum
+    return form if has_room else None
+
+
+def _scaled_from(rescale: Rescale, shift: int, least: np.ndarray, count: int) -> Form | None:
+    """Only whole high words can be added after the product, so the rest of K has to come from moving the bias.
+
+    Each channel tries `count` offsets to its bias, from its `least`.
+    """
     multiplier, constant, slack = _fit_line(rescale, np.full(len(rescale.scales), 32 + shift), tie=0)
     if slack.min() < 0:
         return None
-    # Only whole high words can be added after the product, so the rest of K has to come from moving the bias.
+    constant = constant - least * multiplier
     offset = np.full_like(multiplier, -1)
-    for start in range(0, _OFFSET_LIMIT, _OFFSET_CHUNK):
+    for start in range(0, count, _OFFSET_CHUNK):
         unsolved = np.flatnonzero(offset < 0)
-        tried = np.arange(start, start + _OFFSET_CHUNK, dtype=np.uint32)
+        tried = np.arange(start, min(start + _OFFSET_CHUNK, count), dtype=np.uint32)
         excess = tried * multiplier[unsolved, None].astype(np.uint32) - constant[unsolved, None].astype(np.uint32)
         hits = excess <= np.minimum(slack[unsolved, None], _WORD - 1).astype(np.uint32)
         offset[unsolved] = np.where(hits.any(1), start + hits.argmax(1), -1)
         if offset.min() >= 0:
             addend = -((offset * multiplier - constant) >> 32)
-            fits = np.abs(addend).max() < 1 << 22  # leaves room for an accumulator that is 256 times the sum
-            return Form("scaled", rescale, rescale.bias + offset, _words(multiplier, addend), shift) if fits else None
+            return Form("scaled", rescale, rescale.bias + least + offset, _words(multiplier, addend), shift)
     return None
 
 
