@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nnbake.backends.portable.rescale_forms import cheapest_form, cheapest_in_c
+from nnbake.backends.portable.rescale_forms import cheapest_form, cheapest_in_c, with_bias_from
 from nnbake.ir.arithmetic.rescale import Rescale, Rounding
 
 
@@ -34,12 +34,20 @@ def random_rescale(rng, rounding):
     return Rescale(rounding, scales, bias, bias - reach, bias + reach, zero_point, low, 127)
 
 
+def with_distant_bias(rescale):
+    form, least = cheapest_form(rescale), np.arange(-4, 4) << 21
+    moved = with_bias_from(form, least, 1 << 16)
+    assert not moved or np.array_equal(moved.bias >> 16, least >> 16)
+    return moved
+
+
 @pytest.mark.parametrize(
     ("cheapest", "rounding", "kinds"),
     [
         (cheapest_form, Rounding.TWICE, {"scaled", "twice"}),
         (cheapest_form, Rounding.FLOAT, {"scaled", "long"}),
         (cheapest_form, Rounding.SHORT, {"scaled"}),
+        (with_distant_bias, Rounding.TWICE, {"scaled"}),
         (cheapest_in_c, Rounding.TWICE, {"scaled", "shifted"}),
     ],
 )
@@ -47,7 +55,8 @@ def test_forms_equal_the_formula(cheapest, rounding, kinds):
     rng, seen = np.random.default_rng(0), set()
     for _ in range(80):
         rescale = random_rescale(rng, rounding)
-        form = cheapest(rescale)
+        if not (form := cheapest(rescale)):
+            continue
         steps = ((np.arange(-130, 130) - rescale.zero_point - 0.5) / rescale.scales[:, None]).astype(np.int64)
         sums = np.hstack([steps + near for near in range(-4, 5)] + [rng.integers(-(2**23), 2**23, (8, 500))])
         sums = np.clip(sums, rescale.least[:, None], rescale.most[:, None])
