@@ -247,7 +247,12 @@ def test_a_float_that_rounds_the_other_way_is_close_and_a_wrong_output_differs(c
     model = station.network.model
     run = model.run
     monkeypatch.setattr(model, "run", lambda x: run(-x))
-    assert "1 differ" in text(post(client, "send", {"y.npz": npz(x=np.ones((1, 1000)))}, kind="samples"), "tiles")
+    ones = {"y.npz": npz(x=np.ones((1, 1000)))}
+    assert "1 differ" in text(post(client, "send", ones, kind="samples"), "tiles")
+
+    monkeypatch.setattr(model, "stateful", True)  # A second run would then spoil the next sample's state.
+    assert "nnbake validate can tell" in text(post(client, "send", ones, kind="samples"), "notes")
+    assert [result.agrees for result in station.network.results.all[-2:]] == [False, None]
 
 
 def test_a_lone_float_logit_parts_its_classes_at_zero(client, station):
