@@ -8,7 +8,7 @@ from support.signals import motion, write_csv, write_folder
 pytest.importorskip("tensorflow", reason="needs the train extra")
 from nnbake.apps.activity.front_end import Layout, Signal
 from nnbake.common.errors import BadInput
-from nnbake.train import fit
+from nnbake.train import sampling
 from nnbake.train.commands import evaluate, train
 from nnbake.train.recipe import parse_recipe
 from nnbake.train.scoring import figures
@@ -56,7 +56,7 @@ def test_an_answer_cannot_be_a_signal_and_epochs_replace_steps(tmp_path):
 
 def test_mixup_weighs_the_answers_as_it_blends_the_inputs():
     values = np.arange(8, dtype=np.float32)[:, None]
-    inputs, answers, weights = fit._mixed(values, values, np.ones_like(values), 1.0, np.random.default_rng(0))
+    inputs, answers, weights = sampling.mixed(values, values, np.ones_like(values), 1.0, np.random.default_rng(0))
     assert np.allclose(inputs, (answers * weights).sum(axis=0))
     assert np.allclose(weights.sum(axis=0), 1)
     assert not np.allclose(inputs, values)
