@@ -1,8 +1,7 @@
-"""Synthetic inputs for commands.py: a small set and a large one, which is about ten times the usual size."""
+"""Synthetic data and projects for commands.py. A scale of 1 is the usual size, and everything grows with it."""
 
 import io
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +11,6 @@ from nnbake.apps.activity.host.replay import Wearable
 from nnbake.apps.cage.scenes import shots
 from nnbake.common import paths
 from nnbake.common.files import write_files
-from nnbake.tflite import write_model
-from synthetic import Builder
-
-
-@dataclass(frozen=True)
-class Size:
-    layers: int
-    samples: int
-    pictures: int
-    frames: int  # for the cage monitor
-    minutes: int  # of the recording to replay
-    training_minutes: int  # of each of twelve recordings
-    lstm_units: int
-
-
-SIZES = {"small": Size(4, 20, 20, 1, 1, 1, 16), "large": Size(150, 2000, 500, 10, 10, 25, 250)}
 
 RECIPE = """format = 1
 layers = [{ type = "conv", filters = 8, kernel = 5, stride = 2, activation = "relu" }, { type = "global_average_pool" }]
@@ -44,59 +27,39 @@ hop = 100
 signals = [{ channels = ["x", "y", "z"], range = 4 }]
 """
 TEST = """
+import os
+
 def test_validate(on_board):
-    on_board.validate("net.tflite")
+    on_board.validate(os.environ["MODEL"])
 
 def test_bench(on_board):
-    assert on_board.bench("net.tflite").cycles
+    assert on_board.bench(os.environ["MODEL"]).cycles
 """
 
 
-def write_inputs(folder: Path, size: Size) -> None:
+def write_inputs(folder: Path, scale: int) -> None:
     layout = Wearable(paths.MODELS / "har_best.tflite").layout
-    windows = np.random.default_rng(0).integers(-128, 128, (size.samples, 50 * 3))
+    windows = np.random.default_rng(0).integers(-128, 128, (2000 * scale, 50 * 3))
+    samples = np.column_stack([windows, windows[:, 0] % 2])
     files = {
-        "net.tflite": _network(size.layers),
-        "sensor.tflite": _sensor_network(),
-        "samples.csv": _csv(np.column_stack([windows, windows[:, 0] % 2]), "# dtype=int8", "%d"),
-        "walk.csv": _recording(layout.channels, layout.rate, size.minutes, hertz=2, gravity=9.8),
+        "samples.csv": _csv(samples[: 200 * scale], "# dtype=int8", "%d"),
+        "test_set.csv": _csv(samples, "# dtype=int8", "%d"),
+        "walk.csv": _recording(layout.channels, layout.rate, minutes=scale, hertz=2, gravity=9.8),
         "pace.toml": RECIPE,
         "test_board.py": TEST,
     }
     for label, hertz in (("slow", 1), ("fast", 5)):
-        recording = _recording(("x", "y", "z"), 25, size.training_minutes, hertz, gravity=1)
+        recording = _recording(("x", "y", "z"), 25, minutes=10 * scale, hertz=hertz, gravity=1)
         files |= {f"recordings/s{subject}_{label}.csv": recording for subject in range(6)}
     scenes = [(shot.answers["cage"], _jpeg(shot.render())) for shot in shots(3, seed=5)]
-    for number in range(size.pictures):
+    for number in range(50 * scale):
         label, picture = scenes[number % len(scenes)]
         files[f"pictures/{label}/{number}.jpg"] = picture
-    files |= {f"frames/{number}.jpg": scenes[number % len(scenes)][1] for number in range(size.frames)}
+    files |= {f"frames/{number}.jpg": scenes[number % len(scenes)][1] for number in range(scale)}
     write_files(folder, files)
     for shipped in ("ucagenet.tflite", "har_best.tflite"):
         shutil.copy(paths.MODELS / shipped, folder)
     shutil.copy(Path(__file__).parents[1] / "SConstruct", folder)
-
-
-def write_keras_model(folder: Path, size: Size) -> None:
-    from nnbake.importers.keras.framework import keras
-
-    keras.utils.set_random_seed(0)
-    layers = [keras.Input((20, 6)), keras.layers.LSTM(size.lstm_units), keras.layers.Dense(4)]
-    keras.Sequential(layers).save(folder / "lstm.keras")
-    np.save(folder / "windows.npy", np.random.default_rng(0).normal(size=(size.samples, 20, 6)))
-
-
-def _network(layers: int) -> bytes:
-    builder = Builder(0)
-    x = builder.input((1, 4, 4, 76), "int8")
-    for _ in range(layers // 2):
-        x = builder.conv(builder.depthwise(x, 3, 1, "same"), 76, 1, activation="relu")
-    return write_model(builder.graph(builder.softmax(builder.dense(builder.mean(x), 4))))
-
-
-def _sensor_network() -> bytes:
-    builder = Builder(0)
-    return write_model(builder.graph(builder.dense(builder.dense(builder.input((1, 50, 3), "int8"), 16), 2)))
 
 
 def _recording(channels: tuple[str, ...], rate: float, minutes: int, hertz: float, gravity: float) -> bytes:

@@ -1,25 +1,43 @@
-"""Wall and CPU seconds of each command through each interface. The boards are virtual; `fetch` is left out."""
+"""Wall seconds, CPU seconds and peak memory of each command through each interface, on virtual boards.
+
+Each job runs once on inputs of the usual size, and once on ten times that. A model's name says what grows in it.
+The caches start empty and later jobs reuse earlier builds, so name one part to see its cost from cold.
+It needs the dev extra.
+"""
 
 import os
 import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
-import psutil
 
-from command_inputs import SIZES, Size, write_inputs, write_keras_model
+from command_inputs import write_inputs
+from command_meter import HEADINGS, measure
+from command_models import write_keras_models, write_onnx_models, write_tflite_models
 from nnbake.common import paths
+from synthetic.large import SHAPES
 
 Jobs = Iterator[tuple[str, Callable[[], object]]]
 SHARED_MODELS = Path(__file__).resolve().parents[2] / "shared" / "models"
+SCALES = {"usual": 1, "tenfold": 10}
+LABEL_WIDTH = 86
+
+# Each of these is validated through every interface, so that the interfaces can be compared.
+ON_A_BOARD: list[tuple[str, dict[str, str]]] = [
+    ("layers.tflite", {"board": "cloudjam"}),
+    ("layers.tflite", {"board": "nucleo_h743"}),
+    ("layers.tflite", {"core": "cortex-m0", "ram": "4k", "flash": "1M"}),
+    ("float_layers.tflite", {"core": "cortex-m7"}),
+    ("conv_steps.tflite", {"board": "cloudjam", "hop": "4"}),
+    ("weights.h", {"board": "cloudjam"}),
+    ("lstm_steps.onnx", {"board": "cloudjam"}),
+]
 
 
 def run(line: str) -> None:
@@ -32,38 +50,71 @@ def lines(*commands: str) -> Jobs:
     return ((line, partial(run, line)) for line in commands)
 
 
-def command_line(size: Size) -> Jobs:
+def spelt(options: dict[str, str], form: str = "--{} {}") -> str:
+    return " ".join(form.format(*option) for option in options.items())
+
+
+def command_line(scale: int) -> Jobs:
     return lines(
         "nnbake boards",
-        "nnbake analyze net.tflite --board cloudjam",
-        "nnbake analyze net.tflite --report net.html",
-        "nnbake analyze sensor.tflite --data samples.csv",
-        "nnbake generate net.tflite -o c",
-        "nnbake sources net.tflite --board cloudjam -o firmware",
-        "nnbake flash net.tflite --board cloudjam --port virtual",
-        "nnbake validate net.tflite --board cloudjam",
+        "nnbake analyze layers.tflite --board cloudjam",
+        "nnbake analyze layers.tflite --core cortex-m7 --report net.html",
+        "nnbake analyze conv_steps.tflite --hop 4",
+        "nnbake analyze sensor.tflite --data test_set.csv",
+        "nnbake generate layers.tflite -o c --runner --self-test",
+        "nnbake generate layers.tflite -o c --core cortex-m0 --ram 4k --flash 1M",
+        "nnbake generate float_layers.tflite -o c",
+        "nnbake generate lstm_steps.tflite -o c --hop 4",
+        "nnbake sources layers.tflite --board cloudjam -o firmware",
+        "nnbake flash layers.tflite --board cloudjam --port virtual",
+        *(f"nnbake validate {model} {spelt(options)}" for model, options in ON_A_BOARD),
         "nnbake validate sensor.tflite --board cloudjam --data samples.csv",
-        "nnbake bench net.tflite --board cloudjam",
+        "nnbake bench layers.tflite --board cloudjam",
+        "nnbake bench lstm_steps.tflite --board nucleo_h743",
         "nnbake replay har_best.tflite walk.csv --board cloudjam",
         "nnbake cage --board cloudjam --data frames",
-        f"nnbake scenes -o scenes --count {size.frames}",
+        f"nnbake scenes -o scenes --count {scale}",
     )
 
 
-def scons(size: Size) -> Jobs:
-    yield from lines("scons model=net.tflite")
-    yield "scons, with nothing to do", partial(run, "scons model=net.tflite")
-    yield from lines(*(f"scons {target} model=net.tflite port=virtual" for target in ("flash", "validate", "bench")))
+def importing(scale: int) -> Jobs:
+    names = ("layers", "weights", "gru_steps", "lstm_steps")
+    return lines(
+        "nnbake convert weights.h -o net.tflite",
+        *(f"nnbake convert {name}.onnx -o net.tflite" for name in (*names, "attention_layers")),
+        *(f"nnbake quantize {name}.onnx --data {name}.npy -o int8_{name}.tflite" for name in (*names, "samples")),
+        "nnbake generate gru_steps.onnx -o c",
+        "nnbake generate int8_gru_steps.tflite -o c",
+        "nnbake analyze int8_gru_steps.tflite",
+    )
 
 
-def pytest_plugin(size: Size) -> Jobs:
-    return lines("pytest test_board.py -k validate", "pytest test_board.py -k bench")
+def growth(scale: int) -> Jobs:
+    """These networks have 100 layers at the usual size."""
+    yield from lines(*(f"nnbake generate {shape.__name__}.tflite -o c" for shape in SHAPES))
+    yield from lines("nnbake analyze varied_chain.tflite")
 
 
-def python_api(size: Size) -> Jobs:
+def scons(scale: int) -> Jobs:
+    yield from lines("scons model=layers.tflite", "scons model=layers.tflite core=cortex-m4 runner=1")
+    yield "scons, with nothing to do", partial(run, "scons model=layers.tflite")
+    yield from lines(*(f"scons {target} model=layers.tflite port=virtual" for target in ("flash", "bench")))
+    yield from lines(*(f"scons validate model={model} {spelt(options, '{}={}')}" for model, options in ON_A_BOARD))
+
+
+def pytest_plugin(scale: int) -> Jobs:
+    yield from lines("env MODEL=layers.tflite pytest -k bench")
+    yield from lines(*(f"env MODEL={model} pytest -k validate {spelt(options)}" for model, options in ON_A_BOARD))
+
+
+def python_api(scale: int) -> Jobs:
+    import numpy as np
+
     from nnbake.data.samples import read_for_model
     from nnbake.device import bench, deploy, validate
     from nnbake.generation import generate
+    from nnbake.importers.conversion import convert
+    from nnbake.quantize import quantize
     from nnbake.report.analysis import analyze
     from nnbake.tflite import read_model
 
@@ -72,14 +123,17 @@ def python_api(size: Size) -> Jobs:
             for sample in read_for_model(Path("samples.csv"), read_model(Path("sensor.tflite")).graph).inputs[0]:
                 device.models["sensor"].run(sample)
 
-    yield "analyze()", partial(analyze, Path("net.tflite"))
-    yield "generate()", partial(generate, "net.tflite", "c")
-    yield "validate()", partial(validate, "net.tflite", "cloudjam")
-    yield "bench()", partial(bench, "net.tflite", "cloudjam")
+    yield "analyze(layers.tflite)", partial(analyze, Path("layers.tflite"))
+    yield "generate(layers.tflite, runner=True)", partial(generate, "layers.tflite", "c", runner=True)
+    yield "convert(layers.onnx)", partial(convert, "layers.onnx", "net.tflite")
+    yield "quantize(weights.onnx)", partial(quantize, "weights.onnx", np.load("weights.npy"))
+    for model, options in ON_A_BOARD:
+        yield f"validate({model}, {spelt(options, '{}={}')})", partial(validate, model, **options)
+    yield "bench(layers.tflite)", partial(bench, "layers.tflite", "cloudjam")
     yield "deploy(), and run() on samples.csv", run_samples
 
 
-def page(size: Size) -> Jobs:
+def page(scale: int) -> Jobs:
     import requests
 
     from nnbake.runner import file_digest
@@ -92,25 +146,32 @@ def page(size: Size) -> Jobs:
         if answer["error"]:
             raise click.ClickException(f"/{action}: {answer['error']}")
 
-    def connect(model: str) -> Callable[[], None]:
-        return partial(post, "connect", [], board="cloudjam", port="virtual", models=file_digest(Path(model)))
+    def connect(model: str, board: str = "cloudjam", core: str = "", ram: str = "", flash: str = "") -> None:
+        limits = {"ram_limit": ram, "flash_limit": flash}
+        post("connect", [], board=core or board, port="virtual", models=file_digest(Path(model)), **limits)
 
-    with _served("net.tflite sensor.tflite") as address, requests.Session() as session:
+    offered = [(model, options) for model, options in ON_A_BOARD if "hop" not in options]  # The page has no hop.
+    with _served(["sensor.tflite", *dict(offered)]) as address, requests.Session() as session:
         session.trust_env = False  # no proxy
         yield "GET /", partial(session.get, address)
-        yield "POST /connect net.tflite", connect("net.tflite")
-        connect("har_best.tflite")()
+        yield (
+            "POST /models layers.onnx",
+            partial(post, "models", [Path("layers.onnx")], board="cloudjam", port="virtual"),
+        )
+        for model, options in offered:
+            yield f"POST /connect {model} {spelt(options, '{}={}')}", partial(connect, model, **options)
+        connect("har_best.tflite")
         yield "POST /send walk.csv", partial(post, "send", [Path("walk.csv")], kind="recording")
-        connect("sensor.tflite")()
+        connect("sensor.tflite")
         yield "POST /send samples.csv", partial(post, "send", [Path("samples.csv")], kind="samples")
-        connect("ucagenet.tflite")()
+        connect("ucagenet.tflite")
         yield "POST /send pictures", partial(post, "send", [*Path("pictures").rglob("*.jpg")], kind="pictures")
         yield "GET /results.csv", partial(session.get, address + "results.csv")
 
 
 @contextmanager
-def _served(models: str) -> Iterator[str]:
-    with subprocess.Popen(f"nnbake gui {models} --no-browser".split(), stdout=subprocess.PIPE, text=True) as server:
+def _served(models: list[str]) -> Iterator[str]:
+    with subprocess.Popen(["nnbake", "gui", *models, "--no-browser"], stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             yield next(word for word in server.stdout.readline().split() if word.startswith("http:"))
@@ -118,10 +179,14 @@ def _served(models: str) -> Iterator[str]:
             server.terminate()
 
 
-def training(size: Size) -> Jobs:
-    write_keras_model(Path(), size)
+def training(scale: int) -> Jobs:
+    write_keras_models(Path(), scale)
     return lines(
-        "nnbake quantize lstm.keras --data windows.npy -o lstm.tflite",
+        "nnbake convert layers.keras -o net.tflite",
+        "nnbake validate layers.keras --core cortex-m4",
+        "nnbake quantize gru_steps.keras --data gru_steps.keras.npy -o net.tflite",
+        "nnbake init --data recordings --rate 25 -o recordings.toml",
+        "nnbake init --data pictures -o pictures.toml",
         "nnbake train pace.toml --data recordings -o out",
         "nnbake evaluate pace.toml --data recordings --model out/pace.tflite",
         "nnbake tune pace.toml --data recordings --board cloudjam --trials 1",
@@ -130,74 +195,76 @@ def training(size: Size) -> Jobs:
     )
 
 
-INTERFACES = {
-    "cli": (command_line, "nnbake"),
-    "scons": (scons, "SCons"),
-    "pytest": (pytest_plugin, "pytest"),
-    "python": (python_api, "nnbake"),
-    "page": (page, "flask"),
-    "training": (training, "tensorflow"),
+PARTS = {
+    "cli": command_line,
+    "importing": importing,
+    "growth": growth,
+    "scons": scons,
+    "pytest": pytest_plugin,
+    "python": python_api,
+    "page": page,
+    "training": training,
 }
 
 
-def goals(scratch: Path) -> Iterator[tuple[str, float, Callable[[], object]]]:
-    """Each with the wall seconds that it should stay under."""
+def goals() -> Iterator[tuple[str, float, Callable[[], object]]]:
+    """Each comes with the wall seconds that it should stay under."""
     rnn = shlex.quote(str(paths.MODELS / "har_rnn.tflite"))
     yield "nnbake --help", 0.2, partial(run, "nnbake --help")
     yield "validate har_rnn, with empty caches", 15, partial(run, f"nnbake validate {rnn} --board cloudjam")
     for model in sorted(SHARED_MODELS.glob("*.tflite")) or sorted(paths.MODELS.glob("*.tflite")):
-        yield f"generate {model.stem}", 1, partial(run, f"nnbake generate {shlex.quote(str(model))} -o c")
-    build = f"scons -f {shlex.quote(str(Path(__file__).resolve().parents[1] / 'SConstruct'))}"
-    (scratch / "models").symlink_to(paths.MODELS)
-    run(build)
-    yield "scons, with nothing to do", 1, partial(run, build)
+        for core in ("cortex-m4", "cortex-m7", "cortex-m3"):
+            generate = partial(run, f"nnbake generate {shlex.quote(str(model))} --core {core} -o c")
+            generate()  # Jinja compiles each template once on a computer.
+            yield f"generate {model.stem} --core {core}", 1, generate
+    quantize = "nnbake quantize weights.onnx --data weights.npy -o net.tflite"
+    yield "quantize 1 MB of ONNX on 200 samples", 3, partial(run, quantize)
+    Path("models").symlink_to(paths.MODELS)
+    run("scons")
+    yield "scons, with nothing to do", 1, partial(run, "scons")
 
 
-def timed(job: Callable[[], object]) -> tuple[float, float]:
-    wall, cpu = time.perf_counter(), _cpu_seconds()
-    job()
-    return time.perf_counter() - wall, _cpu_seconds() - cpu
-
-
-def _cpu_seconds() -> float:
-    """Of this process and all that it has started, running or ended."""
-    own = psutil.Process()
-    return sum(sum(process.cpu_times()[:4]) for process in (own, *own.children(recursive=True)))
-
-
-@click.command(help=f"{__doc__}\n\nEach PART is one of goals, {', '.join(INTERFACES)}. The default is all.")
-@click.argument("parts", nargs=-1, type=click.Choice(["goals", *INTERFACES]), metavar="[PART]...")
-def main(parts: tuple[str, ...]) -> None:
-    parts = parts or ("goals", *INTERFACES)
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+@click.command(help=f"{__doc__}\n\nEach PART is one of goals, {', '.join(PARTS)}. The default is all.")
+@click.argument("parts", nargs=-1, type=click.Choice(["goals", *PARTS]), metavar="[PART]...")
+@click.option("-k", "words", default="", metavar="TEXT", help="Run only the jobs whose labels have this text.")
+def main(parts: tuple[str, ...], words: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         paths.CACHE = scratch / "nnbake"
         os.environ.update(XDG_CACHE_HOME=folder, TMPDIR=folder)  # where Linux keeps the builds and the templates
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        if "goals" in parts:
-            click.echo(f"{'goals':<74}{'wall':>7}{'CPU':>7}{'goal':>7}")
-            for name, goal, job in goals(scratch):
-                wall, cpu = timed(job)
-                click.echo(f"  {name:<72}{wall:7.2f}{cpu:7.2f}{goal:7}{'  MISSED' * (wall >= goal)}")
-        for part in filter(INTERFACES.__contains__, parts):
-            _time_interface(part, scratch)
+        for part in parts or ("goals", *PARTS):
+            if part == "goals":
+                _time_goals(scratch, words)
+            else:
+                _time_part(part, scratch, words)
 
 
-def _time_interface(part: str, scratch: Path) -> None:
-    jobs, module = INTERFACES[part]
-    if not find_spec(module):
-        click.echo(f"\n{part}: skipped, as it needs {module}")
-        return
+def _time_goals(scratch: Path, words: str) -> None:
+    click.echo(f"\n{'goals':<{LABEL_WIDTH}}{HEADINGS}{'goal':>7}")
+    with chdir(_inputs(scratch, "usual")):
+        for label, goal, job in (each for each in goals() if words in each[0]):
+            cost = measure(job)
+            click.echo(f"{label:<{LABEL_WIDTH}}{cost}{goal:7}{'  MISSED' if cost.wall >= goal else ''}")
+
+
+def _time_part(part: str, scratch: Path, words: str) -> None:
     columns = []
-    for name, size in SIZES.items():
-        if not (scratch / name).exists():
-            write_inputs(scratch / name, size)
-        with chdir(scratch / name):
-            columns.append([(label, timed(job)) for label, job in jobs(size)])
-    click.echo(f"\n{part:<70}" + "".join(f"{name + ' wall':>11}{'CPU':>7}" for name in SIZES))
+    for size, scale in SCALES.items():
+        with chdir(_inputs(scratch, size)):
+            columns.append([(label, measure(job)) for label, job in PARTS[part](scale) if words in label])
+    click.echo(f"\n{f'{part}: ' + ', then '.join(SCALES):<{LABEL_WIDTH}}{HEADINGS * len(SCALES)}")
     for row in zip(*columns, strict=True):
-        click.echo(f"  {row[-1][0]:<68}" + "".join(f"{wall:11.2f}{cpu:7.2f}" for _, (wall, cpu) in row))
+        click.echo(f"{row[-1][0]:<{LABEL_WIDTH}}" + "".join(str(cost) for _, cost in row))
+
+
+def _inputs(scratch: Path, size: str) -> Path:
+    folder = scratch / size
+    if not folder.exists():
+        for write in (write_inputs, write_tflite_models, write_onnx_models):
+            write(folder, SCALES[size])
+    return folder
 
 
 if __name__ == "__main__":
