@@ -145,6 +145,17 @@ def test_a_loss_that_is_code_does_not_stand_in_the_way(tmp_path):
     assert list(kinds(import_graph(tmp_path / "m.keras"))) == ["FULLY_CONNECTED"]
 
 
+def test_a_file_is_converted_again_only_once_it_has_changed(tmp_path, monkeypatch):
+    model, path = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2, use_bias=False)]), tmp_path / "net.keras"
+    for weight in (1, 2):
+        model.set_weights([np.full((3, 2), weight)])
+        model.save(path)
+        graph = import_graph(path)
+        assert (graph.ops[0].inputs[1].values == weight).all()
+    monkeypatch.setattr("nnbake.importers.keras._WORKER", None)
+    assert write_model(import_graph(path)) == write_model(graph)
+
+
 def test_an_embedding_is_one_gather():
     model = stack(keras, (5,), keras.layers.Embedding(9, 2), dtype="int32")
     graph, words = import_graph(model), [np.arange(10, dtype=np.int32).reshape(2, 5) % 9]

@@ -13,6 +13,7 @@ from nnbake.compiler.streams.arrival import stream_of
 from nnbake.importers import load_model
 from nnbake.runner import Description, describe, runner_files
 from nnbake.runner.library import row_bytes
+from nnbake.tflite import Model
 
 SOURCES = ["apps/runner/main.c", "apps/runner/measure.c"]
 BARE_SOURCES = ["ports/bare/main.c"]
@@ -21,9 +22,13 @@ BARE_SOURCES = ["ports/bare/main.c"]
 def plan(board: Hardware, models: Sequence[Path], options: Options) -> App:
     if not models:
         raise BadInput("the runner needs at least one model")
+    return plan_loaded(board, models, [load_model(path, options.channels_last) for path in models], options)
+
+
+def plan_loaded(board: Hardware, models: Sequence[Path], loaded: Sequence[Model], options: Options) -> App:
+    """This is `plan` for a caller that has loaded the files already, since converting one can take seconds."""
     compiled: list[Compiled] = []
     descriptions: list[Description] = []
-    loaded = [load_model(path, options.channels_last) for path in models]
     stems = [path.stem for path in models]
     ram = RUNNER_RAM + row_bytes(stream_of(model.graph, options.hop) for model in loaded if options.hop is not None)
     for number, (path, model) in enumerate(zip(models, loaded, strict=True)):

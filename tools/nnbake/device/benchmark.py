@@ -129,7 +129,7 @@ def bench(
     model, board = Path(model), board_to_run_on(board, core, port, baud)
     options = Options.asked(optimize, state, ram, flash, channels_last, hop)
     if board:
-        opened = install(model, load_model(model, channels_last).graph, board, port, options, program)
+        opened = install(model, load_model(model, channels_last), board, port, options, program)
     else:
         opened = join(model, port, baud, core, options)
     with opened as session:

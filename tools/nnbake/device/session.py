@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from nnbake import tflite
 from nnbake.apps import runner
 from nnbake.boards import Hardware
 from nnbake.build import Image, build_image
@@ -34,14 +35,14 @@ class Session:
 
 @contextmanager
 def install(
-    path: Path, graph: Graph, board: Hardware, port: str, options: Options, program: bool = True
+    path: Path, loaded: tflite.Model, board: Hardware, port: str, options: Options, program: bool = True
 ) -> Iterator[Session]:
     """Build the runner around the model, and boot it on a virtual board or flash it to a real one."""
     with waiting("Building"):
-        image = build_image(board, runner.plan(board, [path], options))
+        image = build_image(board, runner.plan_loaded(board, [path], [loaded], options))
     with open_port(image, port, program) as connection:
         device, setting = Device(connection), Setting.of(path, image, connection)
-        yield Session(device, device.model(path), graph, image.app.models[0], setting, image)
+        yield Session(device, device.model(path), loaded.graph, image.app.models[0], setting, image)
 
 
 @contextmanager

@@ -24,7 +24,6 @@ from nnbake.device.session import Session, install, join
 from nnbake.device.setting import Setting
 from nnbake.device.stand_in import board_to_run_on
 from nnbake.importers import load_model
-from nnbake.ir import Graph
 from nnbake.ir.labels import stored_classes
 from nnbake.ir.steps import Step
 from nnbake.ir.stream import Stream
@@ -32,6 +31,7 @@ from nnbake.reference import Mismatch
 from nnbake.reference.choice import Chosen, choose_inputs
 from nnbake.reference.coverage import Coverage, Unexercised, unexercised_by
 from nnbake.reference.samples import sliding_windows
+from nnbake.tflite import Model
 
 FEWEST_RUNS, MOST_RUNS = 5, 40  # five cover every pattern of input
 BOARD_SECONDS = 1.5  # the default number of runs takes about this long
@@ -128,7 +128,10 @@ def validate(
         # The data is read before a board is flashed, but after the user's own firmware has told its layout.
         if board is None:
             session = opened.enter_context(join(model, port, baud, core, options))
-        graph = load_model(model, channels_last).graph if board else session.graph
+            graph = session.graph
+        else:
+            loaded = load_model(model, channels_last)
+            graph = loaded.graph
         reference.start_reference()
         classes = stored_classes(graph.metadata)
         samples = read_for_model(Path(data), graph, values, labels) if data else None
@@ -136,7 +139,7 @@ def validate(
             scores.class_names(samples, graph.outputs[0].size, classes)
         given = list(zip(*samples.inputs, strict=True)) if samples else []
         if board:
-            session = opened.enter_context(install(model, graph, board, port, options, program))
+            session = opened.enter_context(install(model, loaded, board, port, options, program))
 
         compiled = session.compiled
         state_rules = {"stateful": compiled.stateful, "clears_state": compiled.clears_state}
@@ -151,7 +154,7 @@ def validate(
 
     if failure and board and program and any(len(step.layers) > 1 for step in _suspects(compiled, failure.mismatch)):
         repeated = _leading_to(failure, generated if failure.source == "generated" else own, compiled.stateful)
-        failure = replace(failure, unfused=_without_fusion(model, graph, board, port, options, repeated))
+        failure = replace(failure, unfused=_without_fusion(model, loaded, board, port, options, repeated))
     result = Validation(
         setting=replace(session.setting, notes=(*session.setting.notes, *(samples.notes if samples else ()))),
         compiled=compiled,
@@ -218,14 +221,14 @@ def _suspects(compiled: Compiled, mismatch: Mismatch) -> list[Step]:
     return [*blamed, *(step for step in before if step.probe is None)]
 
 
-def _without_fusion(model: Path, graph: Graph, board: Hardware, port: str, options: Options, tried: Pass) -> str:
+def _without_fusion(model: Path, loaded: Model, board: Hardware, port: str, options: Options, tried: Pass) -> str:
     with ExitStack() as opened:
         try:
             unfused = replace(options, fuse=False, ram=None, flash=None)
-            session = opened.enter_context(install(model, graph, board, port, unfused))
+            session = opened.enter_context(install(model, loaded, board, port, unfused))
         except CheckFailed as error:
             return f"its layers could not be tried one by one: {error}"
-        failure = Check(session.model, session.compiled, graph).layers(tried)
+        failure = Check(session.model, session.compiled, loaded.graph).layers(tried)
     if failure:
         return f"with fusion off, the first wrong layer is {failure.mismatch}"
     return "with fusion off every layer is right, so the fault is in the fused kernel itself"

@@ -7,7 +7,8 @@ The converter runs in a process of its own, as it prints a lot and crashes on so
 so importing one does not load TensorFlow into the caller.
 """
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable, Hashable, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,6 +30,8 @@ __all__ = ["Outline", "import_graph", "load_keras", "outline", "run_source", "ru
 
 _WORKER = Worker(preload="nnbake.importers.keras.framework")  # It stays for further calls.
 
+_last_converted: dict[Hashable, tuple[Trace, bytes]] = {}  # by the file's digest and the shapes
+
 _Result = TypeVar("_Result")
 
 
@@ -38,7 +41,7 @@ def import_graph(source: Path | Any, shapes: Sequence[Shape] | None = None) -> G
     `shapes` has the shape of one sample for each input, and is needed if the model leaves a length open.
     """
     if isinstance(source, Path):
-        return assemble(*_in_worker(_convert_file, _checked(source), shapes))
+        return assemble(*_converted(_checked(source), None if shapes is None else tuple(map(tuple, shapes))))
     start()
     from nnbake.importers.keras.tracing import trace
 
@@ -80,6 +83,16 @@ def _need_extra() -> None:
 def _checked(path: Path) -> KerasFile:
     _need_extra()
     return checked_file(path)
+
+
+def _converted(file: KerasFile, shapes: tuple[Shape, ...] | None) -> tuple[Trace, bytes]:
+    """Converting takes seconds, and the page, SCons and pytest load one file again and again."""
+    with file.location.open("rb") as content:
+        key = hashlib.file_digest(content, "sha256").digest(), shapes
+    converted = _last_converted.get(key) or _in_worker(_convert_file, file, shapes)
+    _last_converted.clear()
+    _last_converted[key] = converted
+    return converted
 
 
 def _in_worker(function: Callable[..., _Result], *arguments: Any) -> _Result:
