@@ -21,6 +21,7 @@ from nnbake.cli import main
 from nnbake.common.errors import BadInput
 from nnbake.common.paths import MODELS
 from nnbake.device.failures import Refused
+from nnbake.device.flash import flash
 from nnbake.device.link import Link
 from nnbake.ir.labels import LABELS_KEY
 from nnbake.tflite import write_model
@@ -292,6 +293,7 @@ def test_a_board_without_the_sensors_says_so_and_still_replays(quick):
     wearable = Wearable(quick)
     with wearable.deployed("nucleo_h743") as (image, connection):
         assert connection.link.read_line(0.1) == "replay only: nucleo_h743 has no MAX30102"
+        assert str(flash(image, "virtual")).endswith("can only replay, because nucleo_h743 has no MAX30102.")
         assert all(verdict.matches for verdict in wearable.replay(image, connection.link, swinging(QUICK, 1)))
         connection.link.request(REPLAY)
         for payload in (bytes(7), bytes(8 * 65)):  # part of a sample, and more than a hop

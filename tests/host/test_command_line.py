@@ -94,3 +94,10 @@ def test_ctrl_c_has_its_own_exit_code_and_leaves_nothing(tmp_path):
         assert process.communicate()[1].strip() == "nnbake: interrupted"
     assert process.returncode == 130
     assert not any(tmp_path.iterdir())
+
+
+def test_a_shipped_model_goes_by_its_name_unless_a_file_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert nnbake("analyze", "ubottlenet").output.startswith("ubottlenet.tflite: ")
+    (tmp_path / "ubottlenet").write_text("not a model")
+    assert nnbake("analyze", "ubottlenet").exit_code == 2

@@ -18,3 +18,4 @@ class App:
     models: Sequence[Compiled] = ()
     generated: Mapping[str, str] = field(default_factory=dict)  # file name to text; those in .c are compiled
     defines: Mapping[str, int | str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()  # for whoever flashes it

@@ -29,10 +29,21 @@ class OutputFile(click.Path):
         return path
 
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+class ModelFile(click.Path):
+    """A shipped model goes by its bare name, as a shipped recipe does: a wheel keeps both out of sight."""
 
-model = click.argument("model", type=FILE)
-models = click.argument("models", nargs=-1, type=FILE, metavar="[MODEL]...")
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not Path(value).is_file():
+            from nnbake.common.paths import MODELS
+
+            value = {path.stem: path for path in MODELS.glob("*.tflite")}.get(value, value)
+        return super().convert(value, param, ctx)
+
+
+MODEL = ModelFile(exists=True, dir_okay=False, path_type=Path)
+
+model = click.argument("model", type=MODEL)
+models = click.argument("models", nargs=-1, type=MODEL, metavar="[MODEL]...")
 folder = click.option(
     "-o",
     "--output",

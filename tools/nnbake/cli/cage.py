@@ -8,7 +8,7 @@ from nnbake.cli import _board_options, _options, _target_options
 
 
 @click.command("cage")
-@click.argument("models", nargs=-1, type=_options.FILE)
+@click.argument("models", nargs=-1, type=_options.MODEL)
 @_board_options.board
 @_target_options.target
 @_board_options.port

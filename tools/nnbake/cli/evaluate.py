@@ -9,7 +9,7 @@ from nnbake.cli import _data_options, _options, _recipe_options, _report_options
 @click.command("evaluate")
 @_recipe_options.recipe
 @_recipe_options.data
-@click.option("--model", type=_options.FILE, help="Score this .tflite on the recipe's test groups, without training.")
+@click.option("--model", type=_options.MODEL, help="Score this .tflite on the recipe's test groups, without training.")
 @_data_options.labels
 @click.option(
     "--split", "scheme", default="fixed", show_default=True, help="fixed, leave-one-out, or K-fold as 5-fold."

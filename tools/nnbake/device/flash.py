@@ -18,6 +18,7 @@ class Flashed:
     clock_hz: int
     flash: int  # bytes
     ram: int
+    warnings: tuple[str, ...]
 
     def __str__(self) -> str:
         how = (
@@ -26,7 +27,7 @@ class Flashed:
         return (
             f"{how}: {self.app}, {self.flash:,} bytes of flash and {self.ram:,} of RAM.\n"
             f"{self.board} ({self.port}) answers with build {self.build_id}, at {self.clock_hz / 1e6:g} MHz."
-        )
+        ) + "".join(f"\nWarning: {warning}." for warning in self.warnings)
 
 
 def flash(image: Image, port: str = "auto", tool: str | None = None, probe: str | None = None) -> Flashed:
@@ -42,4 +43,7 @@ def flash(image: Image, port: str = "auto", tool: str | None = None, probe: str 
         alike = [other.name for other in boards_with(board.device_id) if other.uart != board.uart]
         hint = f" The chip's id also suits {' and '.join(alike)}, whose UART is on other pins." if alike else ""
         raise type(error)(f"the image is in flash, but does not answer on {port}.{hint}") from error
-    return Flashed(board.name, port, used, image.app.name, identity.build_id, identity.clock_hz, image.flash, image.ram)
+    app = image.app
+    return Flashed(
+        board.name, port, used, app.name, identity.build_id, identity.clock_hz, image.flash, image.ram, app.warnings
+    )

@@ -68,6 +68,7 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
         ram=_own_ram(layout) + own.ram + layout.smooth * graph.outputs[0].size + 2 * len(layout.channels) * queue,
         models=[model],
         generated={"activity.h": render(_TEMPLATES / "activity.h.j2", **facts), **c_files(front_end, "net", hop)},
+        warnings=(f"this firmware reads no sensors and can only replay, because {obstacle}",) if obstacle else (),
     )
 
 
