@@ -53,7 +53,7 @@ def per_mac(cycles: int, macs: int) -> str:
 
 
 @click.command(help=__doc__)
-@click.argument("models", nargs=-1, type=_options.FILE)
+@click.argument("models", nargs=-1, type=_options.MODEL)
 @click.option("--synthetic", default=0, metavar="N", help="Measure the first N seeded synthetic networks.")
 @click.option("--core", type=click.Choice(CORES), help=f"Measure this core. For MODELS the default is {CORES[0]}.")
 @click.option("--no-pld", "preloads", flag_value=False, default=True, help="Time the Cortex-M7 as if pld did nothing.")
