@@ -60,7 +60,7 @@ def observe(
     ops = [new for op in graph.ops for new in _quickly(op)] + stackings
     outputs = [tensor for tensor, _ in kept] + [op.outputs[0] for op in stackings]
     job = Job(
-        model=write_model(replace(graph, ops=ops, outputs=outputs, signature="")),
+        model=write_model(replace(graph, ops=ops, outputs=outputs), only_to_run=True),
         inputs=feed.stored_for(graph),
         resets=not feed.stateful,
         has_resources=any(tensor.dtype == "resource" for tensor in graph.tensors()),

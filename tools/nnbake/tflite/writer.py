@@ -1,6 +1,8 @@
 """From a graph to a .tflite file that LiteRT and TFLite Micro both load."""
 
 import copy
+from collections.abc import Hashable
+from typing import Any
 
 import flatbuffers
 import numpy as np
@@ -14,9 +16,12 @@ from nnbake.tflite.versions import version
 _BUFFER_ALIGNMENT = 16  # the schema asks for it, and the generated Python does not provide it
 
 
-def write_model(graph: Graph) -> bytes:
-    """Tensors are numbered in order of first use; read the result back to learn their indices."""
-    writer = _Writer()
+def write_model(graph: Graph, only_to_run: bool = False) -> bytes:
+    """Tensors are numbered in order of first use; read the result back to learn their indices.
+
+    A file that is `only_to_run` in LiteRT is written sooner, with no signature, and with names that mean nothing.
+    """
+    writer = _SharingWriter() if only_to_run else _Writer()
     subgraphs = [writer.subgraph(subgraph) for subgraph in (graph, *graph.subgraphs)]
     metadata = [schema.MetadataT(name, writer.buffer(content)) for name, content in graph.metadata.items()]
     model = schema.ModelT(
@@ -26,7 +31,7 @@ def write_model(graph: Graph) -> bytes:
         description="nnbake",
         buffers=writer.buffers,
         metadata=metadata,
-        signatureDefs=[_signature(graph.signature, subgraphs[0])] if graph.signature else None,
+        signatureDefs=[_signature(graph.signature, subgraphs[0])] if graph.signature and not only_to_run else None,
     )
     return packed(model)
 
@@ -107,15 +112,20 @@ class _Writer:
         )
 
     def operator(self, op: Op, numbers: dict[Tensor, int]) -> schema.OperatorT:
+        operator = self.unconnected(op)
+        operator.inputs = [numbers[tensor] for tensor in op.inputs]
+        operator.outputs = [numbers[tensor] for tensor in op.outputs]
+        operator.intermediates = [numbers[tensor] for tensor in op.intermediates] or None
+        return operator
+
+    def unconnected(self, op: Op) -> schema.OperatorT:
+        """Return the operator's code and options, without its tensors."""
         if isinstance(op.attributes, Foreign):
             operator = copy.copy(op.attributes.operator)
         else:
             operator = schema.OperatorT()
             operator.builtinOptionsType, operator.builtinOptions = written_options(op)
         operator.opcodeIndex = self.code_number(_operator_code(op))
-        operator.inputs = [numbers[tensor] for tensor in op.inputs]
-        operator.outputs = [numbers[tensor] for tensor in op.outputs]
-        operator.intermediates = [numbers[tensor] for tensor in op.intermediates] or None
         return operator
 
     def code_number(self, code: schema.OperatorCodeT) -> int:
@@ -123,3 +133,37 @@ class _Writer:
         if number == len(self.codes):
             self.codes.append(code)
         return number
+
+
+class _SharedTable:
+    """It is packed once, however many parts of the file refer to it."""
+
+    def __init__(self, table: Any) -> None:
+        self._table, self._offset = table, 0
+
+    def Pack(self, builder: flatbuffers.Builder) -> int:
+        self._offset = self._offset or self._table.Pack(builder)
+        return self._offset
+
+
+class _SharingWriter(_Writer):
+    """Packing tables in Python is slow, and those of unrolled steps differ in little but their names."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tensors: dict[Hashable, _SharedTable] = {}
+        self.operators: dict[Hashable, schema.OperatorT] = {}
+
+    def tensor(self, tensor: Tensor) -> Any:
+        if tensor.data is not None:
+            return super().tensor(tensor)
+        key = tensor.shape, tensor.dtype, tensor.quantization, tensor.variable
+        if key not in self.tensors:
+            self.tensors[key] = _SharedTable(super().tensor(tensor))
+        return self.tensors[key]
+
+    def unconnected(self, op: Op) -> schema.OperatorT:
+        if (key := op.computation) not in self.operators:
+            operator = self.operators[key] = super().unconnected(op)
+            operator.builtinOptions = operator.builtinOptions and _SharedTable(operator.builtinOptions)
+        return copy.copy(self.operators[key])
