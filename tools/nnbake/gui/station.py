@@ -1,5 +1,6 @@
 """What the page works with: the boards and models on offer, the connection, and the uploads under way."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -116,6 +117,8 @@ class Station:
 
     def connect(self) -> None:
         self.disconnect()
+        if self.setup:  # Earlier emulators hold megabytes in cycles, and Python's collector counts only objects.
+            gc.collect()
         choice = self.choice
         if self.board is None and (choice.port == VIRTUAL or choice.flash):
             raise BadInput("your own firmware needs a real port, and nnbake cannot flash it")

@@ -163,6 +163,8 @@ class _SharingWriter(_Writer):
         return self.tensors[key]
 
     def unconnected(self, op: Op) -> schema.OperatorT:
+        if isinstance(op.attributes, Foreign):  # Its options are not among its attributes' values.
+            return super().unconnected(op)
         if (key := op.computation) not in self.operators:
             operator = self.operators[key] = super().unconnected(op)
             operator.builtinOptions = operator.builtinOptions and _SharedTable(operator.builtinOptions)
