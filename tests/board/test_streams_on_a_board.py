@@ -48,6 +48,16 @@ def test_analyze_names_better_hops_and_bench_bears_out_its_figures(model):
     assert timed["stack"] <= good["stack"]
 
 
+def test_the_reports_explain_the_kernels_that_are_no_layers(model):
+    validated, timed = (
+        CliRunner().invoke(main, [command, str(model), "--hop", "3", "--core", "cortex-m4", "--runs", "1"]).stdout
+        for command in ("validate", "bench")
+    )
+    assert "The other kernels write no whole tensor" in validated
+    assert "`keep rows` moves" in timed
+    assert "the longest of a hop's 3 pushes" in timed
+
+
 def test_validate_finds_the_hop_of_the_users_own_firmware(model, tmp_path):
     with on_a_port(host_firmware(model, tmp_path, hop=3)) as port:
         result = validate(model, port=port, runs=2)

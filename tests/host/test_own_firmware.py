@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from nnbake.cli import main
 from nnbake.common import paths
+from nnbake.common.errors import CheckFailed
 from nnbake.device import bench, connect, deploy, failures, origin, paced_link, validate
 from nnbake.device.benchmark import TIMER_WRAP, _with_wraps
 from nnbake.device.frames import END, Frame, decode, encode
@@ -25,6 +27,9 @@ from nnbake.device.link import HELLO, Status
 from nnbake.device.platform import Platform
 from nnbake.device.runner import Command
 from nnbake.reference import run_reference
+from nnbake.report.analysis import analyze
+from nnbake.report.on_board import print_bench
+from nnbake.report.page import write_report
 from nnbake.runner import read_descriptions
 from nnbake.tflite import write_model
 from support.lines import NoisyLine
@@ -186,6 +191,18 @@ def test_with_no_timer_nothing_is_timed(model, firmware, tmp_path):
         figures = bench(model, port=port).as_dict()
         assert nnbake("bench", model, "--port", port, "--report", tmp_path / "page.html").exit_code == 1
     assert {figures["cycles"], figures["milliseconds"], figures["kernels"][0]["cycles"]} == {None}
+
+
+def test_a_timer_that_stands_still_gives_no_table_of_zeros(model, firmware, tmp_path, capsys):
+    with on_a_port(firmware) as port:
+        timed = bench(model, port=port, runs=1)
+    stopped = replace(timed, run_cycles=[0], step_cycles=[0] * len(timed.step_cycles))
+    print_bench(stopped)
+    printed = capsys.readouterr().out
+    assert "timer did not advance" in printed
+    assert "CONV_2D" not in printed
+    with pytest.raises(CheckFailed, match="no timings"):
+        write_report(tmp_path / "page.html", model.name, analyze(model), bench=stopped)
 
 
 def test_a_timer_that_wraps_gives_the_right_count(model, firmware):

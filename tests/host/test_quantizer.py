@@ -242,6 +242,13 @@ def arguments(folder, graph, samples):
     return ["quantize", str(folder / "float.tflite"), "--data", str(folder / "x.npy"), "-o", str(folder / "out.tflite")]
 
 
+def test_the_report_says_what_its_figures_are(tmp_path):
+    printed = CliRunner().invoke(main, [*arguments(tmp_path, *weather()), "--io", "float32"]).stdout
+    assert "The table's errors come from only a few of them." in printed
+    assert "weights of 8 bits." in printed
+    assert "-0.0%" not in printed
+
+
 def test_a_model_that_stays_ruined_is_not_written(tmp_path):
     command = arguments(tmp_path, *weather())
     refused = CliRunner().invoke(main, command)

@@ -10,6 +10,7 @@ from nnbake.common.errors import BadInput
 from nnbake.compiler import compile_model
 from nnbake.ir import Activation, Attributes, Graph, Op, Quantization, Tensor
 from nnbake.ir.ops.dense import DenseAttributes
+from nnbake.ir.ops.floats import FLOAT_CHECKS
 from nnbake.ir.ops.softmax import SoftmaxAttributes
 from nnbake.report.operators import page
 from nnbake.tflite import write_model
@@ -104,6 +105,15 @@ def test_dead_operators_need_no_support():
     live, _ = b.tanh(x), b.tanh(x)
     b.ops[1].kind = "ATAN2"
     assert len(compile_model(write_model(b.graph(live))).steps) == 1
+
+
+def test_each_operator_that_computes_in_float_has_its_types_on_the_page():
+    titles_of = {}
+    for section in page().split("\n## ")[1:]:
+        title, _, kinds = section.partition("\n\n")
+        for kind in kinds.replace(",", " ").split():
+            titles_of.setdefault(kind, []).append(title)
+    assert [kind for kind in FLOAT_CHECKS if not kind.islower() and "float32" not in str(titles_of[kind])] == []
 
 
 def test_the_operator_page_is_current():

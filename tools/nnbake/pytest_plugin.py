@@ -43,7 +43,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default="virtual",
         help="virtual (the default), auto, or a serial device; with no --board, your own firmware is on it",
     )
-    group.addoption("--baud", dest="nnbake_baud", type=int, help="the rate of your own firmware (default: 115200)")
+    group.addoption(
+        "--baud", dest="nnbake_baud", metavar="RATE", type=int, help="the rate of your own firmware (default: 115200)"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -14,8 +14,9 @@ def print_report(report: Report) -> None:
     table = Table("layer", "kind", *figures, box=None, pad_edge=False)
     for layer in report.layers:
         shape = "x".join(map(str, layer.shape))
-        table.add_row(layer.name, layer.kind, shape, layer.dtype, f"{layer.error:.1%}", f"{layer.added:+.1%}")
-    console.print(f"Calibrated on {report.samples} samples. Error: the RMS difference from float, over its deviation.")
+        table.add_row(layer.name, layer.kind, shape, layer.dtype, f"{layer.error:.1%}", f"{layer.added:+z.1%}")
+    console.print(f"Calibrated on {report.samples} samples. The table's errors come from only a few of them.")
+    console.print("An error is the RMS difference from float, as a share of how much the float values vary.")
     console.print(table)
     if report.worst:
         console.print(f"{report.worst.name} loses most: it adds {report.worst.added:.1%}.")
@@ -25,7 +26,8 @@ def print_report(report: Report) -> None:
     for weights in report.weights:
         by_bits[weights.bits] += weights.count
     if by_bits:
-        console.print("Weights: " + ", ".join(f"{by_bits[bits]:,} fit {bits} bits" for bits in sorted(by_bits)) + ".")
+        counts = " and ".join(f"{by_bits[bits]:,} weights of {bits} bits" for bits in sorted(by_bits))
+        console.print(f"The model has {counts}.")
     if report.stateful:
         console.print("The model is stateful: its state lasts from one run to the next.")
     for note in report.notes:

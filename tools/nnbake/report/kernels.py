@@ -39,6 +39,8 @@ def kernel_notes(steps: Sequence[Step]) -> list[str]:
         notes.append("A kernel that lists several layers does them in one pass, so they have no separate figures.")
     if any(_brackets(steps)):
         notes.append("Bracketed kernels take turns, row by row, and share their RAM.")
+    if any(step.label == "keep rows" for step in steps):
+        notes.append("`keep rows` moves the rows that the next window shares. A padded layer may be listed twice.")
     return notes
 
 

@@ -45,7 +45,7 @@ def print_validation(result: Validation) -> None:
 def print_bench(result: Bench) -> None:
     out, steps = console(), result.compiled.steps
     print_setting(out, result.setting)
-    if result.step_cycles:
+    if any(result.step_cycles):
         print_rows(kernel_rows(steps, result.step_cycles, result.setting.counts), TEXT_COLUMNS)
         timing = f"Kernels were timed in a separate run that stops after each call: {sum(result.step_cycles):,} in all."
         out.print(timing, *kernel_notes(steps), "", sep="\n")
@@ -86,8 +86,8 @@ def _time_facts(result: Bench) -> dict[str, str]:
     stream = result.compiled.stream
     what = "Hop" if stream else "Inference"
     rows = {what: f"{result.cycles:,} {setting.counts}{whose}{per_mac}{spread}"}
-    if stream:
-        rows["Push"] = f"the longest of the {stream.hop:,} takes {result.longest_push:,} {setting.counts}"
+    if stream and stream.hop > 1:
+        rows["Push"] = f"the longest of a hop's {stream.hop:,} pushes takes {result.longest_push:,} {setting.counts}"
     if result.milliseconds is not None:
         rows["Time"] = f"{result.milliseconds:,.3f} ms" + (", modelled" if setting.virtual else "")
         if setting.counts in TIME_UNITS and setting.clock_hz:

@@ -40,8 +40,8 @@ def write_report(
 
     `points` are the plans that trade RAM for cycles, if the caller has already worked them out.
     """
-    if bench and not bench.step_cycles:
-        raise CheckFailed("there are no timings to report: the firmware's nnbake_port has no ticks")
+    if bench and not any(bench.step_cycles):
+        raise CheckFailed("there are no timings to report: the firmware's nnbake_port has no ticks that advance")
     if bench:
         analysis = replace(analysis, compiled=bench.compiled)
     steps, own = analysis.compiled.steps, analysis.front_end

@@ -32,8 +32,10 @@ def what_was_compared(result: Validation) -> list[str]:
     total = len(result.compiled.steps)
     kernels = f"all {total}" if result.compared_steps == total else f"{result.compared_steps} of the {total}"
     lines = [f"Compared the results of {kernels} kernels, and the outputs, on {result.runs} generated inputs."]
+    if result.compared_steps < total:
+        lines.append("The other kernels write no whole tensor of the model, and are checked by the layers after them.")
     if stream := result.compiled.stream:
-        lines.append(f"They were pushed row by row with a hop of {stream.hop:,}, and every push returned what it must.")
+        lines.append(f"The inputs were pushed row by row, and a result came after each hop of {stream.hop:,}.")
     if result.hop_cycles:
         lines.append(
             f"A hop took up to {result.hop_cycles:,} {result.setting.counts}, and one push {result.longest_push:,}."
