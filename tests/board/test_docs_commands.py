@@ -123,7 +123,7 @@ def write_recordings(folder, page):
 
 def write_the_pages_tests(folder, page):
     tests, script = blocks(page, "python")
-    (folder / "test_mine.py").write_text(tests + "\n\ndef test_the_script():\n" + textwrap.indent(script, "    "))
+    (folder / "test_model.py").write_text(tests + "\n\ndef test_the_script():\n" + textwrap.indent(script, "    "))
 
 
 def write_frames(folder, page):
