@@ -46,6 +46,21 @@ def test_winograd_at_odd_sizes_and_in_bands(monkeypatch):
     check(graphs, runs=3)
 
 
+def test_chained_tiles_with_any_loops(monkeypatch):
+    choose_at_random(monkeypatch, 6)
+    methods = Direct.methods.func
+    monkeypatch.setattr(
+        Direct, "methods", property(lambda self: [m for m in methods(self) if m.split[0].chained] or methods(self))
+    )
+    graphs = []
+    for seed in range(10):
+        rng, b = random.Random(seed), Builder(seed, saturate=seed % 4 == 3)
+        x = b.input((1, rng.randint(3, 6), rng.randint(3, 7), (1, 2, 5, 16, 90)[seed % 5]))
+        x = b.conv(x, rng.choice((3, 4, 6, 9, 15)), rng.choice((1, 2, 3)), rng.randint(1, 2), **weighted(rng))
+        graphs.append((b.graph(x), Options(target=Target(CORES[seed % 2]))))
+    assert sum("#0x00800080" in "".join(model.files.values()) for model in check(graphs, runs=3)) > 6
+
+
 def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):
     choose_at_random(monkeypatch, 4)
     planes = Planes.variants

@@ -96,9 +96,13 @@ class Direct:
             return [Walk("x", across, down, steps_back=True), Walk("y", down, across, steps_back=False)]
         return [Walk("x", across, down, steps_back=True)]
 
-    def _reductions(self, walk: Walk) -> list[Reduction]:
+    @cached_property
+    def chained_splits(self) -> list[tuple[Tiles, ...]]:
+        return [(replace(first, chained=True), *rest) for first, *rest in self.splits if first.can_chain]
+
+    def _reductions(self, tiles: Tiles, walk: Walk) -> list[Reduction]:
         """The quickest that fits the instruction cache comes first, and then smaller ones."""
-        tiles, y, x, depth = self.tiles, self.conv.y, self.conv.x, self.conv.depth
+        y, x, depth = self.conv.y, self.conv.x, self.conv.depth
         options = reductions(
             depth, (Repeat(x.taps, x.dilation * depth), Repeat(y.taps, y.dilation * self.staging.pitch))
         )
@@ -112,12 +116,23 @@ class Direct:
 
     @cached_property
     def methods(self) -> list["Method"]:
-        return [
-            Method(self, split, walk, reduction, copied, staged)
+        """Chains are for speed, so the shortest loops are left to the other tiles."""
+        ways = [
+            (split, walk, reduction, copied)
             for walk in self.walks
-            for reduction in self._reductions(walk)
+            for reduction in self._reductions(self.tiles, walk)
             for split in self.splits
             for copied in (False, True)
+        ]
+        ways += [
+            (split, walk, reduction, True)
+            for split in self.chained_splits
+            for walk in self.walks
+            for reduction in self._reductions(split[0], walk)[:2]
+        ]
+        return [
+            Method(self, split, walk, reduction, copied, staged)
+            for split, walk, reduction, copied in ways
             for staged in (True, False)
             if staged or (self.conv.source.itemsize > 1 and is_pointwise(self.conv) and not reduction.overrun)
         ]
@@ -155,7 +170,7 @@ class Method:
             # The second pixel of an odd line's last tile may read on past the band, as do zero weights.
             beyond = 0 if self.walk.steps_back else self.walk.pixel.scratch
             overrun = max(beyond + 2 * reduction.overrun, 2 * staging.before)
-        copy = round_up(self.split[0].stream_bytes(reduction), LDM_BYTES) if self.copied else 0
+        copy = max(tiles.copy_bytes(reduction) for tiles in self.split) if self.copied else 0
         cycles = conv.batches * sum(times * self._cycles(rows) for rows, times in bands(conv.y.outputs, band))
         flash = self._code_bytes + sum(len(tiles.channels) * tiles.stream_bytes(reduction) for tiles in self.split)
         return Variant(

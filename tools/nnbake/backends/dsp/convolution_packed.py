@@ -63,7 +63,7 @@ def packed_methods(layer: Direct) -> list[PackedMethod]:
     """The weights are packed once, for bands of every height."""
     found = []
     for method in layer.methods if has_few_values(layer.conv.filters) else ():
-        if method.copied and method.staged and len(method.split) == 1:
+        if method.copied and method.staged and method.split == (layer.tiles,):
             stream, lanes = layer.tiles.stream(method.reduction, layer.staging.shuffled), layer.tiles.lanes
             pair_words = layer.tiles.shape.words_each_pair
             bias, weights, words = np.split(stream, [lanes, lanes + pair_words * method.reduction.pairs], axis=1)

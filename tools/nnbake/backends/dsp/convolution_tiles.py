@@ -1,6 +1,6 @@
 """The inner loops of a convolution: tiles of 2 pixels by 4 channels, or by 2."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
@@ -10,11 +10,11 @@ from nnbake.backends.dsp import smlad
 from nnbake.backends.dsp.convolution_loops import Reduction
 from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, Load, Shape, Start, load
-from nnbake.backends.dsp.thumb import LONGEST_ADVANCE, SHORT_LOAD_REACH
+from nnbake.backends.dsp.thumb import LDM_BYTES, LONGEST_ADVANCE, SHORT_LOAD_REACH
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.weights import is_wide, stepping_back
-from nnbake.ir.arithmetic import ceil_div
+from nnbake.ir.arithmetic import ceil_div, round_up
 
 PIXELS = 2
 GROUP = 4  # channels
@@ -32,6 +32,9 @@ _LOOP_START_CYCLES = 2
 _LINE_CYCLES = 12
 _GROUP_CYCLES = 20
 _COPY_START_CYCLES = 10
+_LINKING_BYTES = 52  # more than a plain copy takes
+_LINKING_START_CYCLES = 55  # with copying the biases and the rescaling words
+_LINKING_PAIR_CYCLES = 10.5  # flash stalls apart
 WEIGHT_COPY_CYCLES_PER_BYTE = 1.25  # by LDM from flash and STM
 
 
@@ -88,12 +91,12 @@ class _Patches:
     @property
     def weight_lag(self) -> int:
         """r1 starts so many bytes before the group's biases."""
-        before_loop = self.shape.rows + self.reduction.lead * self.shape.words_each_pair
+        before_loop = self.shape.multiplies + self.reduction.lead * self.shape.words_each_pair
         return 4 * (1 - before_loop) if self.reduction.loops else 0
 
     def weight_offset(self, word: int) -> int:
         skipped = 0 if self.is_lead else self.reduction.lead * self.shape.words_each_pair
-        return self.weight_lag + 4 * (self.shape.rows + skipped + word)
+        return self.weight_lag + 4 * (self.shape.multiplies + skipped + word)
 
     def input_offset(self, pair: int, pixel: int) -> int:
         start = 4 * pair if self.is_lead else 4 * self.reduction.lead + 2 * self.reduction.body[pair]
@@ -132,6 +135,7 @@ class Tiles:
     zero_point: int  # of the inputs, as the tiles read them
     first: int
     count: int
+    chained: bool = field(default=False, kw_only=True)  # a group's weights become a chain's links as they go to RAM
 
     @property
     def lanes(self) -> int:
@@ -149,20 +153,39 @@ class Tiles:
     def wide(self) -> bool:
         return is_wide(self.filters)
 
-    @cached_property
-    def paired(self) -> bool:
-        odd, form = self.channels[:, 1::2], self.form
+    def _can_share_words(self, channels: np.ndarray) -> bool:
+        """These channels' weights and sums have room to be held times 256."""
+        form = self.form
         if (
             self.wide
             or form.kind == "plain"
             or (form.kind == "scaled" and np.abs(form.words[:, 1]).max() >= PAIRED_LIMIT // 2)
         ):
             return False
-        return bool(form.largest[odd].max() < PAIRED_LIMIT and smlad.can_pair(self.filters[odd]))
+        return bool(form.largest[channels].max() < PAIRED_LIMIT and smlad.can_pair(self.filters[channels]))
+
+    @cached_property
+    def paired(self) -> bool:
+        return self._can_share_words(self.channels[:, 1::2])
+
+    @property
+    def can_chain(self) -> bool:
+        return self.lanes == smlad.CHAIN_ROWS and self._can_share_words(self.channels)
 
     @cached_property
     def shape(self) -> Shape:
-        return Shape(self.lanes, PIXELS, Encoding.of(self.paired, self.wide))
+        """This is how the tiles read their weights."""
+        return Shape(self.lanes, PIXELS, Encoding.LINKS if self.chained else Encoding.of(self.paired, self.wide))
+
+    @cached_property
+    def stored_shape(self) -> Shape:
+        """This is how the weights lie in flash."""
+        return self.shape._replace(encoding=Encoding.CHAINED) if self.chained else self.shape
+
+    @property
+    def gains(self) -> list[int]:
+        """Each lane's sum is left shifted by so many bits. Only a scaled form takes that off for free."""
+        return self.shape.gains(keep_gain=self.form.kind == "scaled")
 
     @cached_property
     def _first_sum_is_small(self) -> bool:
@@ -173,9 +196,9 @@ class Tiles:
 
     def counts_in_sum(self, reduction: Reduction) -> bool:
         """The top bits of the first sum can count the turns of the innermost loop, which has no register of its own."""
-        return (
-            bool(reduction.loops) and reduction.loops[0].times <= smlad.MOST_COUNTED_TURNS and self._first_sum_is_small
-        )
+        if self.chained or not reduction.loops:  # A chain leaves a register for that.
+            return False
+        return reduction.loops[0].times <= smlad.MOST_COUNTED_TURNS and self._first_sum_is_small
 
     def patches(self, walk: Walk, reduction: Reduction) -> _Patches:
         return _patches(reduction, walk, self.shape)
@@ -190,27 +213,35 @@ class Tiles:
         return smlad.products(self.shape, len(reduction.body), self.patches(walk, reduction), start)
 
     def unpair(self) -> str:
-        return smlad.unpair(self.shape, keep_gain=True)
+        return smlad.unpair(self.shape, keep_gain=self.form.kind == "scaled")
 
     @cached_property
     def _fixed_instructions(self) -> int:
         """These load a tile's biases, and lead from its sums to its stored results and the next tile."""
-        unpairing = (1 if self.form.kind == "scaled" else 2) if self.paired else 0
         word_loads = PIXELS * 4 if self.form.kind == "long" else 2
-        each_lane = 1 + unpairing + word_loads + PIXELS * (self.rescaling.instructions + 1)
-        return self.lanes * each_lane + _TILE_INSTRUCTIONS
+        each_lane = word_loads + PIXELS * (self.rescaling.instructions + 1)
+        return self.shape.multiplies + len(self.unpair().splitlines()) + self.lanes * each_lane + _TILE_INSTRUCTIONS
 
     def line_bytes(self, walk: Walk, reduction: Reduction) -> int:
         """This code runs for each line, and has to stay in the instruction cache."""
         loops = len(reduction.loops) * _LOOP_BYTES + (_LINE_BYTES if walk.along != "all" else 0)
         return self.patches(walk, reduction).code_bytes + 4 * self._fixed_instructions - _SHORT_BYTES + loops
 
+    def _group_bytes(self, walk: Walk, reduction: Reduction) -> int:
+        return self.line_bytes(walk, reduction) + _GROUP_BYTES + _LINKING_BYTES * self.chained
+
     def code_bytes(self, walk: Walk, reduction: Reduction) -> int:
-        return self.line_bytes(walk, reduction) + _GROUP_BYTES + _ENTRY_BYTES
+        return self._group_bytes(walk, reduction) + _ENTRY_BYTES
 
     def stream_bytes(self, reduction: Reduction) -> int:
-        """One group takes these."""
-        return 4 * (self.lanes * (1 + self.form.word_count) + self.shape.words_each_pair * reduction.pairs)
+        """One group takes these in flash."""
+        weights = self.stored_shape.words_each_pair * reduction.pairs
+        return 4 * (self.shape.multiplies + weights + self.lanes * self.form.word_count)
+
+    def copy_bytes(self, reduction: Reduction) -> int:
+        """One group takes these in RAM."""
+        stream = self.stream_bytes(reduction)
+        return stream + 4 * reduction.pairs if self.chained else round_up(stream, LDM_BYTES)
 
     def tile_cycles(self, walk: Walk, reduction: Reduction, copied: bool = True) -> float:
         straddles = sum((walk.second % 4 != 0, walk.line.scratch % 4 != 0, not reduction.is_aligned))
@@ -218,20 +249,24 @@ class Tiles:
         pair = smlad.cycles(self.shape, body, from_flash=not copied) / body + straddles * self.machine.unaligned_cycles
         looping = 0.0
         for level, loop in enumerate(reduction.loops):
-            turn = _COUNTED_TURN_CYCLES if level == 0 and self.counts_in_sum(reduction) else _TURN_CYCLES
+            is_counted = level == 0 and (self.chained or self.counts_in_sum(reduction))
+            turn = _COUNTED_TURN_CYCLES if is_counted else _TURN_CYCLES
             turn += level > 0 or not reduction.advances_for_free
             looping = loop.times * (looping + turn) + 1 + self.machine.loop_exit_cycles
         if reduction.loops:
-            looping += _LOOP_START_CYCLES + (0 if reduction.lead else self.lanes)
+            looping += _LOOP_START_CYCLES - self.chained + (0 if reduction.lead else self.shape.multiplies)
         load_runs = {"long": PIXELS * self.lanes}.get(self.form.kind, 1) + (0 if walk.steps_back else self.lanes)
         return pair * reduction.pairs + looping + self._fixed_instructions + load_runs
 
     def cycles(self, lines: int, length: int, walk: Walk, reduction: Reduction, copied: bool) -> float:
         machine, stream, tile = self.machine, self.stream_bytes(reduction), self.tile_cycles(walk, reduction, copied)
         group: float = _GROUP_CYCLES
-        if (size := self.line_bytes(walk, reduction) + _GROUP_BYTES) > machine.code_cache_bytes:
+        if (size := self._group_bytes(walk, reduction)) > machine.code_cache_bytes:
             group += machine.fetch_cycles_per_byte * size
-        if copied:
+        if self.chained:
+            group += _LINKING_START_CYCLES + _LINKING_PAIR_CYCLES * reduction.pairs
+            group += machine.flash_cycles_per_byte * stream
+        elif copied:
             group += _COPY_START_CYCLES + WEIGHT_COPY_CYCLES_PER_BYTE * stream
         elif stream <= machine.data_cache_bytes:
             group += machine.flash_cycles_per_byte * stream
@@ -245,9 +280,8 @@ class Tiles:
         groups = len(self.channels)
         runs = self.filters.reshape(len(self.filters), -1, reduction.run)
         runs = np.pad(smlad.sxtb16_order(runs) if shuffled else runs, ((0, 0), (0, 0), (0, reduction.overrun)))
-        weights = smlad.encode(runs[self.channels].reshape(groups, self.lanes, -1), self.shape.encoding)
+        weights = smlad.encode(runs[self.channels].reshape(groups, self.lanes, -1), self.stored_shape.encoding)
         bias = self.form.bias - self.zero_point * self.filters.sum((1, 2, 3), dtype=np.int64)
         starts, words = smlad.encode_starts(bias[self.channels], self.shape.encoding), self.form.words[self.channels]
-        if self.paired and self.form.kind == "scaled":
-            words[:, 1::2, 1] *= 256
+        words[:, :, 1] <<= np.array(self.gains, np.int32)
         return np.hstack([starts, weights.view(np.int32), words.reshape(groups, -1)])
