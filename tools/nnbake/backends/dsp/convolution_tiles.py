@@ -246,7 +246,10 @@ class Tiles:
     def tile_cycles(self, walk: Walk, reduction: Reduction, copied: bool = True) -> float:
         straddles = sum((walk.second % 4 != 0, walk.line.scratch % 4 != 0, not reduction.is_aligned))
         body = min(len(reduction.body), _TYPICAL_BODY)
-        pair = smlad.cycles(self.shape, body, from_flash=not copied) / body + straddles * self.machine.unaligned_cycles
+        pair = smlad.cycles(self.shape, body, from_flash=not copied) / body
+        if self.chained and self.machine.dual_issue:  # Every load then has a multiply to start beside.
+            pair = self.shape.multiplies * PIXELS / self.machine.pace
+        pair += straddles * self.machine.unaligned_cycles
         looping = 0.0
         for level, loop in enumerate(reduction.loops):
             is_counted = level == 0 and (self.chained or self.counts_in_sum(reduction))
