@@ -32,8 +32,6 @@ def plan(board: Board, models: Sequence[Path], options: Options) -> App:
     _check_limits(cascade, board)
     columns = sum(stage.size[1] for stage in cascade.stages)
     ram = RUNNER_RAM + 5 * columns  # It needs less than the runner, besides a 32-bit sum and a pixel for each column.
-    if has_camera and options.optimize == "speed" and options.ram is None:
-        options = replace(options, optimize="ram")  # The frame takes most of the RAM, and `--ram` offers more.
 
     compiled: list[Compiled] = []
     arena_at: list[int] = []  # Networks take turns in the arena on a whole frame, and share it on a streamed one.

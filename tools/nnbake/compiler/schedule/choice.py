@@ -14,10 +14,11 @@ from nnbake.compiler.schedule.search import Plan, plans
 _USUAL_FLASH_PRICE = 0.15
 _SMALL_FLASH_PRICE = 8.0
 _RISING_FLASH_PRICES = (0.3, 1.0, 3.0, 10.0, 1000.0)  # tried in turn, until a plan fits
-_RAM_PRICE = _USUAL_FLASH_PRICE  # among the plans that are nearly the fastest
 _SHARED_FLASH = 500  # the entry points and helpers
 
-_NEARLY_FASTEST = 1.03
+_NEARLY_FASTEST = 1.05
+_MEMORY_PRICE = 0.25  # among the plans that are nearly the fastest
+_FLASH_FOR_RAM = 4  # chips have about so many bytes of flash for each byte of RAM
 _SLOWEST_FOR_RAM = 1.75  # times the fastest plan
 _SLOWEST_FOR_FLASH = 4
 _NEARLY_SMALLEST = 1.01
@@ -117,8 +118,13 @@ def serving_aim(optimize: str, figures: list[tuple[int, int, int]]) -> int:
 
 
 def _nearly_fastest(found: list[Plan]) -> Plan:
+    """Flash counts as memory too. Large weights need a large chip, on which a little RAM is not worth many cycles."""
+
+    def cost(plan: Plan) -> float:
+        return float(plan.cycles * (plan.ram + plan.flash / _FLASH_FOR_RAM) ** _MEMORY_PRICE)
+
     slowest = _NEARLY_FASTEST * min(map(_cycles, found))
-    return min((plan for plan in found if plan.cycles <= slowest), key=lambda plan: plan.cycles * plan.ram**_RAM_PRICE)
+    return min((plan for plan in found if plan.cycles <= slowest), key=cost)
 
 
 def _nearly_smallest(found: list[Plan], size: Callable[[Plan], float], slowest: float) -> list[Plan]:
