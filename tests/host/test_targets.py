@@ -76,6 +76,10 @@ def test_any_text_is_refused_or_gives_a_size_that_reads_back_as_printed(text):
     assert size > 0 and (size >= 10**12 or parse_size(f"{size:,}") == size)
 
 
+def test_a_hop_given_as_text_becomes_a_number():
+    assert Options.asked("speed", "auto", None, None, False, "4").hop == 4
+
+
 def test_every_core_has_a_back_end():
     assert tuple(BACKENDS) == CORES
 

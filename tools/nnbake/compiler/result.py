@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nnbake.common.targets import FlashTiming, Size, parse_size
+from nnbake.common.targets import FlashTiming, Size, parse_hop, parse_size
 from nnbake.ir import Tensor
 from nnbake.ir.steps import Step
 from nnbake.ir.stream import Stream
@@ -42,7 +42,7 @@ class Options:
             ram=parse_size(ram),
             flash=parse_size(flash),
             channels_last=channels_last,
-            hop=hop,
+            hop=None if hop is None else parse_hop(hop),
         )
 
 
