@@ -58,7 +58,19 @@ def test_chained_tiles_with_any_loops(monkeypatch):
         x = b.input((1, rng.randint(3, 6), rng.randint(3, 7), (1, 2, 5, 16, 90)[seed % 5]))
         x = b.conv(x, rng.choice((3, 4, 6, 9, 15)), rng.choice((1, 2, 3)), rng.randint(1, 2), **weighted(rng))
         graphs.append((b.graph(x), Options(target=Target(CORES[seed % 2]))))
-    assert sum("#0x00800080" in "".join(model.files.values()) for model in check(graphs, runs=3)) > 6
+    assert sum("ssub16 r4, r4, lr" in "".join(model.files.values()) for model in check(graphs, runs=3)) > 6
+
+
+def test_a_strided_pointwise_layer_stages_only_the_pixels_that_it_reads(monkeypatch):
+    choose_at_random(monkeypatch, 7)
+    methods = Direct.methods.func
+    monkeypatch.setattr(Direct, "methods", property(lambda self: methods(self) if self.strided else []))
+    graphs = []
+    for seed, stride in enumerate([(2, 2), (1, 2), (2, 1), (2, 3), (3, 2), (2, 2)]):
+        rng, b = random.Random(seed), Builder(seed)
+        shape = rng.randint(1, 2), rng.randint(4, 7), rng.randint(4, 7), rng.choice((2, 3, 6, 16, 20))
+        graphs.append(b.graph(b.conv(b.input(shape, "int16" if seed == 5 else "int8"), 8, 1, stride, "valid")))
+    assert sum("stage_pixels.s.j2" in model.templates for model in check(graphs, runs=3)) == 4
 
 
 def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):

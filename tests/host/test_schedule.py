@@ -13,6 +13,7 @@ from nnbake.compiler.codegen.loops import find_loops
 from nnbake.compiler.kernels import kernels_of
 from nnbake.compiler.memory.liveness import Liveness
 from nnbake.compiler.memory.placement import Move
+from nnbake.compiler.schedule.choice import Chooser
 from nnbake.compiler.schedule.search import plans
 from nnbake.compiler.schedule.timeline import unroll
 from nnbake.tflite import read_model, write_model
@@ -104,12 +105,24 @@ def test_the_flash_that_a_refusal_names_is_enough(seed):
     assert compile_model(model, Options(flash=needed)).flash <= needed
 
 
-def test_a_limit_that_only_the_plan_for_ram_meets_is_met():
+@pytest.mark.parametrize("hop", [None, 25])
+def test_a_limit_that_only_the_plan_for_ram_meets_is_met(hop):
     """Halfwords between a depthwise and a pointwise layer are quicker, but they take RAM."""
     b = Builder(0)
     x = b.depthwise(b.conv(b.input((1, 25, 5, 1)), 64, 3, activation="relu"), 3, activation="relu")
     b.pool(b.conv(x, 64, 1, activation="relu"), "average", (25, 5))
     model = write_model(b.graph())
-    least = compile_model(model, Options(optimize="ram"))
-    assert compile_model(model).trade[0].arena_size > least.arena_size
-    assert compile_model(model, Options(ram=least.arena_size + least.stack_size)).arena_size <= least.arena_size
+    least = compile_model(model, Options(optimize="ram", hop=hop))
+    assert compile_model(model, Options(hop=hop)).trade[0].arena_size > least.arena_size
+    limited = Options(ram=least.arena_size + least.stack_size, hop=hop)
+    assert compile_model(model, limited).arena_size <= least.arena_size
+
+
+def test_a_model_that_does_not_fit_is_searched_once_if_no_rewrite_applies(monkeypatch):
+    searches, search = [], Chooser.__init__
+    monkeypatch.setattr(Chooser, "__init__", lambda *args, **named: searches.append(search(*args, **named)))
+    b = Builder(0)
+    b.conv(b.input((1, 20, 20, 3)), 16)
+    with pytest.raises(CheckFailed):
+        compile_model(write_model(b.graph()), Options(ram=1000))
+    assert len(searches) == 1

@@ -17,7 +17,8 @@ class Backend:
     kernels: Mapping[type[Problem], Callable[[Any, Machine], Kernel]]  # for each kind of problem
     templates: tuple[Path, ...]  # folders, which are searched in order
     filters: Mapping[str, Callable[..., str]] = field(default_factory=dict)  # for those templates
-    # Given the model's outputs too, these suit the tensors between problems to the kernels.
+    # Given the model's outputs too, these suit the tensors between problems to the kernels. One that has nothing
+    # to do returns the list that it was given.
     rewrites: tuple[Callable[[Lowered, list[Tensor]], Lowered], ...] = ()
     feature_macro: str = ""  # C compilers define it for the cores that it is meant for; empty if that is any core
 

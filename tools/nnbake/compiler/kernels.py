@@ -50,7 +50,7 @@ def kernels_of_hop(hop: Hop, stream: Stream, backend: Backend, fuse: bool) -> tu
 def _storage(graph: Graph, problems: Lowered, backend: Backend, fuse: bool) -> Storage:
     if fuse:
         problems = merge_gathers(problems, graph.outputs)
-    problems = share_channels(problems, graph.outputs, in_place=fuse)
+    problems = shared = share_channels(problems, graph.outputs, in_place=fuse)
     for rewrite in backend.rewrites if fuse else ():
         problems = rewrite(problems, graph.outputs)
-    return Storage.of(graph, problems, backend)
+    return replace(Storage.of(graph, problems, backend), is_rewritten=problems is not shared)

@@ -1,9 +1,8 @@
 """The sets of kernels that can compute a model. They differ in what they keep in RAM to save cycles."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple
 
 from nnbake.backends import Backend
 from nnbake.compiler import passes
@@ -18,7 +17,8 @@ from nnbake.ir import Graph
 from nnbake.ir.stream import Stream
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Layout:
     graph: Graph  # after the passes
     storage: Storage
     liveness: Liveness
@@ -27,7 +27,10 @@ class Layout(NamedTuple):
 
 
 def layouts(original: Graph, backend: Backend, options: Options, stream: Stream | None) -> list[Callable[[], Layout]]:
-    """The one that should serve the aim best comes first. Each searches for its plans when it is first called."""
+    """The one that should serve the aim best comes first. Most search for their plans only when first called.
+
+    One that turns out to be like the one before returns that same layout.
+    """
     graph = passes.simplified(original)
     ram_unasked = usual_ram(graph)
     if options.fuse:
@@ -38,15 +41,27 @@ def layouts(original: Graph, backend: Backend, options: Options, stream: Stream 
         chooser = Chooser(storage, liveness, options.optimize, ram, is_frame=bool(stream and not stream.overlaps))
         return Layout(graph, storage, liveness, chooser, front)
 
+    @cache
     def whole(chosen: Backend) -> Layout:
-        return searched(kernels_of(graph, chosen, options.fuse), None, ram_unasked)
-
-    if stream is None:  # A back end's own rewrites spend some RAM for speed.
-        rewriting = [backend] if backend.rewrites and options.optimize == "speed" else []
-        return [cache(partial(whole, chosen)) for chosen in (*rewriting, replace(backend, rewrites=()))]
-    if not stream.overlaps:
+        if stream is None:
+            return searched(kernels_of(graph, chosen, options.fuse), None, ram_unasked)
         frame = Hop(graph, views=[], shifts=0, kept=[])
-        return [cache(lambda: searched(*kernels_of_hop(frame, stream, backend, options.fuse), ram_unasked))]
+        return searched(*kernels_of_hop(frame, stream, chosen, options.fuse), ram_unasked)
+
+    if stream is None or not stream.overlaps:
+        rewritten, plain = partial(whole, backend), partial(whole, replace(backend, rewrites=()))
+        if stream is None and options.optimize != "speed":  # A back end's own rewrites spend some RAM for speed.
+            return [plain]
+        either: list[Callable[[], Layout]] = [
+            rewritten,
+            lambda: plain() if rewritten().storage.is_rewritten else rewritten(),
+        ]
+        if options.optimize == "speed":
+            return either
+        # A frame keeps so few rows that the rewrites may also save it some scratch, and only a search tells.
+        wanted = [layout().chooser.wanted() for layout in either]
+        best = serving_aim(options.optimize, [(round(plan.cycles), plan.ram, plan.flash) for plan in wanted])
+        return [either.pop(best), *either]
 
     most = len(reusing_layers(graph, stream.hop))
     amounts = [Reuse(most, near_top=most > 0), *(Reuse(layers, near_top=False) for layers in (most, most // 2, 0))]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 from nnbake.backends import BACKENDS, Backend, backend_for
@@ -52,11 +53,11 @@ class Compiler:
         backend = backend_for(options.target.core, options.target.flash_timing)
         stream = None if options.hop is None else stream_of(self.model.graph, options.hop)
         fitting, failures = [], []
-        for layout in self._layouts_for(options, backend, stream):
+        for layout, _ in groupby(search() for search in self._layouts_for(options, backend, stream)):
             try:
-                fitting.append(self._compile(layout(), backend, stream, options))
+                fitting.append(self._compile(layout, backend, stream, options))
             except CheckFailed as failure:
-                failures.append((layout().chooser.offered[0].ram, failure))
+                failures.append((layout.chooser.offered[0].ram, failure))
             if not failures:
                 break  # The other layouts are for when the first does not fit.
         if not fitting:
@@ -79,7 +80,7 @@ class Compiler:
         return self._layouts[key]
 
     def _compile(self, layout: Layout, backend: Backend, stream: Stream | None, options: Options) -> Compiled:
-        model, (graph, storage, liveness, chooser, front) = self.model, layout
+        model, graph, storage, chooser, front = self.model, layout.graph, layout.storage, layout.chooser, layout.front
         clears = clears_state(model.graph, options.state)
         classes = list(stored_heads(model.graph.metadata).values())
         exact = not any(map(is_float, graph.ops))  # A float function of bytes is a table by now.
@@ -93,7 +94,7 @@ class Compiler:
 
         @cache
         def written(plan: Plan) -> tuple[Timeline, Sources]:
-            timeline = unroll(plan, storage, liveness)
+            timeline = unroll(plan, storage, layout.liveness)
             interface = Interface(
                 name=options.name,
                 inputs=graph.inputs,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nnbake.backends.dsp.convolution_direct import Direct
+from nnbake.backends.dsp.convolution_direct import Direct, skipping
 from nnbake.backends.dsp.convolution_packed import packed_methods
 from nnbake.backends.dsp.expansion import table_cycles
 from nnbake.backends.dsp.winograd import winograd_methods
@@ -16,7 +16,8 @@ from nnbake.ir.problems import Convolution
 def convolution(problem: Convolution, machine: Machine) -> Kernel:
     form = cheapest_form(problem.rescale)
     direct = Direct(problem, machine, form)
-    methods = direct.methods + (replace(direct, doubled=True).methods if direct.straddles_words else [])
+    doubled = [replace(direct, doubled=True)] if direct.straddles_words else []
+    methods = [method for layer in (direct, *doubled, *skipping(direct)) for method in layer.methods]
     winograd, packed = winograd_methods(problem, machine, form), packed_methods(direct)
 
     def variants(band: int) -> list[Variant]:

@@ -15,6 +15,7 @@ from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.staging import Staging
 from nnbake.ir.arithmetic import round_up
 from nnbake.ir.problems import Convolution
+from nnbake.ir.sliding import Axis
 
 _DRIVER_BYTES = 120
 _STAGING_BYTES = 200  # shared between layers, but fetched again for each call
@@ -32,6 +33,16 @@ def is_pointwise(conv: Convolution) -> bool:
     return one_to_one and is_plain and conv.depth % 2 == 0 and conv.x.outputs > 1
 
 
+def skipping(layer: "Direct") -> list["Direct"]:
+    """A strided 1x1 convolution is one without strides, over just the pixels that it reads."""
+    conv = layer.conv
+    y, x = conv.y, conv.x
+    if y.taps > 1 or x.taps > 1 or y.is_padded or x.is_padded or y.stride == x.stride == 1:
+        return []
+    taken = replace(conv, y=Axis(y.outputs, y.outputs), x=Axis(x.outputs, x.outputs))
+    return [replace(layer, conv=taken, strided=conv)]
+
+
 def _is_in_reach(walk: Walk, reduction: Reduction) -> bool:
     farthest_input = walk.second + 2 * reduction.body[-1] + _GREATEST_LAG
     return max(farthest_input, 2 * (2 * walk.pixel.output + GROUP)) <= GREATEST_OFFSET
@@ -45,6 +56,7 @@ class Direct:
     machine: Machine
     form: Form
     doubled: bool = False  # each staged row is followed by a copy that starts between two words, for the odd pixels
+    strided: Convolution | None = None  # the real layer, if `conv` is what is left of it after staging skips pixels
 
     @cached_property
     def tiles(self) -> Tiles:
@@ -79,7 +91,10 @@ class Direct:
         y, x = self.conv.y, self.conv.x
         pitch = x.width * self.conv.depth
         runs_on = x.width == x.taps or (x.taps, y.taps, x.stride) == (1, 1, 1)
-        return staging_of(self.conv, pitch if runs_on else round_up(pitch, 2))
+        staging = staging_of(self.conv, pitch if runs_on else round_up(pitch, 2))
+        if real := self.strided:
+            return staging.skipping(real.y.stride, real.x.stride, real.x.length)
+        return staging
 
     @cached_property
     def walks(self) -> list[Walk]:
@@ -130,11 +145,12 @@ class Direct:
             for walk in self.walks
             for reduction in self._reductions(split[0], walk)[:2]
         ]
+        is_staged_already = self.conv.source.itemsize > 1 and is_pointwise(self.strided or self.conv)
         return [
             Method(self, split, walk, reduction, copied, staged)
             for split, walk, reduction, copied in ways
             for staged in (True, False)
-            if staged or (self.conv.source.itemsize > 1 and is_pointwise(self.conv) and not reduction.overrun)
+            if staged or (is_staged_already and not reduction.overrun)
         ]
 
 

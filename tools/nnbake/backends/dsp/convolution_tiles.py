@@ -183,6 +183,11 @@ class Tiles:
         return self.shape._replace(encoding=Encoding.CHAINED) if self.chained else self.shape
 
     @property
+    def linking_constants(self) -> tuple[int, int]:
+        """These turn the stored links into those that the tiles read."""
+        return smlad.HIGH_BYTES, smlad.CHAIN_OFFSET
+
+    @property
     def gains(self) -> list[int]:
         """Each lane's sum is left shifted by so many bits. Only a scaled form takes that off for free."""
         return self.shape.gains(keep_gain=self.form.kind == "scaled")

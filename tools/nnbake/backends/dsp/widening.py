@@ -19,6 +19,9 @@ def keep_widened(items: Lowered, outputs: Iterable[Tensor]) -> Lowered:
         if item.source.itemsize == 1 and is_pointwise(item)
     }
 
+    if not widened:
+        return items
+
     def retyped(item: Problem | View | Join) -> Problem | View | Join:
         if not isinstance(item, Convolution | Depthwise):
             return item

@@ -3,7 +3,7 @@
 The loops that follow then need no border cases, and the output is free to overwrite the input.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from nnbake.ir import Tensor
@@ -43,10 +43,14 @@ class Staging:
             source.dtype, source.zero_point, depth, pixel, x.length * pixel, before, x.used * depth, pitch, shuffled
         )
 
+    def skipping(self, rows: int, pixels: int, length: int) -> "Staging":
+        """Only one in so many rows and pixels is taken, of an input whose rows are `length` pixels long."""
+        return replace(self, pixel_pitch=pixels * self.pixel_pitch, source_pitch=rows * length * self.pixel_pitch)
+
     @property
     def is_dense(self) -> bool:
         """Rows follow on without gaps, both in the input and in scratch."""
-        return self.source_pitch // self.pixel_pitch * self.depth == self.used == self.pitch
+        return self.used == self.pitch and self.source_pitch * self.depth == self.used * self.pixel_pitch
 
     def bytes_for(self, rows: int) -> int:
         return round_up(2 * rows * self.pitch, 4)

@@ -32,6 +32,7 @@ class Storage:
     kernels: list[Kernel] = field(default_factory=list)
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
+    is_rewritten: bool = False  # by the back end, which spends some RAM for speed
     _inside: dict[Tensor, Home] = field(default_factory=dict)
 
     @staticmethod
