@@ -48,4 +48,5 @@ def matrix_product(problem: MatrixProduct, machine: Machine) -> Kernel:
         "rescaling": rescaling,
     }
     size, scratch = tile.code_bytes + 4 * finish + _DRIVER_BYTES, 4 * tile.pairs * (groups * _COLUMNS + _ROWS)
-    return in_c.product_kernel(problem, machine, form, Code("tiled_product", values), cycles, size, scratch)
+    method = in_c.Method(Code("tiled_product", values), cycles, size, scratch)
+    return in_c.product_kernel(problem, machine, form, [method])
