@@ -1,4 +1,4 @@
-"""A matrix times one vector: as quads.py does it, or else four rows at a time with one product in each multiply."""
+"""A matrix times one vector: as quads.py or links.py does it, or four rows at a time with a product in each multiply."""
 
 from functools import partial
 
@@ -7,6 +7,7 @@ import numpy as np
 from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable import quads
+from nnbake.backends.portable.links import Links, offered_links
 from nnbake.backends.portable.pairs import signed_zero_point
 from nnbake.backends.portable.rescale_forms import Form, cheapest_in_c, shared_form
 from nnbake.backends.portable.weights import LANES, byte_offset, interleaved
@@ -28,7 +29,11 @@ _PANEL_DRIVER_BYTES = 170
 def matrix_vector(problem: MatrixVector, machine: Machine) -> Kernel:
     matrix, form = problem.matrix, shared_form(problem.rescale, cheapest_in_c) or cheapest_in_c(problem.rescale)
     variants = [_four_rows(problem, machine, form)]
-    if problem.source.itemsize == 1 and quads.suits(matrix) and form.kind != "plain":
+    if problem.source.itemsize > 1 or form.kind == "plain":
+        return Kernel(problem, lambda band: variants)
+    largest_input = 128 if problem.source.dtype == "int8" else 255
+    variants += [_in_links(problem, machine, form, links) for links in offered_links(matrix, largest_input, machine)]
+    if quads.suits(matrix):
         (rows, columns), split = matrix.shape, quads.Split(matrix)
         sizes = ((min(round_up(rows, LANES), most), ceil_div(columns, widest)) for most, widest in _PANEL_SIZES)
         for panel_rows, chunks in dict.fromkeys(sizes):
@@ -72,6 +77,17 @@ def _four_rows(problem: MatrixVector, machine: Machine, form: Form) -> Variant:
     cycles += _OFFSET_CYCLES * matrix.shape[1] if offset else 0
     unrolled = min(summed, LANES) * min(matrix.shape[1], 8 + matrix.shape[1] % 8)
     code_bytes = _CODE_BYTES + form.bytes_in_c + round(_PRODUCT_BYTES * unrolled)
+    return Variant(code, cycles + machine.call(code_bytes), size + code_bytes)
+
+
+def _in_links(problem: MatrixVector, machine: Machine, form: Form, links: Links) -> Variant:
+    def code() -> Code:
+        values = {"links": links, "form": form, "source": problem.source, "output": problem.output}
+        constants = {"weights": links.words(), "channels": _channels(problem, form, problem.source.zero_point)}
+        return Code("matrix_vector_links", values, constants)
+
+    size, code_bytes = links.weight_bytes + _channel_bytes(form), links.code_bytes + _CODE_BYTES + form.bytes_in_c
+    cycles = links.cycles + len(problem.matrix) * (form.cycles_in_c + _ROW_CYCLES) + machine.flash_cycles_per_byte * size
     return Variant(code, cycles + machine.call(code_bytes), size + code_bytes)
 
 

@@ -1,4 +1,4 @@
-"""The portable back end's projectors: one product to a multiply, quads for one vector, and pairs for several."""
+"""The portable back end's projectors: one product to a multiply, links or quads for one vector, and pairs for several."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,9 @@ import numpy as np
 
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable import pairs, quads
+from nnbake.backends.portable.links import Links, offered_links
 from nnbake.backends.portable.matrix_vector import PRODUCT_CYCLES
-from nnbake.backends.portable.projection import Projectors, left_shifts
+from nnbake.backends.portable.projection import Projector, Projectors, left_shifts
 from nnbake.backends.portable.rescale_forms import shifted_words
 from nnbake.backends.portable.tiles import Runs, short_body
 from nnbake.backends.portable.weights import LANES, interleaved, stepping_back, sum_type
@@ -18,15 +19,20 @@ from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.arithmetic.fixed_point import quantize_multiplier
 from nnbake.ir.problems import Projection
 
+_LARGEST_WIDENED = 255  # the magnitude of a byte less its zero point
+
 
 def offer_in_c(projection: Projection, machine: Machine) -> Sequence[Projectors]:
     plain, in_pairs = _FourRows(projection, machine), _Pairs(projection, machine)
     batched = (in_pairs,) if in_pairs.is_exact else ()
+    singles: list[Projector] = [plain]
+    for links in offered_links(projection.matrix, _LARGEST_WIDENED, machine):
+        if len(projection.matrix) % links.lanes == 0:
+            singles.append(_Links(projection, machine, links))
     if quads.suits(projection.matrix):
-        in_quads = _Quads(projection, machine)
-        if in_quads.widen_cycles + in_quads.cycles(1) < plain.widen_cycles + plain.cycles(1):
-            return [Projectors(in_quads, batched), Projectors(plain, batched)]
-    return [Projectors(plain, batched)]
+        singles.append(_Quads(projection, machine))
+    fastest = min(singles, key=lambda single: single.widen_cycles + single.cycles(1))
+    return [Projectors(single, batched) for single in dict.fromkeys((fastest, plain))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,31 +64,36 @@ class _InC:
         return (0 if bias is None else bias.astype(np.int64)) - zero_point * matrix.sum(1, dtype=np.int64)
 
 
-class _FourRows(_InC):
+class _Widened(_InC):
+    """The vector is int16, less its zero point."""
+
     widen_template: ClassVar[str] = "widen"
-    project_template: ClassVar[str] = "project"
     widen_code_bytes: ClassVar[int] = 30
     vectors = 1
     scratch = 0
-    code_bytes = 450
-    _ROW_CYCLES = 25
     _ELEMENT_CYCLES = 8
-
-    @property
-    def sum_type(self) -> str:
-        return sum_type(self._starts(0), self.projection.matrix, 1 << 8)
 
     @property
     def vector_words(self) -> int:
         return ceil_div(self.inputs, 2)
 
     @property
-    def stream_bytes(self) -> int:
-        return 8 * LANES + self.rows * (4 + self.inputs)
-
-    @property
     def widen_cycles(self) -> float:
         return self._ELEMENT_CYCLES * self.inputs
+
+
+class _FourRows(_Widened):
+    project_template: ClassVar[str] = "project"
+    code_bytes = 450
+    _ROW_CYCLES = 22
+
+    @property
+    def sum_type(self) -> str:
+        return sum_type(self._starts(0), self.projection.matrix, 1 << 8)
+
+    @property
+    def stream_bytes(self) -> int:
+        return 8 * LANES + self.rows * (4 + self.inputs)
 
     def cycles(self, count: int, in_ram: bool = False) -> float:
         stalls = 0 if in_ram else self.machine.flash_cycles_per_byte * self.stream_bytes
@@ -90,6 +101,41 @@ class _FourRows(_InC):
 
     def stream(self) -> np.ndarray:
         groups = np.hstack([self._starts(0).reshape(-1, LANES).astype(np.int32), interleaved(self.projection.matrix)])
+        return np.concatenate([self._scaling, groups.ravel()])
+
+
+@dataclass(frozen=True, eq=False)
+class _Links(_Widened):
+    """If there is a bias, each group's follows its weights."""
+
+    links: Links
+
+    project_template: ClassVar[str] = "project_links"
+    _ROW_CYCLES = 19
+    _ROW_BYTES = 45
+
+    @property
+    def has_bias(self) -> bool:
+        return self.projection.bias is not None
+
+    @property
+    def code_bytes(self) -> int:
+        return self.links.code_bytes + self.links.lanes * self._ROW_BYTES
+
+    @property
+    def stream_bytes(self) -> int:
+        return 8 * LANES + self.rows * (4 * self.has_bias + self.inputs)
+
+    def cycles(self, count: int, in_ram: bool = False) -> float:
+        stalls = 0 if in_ram else self.machine.flash_cycles_per_byte * self.stream_bytes
+        overflows = self.code_bytes > self.machine.code_cache_bytes
+        stalls += self.links.groups * self.machine.fetch_cycles_per_byte * self.code_bytes if overflows else 0
+        return count * (self.links.cycles + self.rows * self._ROW_CYCLES + stalls)
+
+    def stream(self) -> np.ndarray:
+        groups = self.links.words()
+        if self.has_bias:
+            groups = np.hstack([groups, self._starts(0).reshape(len(groups), -1).astype(np.int32)])
         return np.concatenate([self._scaling, groups.ravel()])
 
 
@@ -101,7 +147,7 @@ class _Quads(_InC):
     widen_code_bytes: ClassVar[int] = quads.STAGE_BYTES
     vectors = 1
     _MOST_PANEL_ROWS = 128
-    _ROW_CYCLES = 24
+    _ROW_CYCLES = 22
     _COPY_CYCLES = 2  # for each input
     _DRIVER_BYTES = 300
 

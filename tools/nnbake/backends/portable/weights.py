@@ -33,9 +33,10 @@ def in_words(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(padded).view(np.int32)
 
 
-def interleaved(matrix: np.ndarray) -> np.ndarray:
-    """Each group of four rows gets one word for each column, which holds a byte of each row."""
-    return in_words(grouped(matrix.astype(np.int8), LANES).swapaxes(1, 2))[..., 0]
+def interleaved(matrix: np.ndarray, lanes: int = LANES) -> np.ndarray:
+    """Each group of rows becomes a row of words, in which each column in turn has a byte for each of its rows."""
+    groups = grouped(matrix.astype(np.int8), lanes)
+    return in_words(groups.swapaxes(1, 2).reshape(len(groups), -1))
 
 
 def sum_type(starts: np.ndarray, weights: np.ndarray, largest_input: int) -> str:
