@@ -10,6 +10,7 @@ _ROUTINE_BYTES = {"MEMMOVE": 250, "MEMSET": 160}
 
 _FUNCTION = re.compile(r"^(INLINE|KERNEL) [\w *]*?(\w+)\([^{]*\{(.*\}$|(?:.*\n)+?\})", re.MULTILINE)
 _OPERATOR = re.compile(r"[-+*/%<>=&|^?,;(\[]+")
+_HINT = re.compile(r"\b(?:settle\w*|OPAQUE)\([^;]*;")  # to the compiler, which makes no code of it
 _CAST = re.compile(r"\((?:const )?\w+_t(?: \*)?\)")
 # Unrolled loops are made of these, each of which is one instruction: a load, a multiply-add, and a shifted add.
 _INSTRUCTION = re.compile(r"\w+ = \(?\w+\)?\[\d+\][,;]|\w+ \+= \(?\w+ \* \w+\)?;|\(\w+ \* \w+ \+ \w+\) >> 16;")
@@ -30,6 +31,7 @@ class CodeSizes:
         """Take in some C functions, each of which calls only those that came before it."""
         for function in _FUNCTION.finditer(text):
             kind, name, body = function.groups()
+            body = _HINT.sub("", body)
             rest, instructions = _INSTRUCTION.subn("", _CAST.sub("", body))
             size = _BYTES_PER_INSTRUCTION * instructions + _BYTES_PER_OPERATOR * len(_OPERATOR.findall(rest))
             size *= self._compiled_size
