@@ -129,4 +129,4 @@ def test_floats_are_quantized_by_search_as_by_division(dtype, zero_point):
     values = np.append(around, np.float32([0, -0.0, 1e-42, -1e-42, 1e6, -1e6]))[None]
     b = Builder(0)
     b.op("QUANTIZE", b.input(values.shape, "float32"), dtype=dtype, quantization=Quantization.of(scale, zero_point))
-    assert uses(check(b.graph(), PLAIN, platforms=[SANITIZED], inputs=[[values], [-values]]), "quantize_search")
+    assert uses(check(b.graph(), PLAIN, platforms=[SANITIZED], inputs=[[values], [-values]]), "quantize_table")

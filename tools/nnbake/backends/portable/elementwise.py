@@ -21,6 +21,7 @@ from nnbake.ir.problems import (
 
 _PIXEL_CYCLES = 8  # to step over the channels that belong to other parts
 _RECIPROCAL_CYCLES = 100  # for each vector of scores
+_MANY_SCORES = 128  # as in attention, which are worth the code that takes four at a time
 _LOGARITHM_CYCLES = 220
 _INVERSE_ROOT_CYCLES = 250
 
@@ -49,8 +50,7 @@ def requantize(problem: Requantize, machine: Machine) -> Kernel:
     return elementwise(problem, machine, code, cycles_each=20, code_bytes=100)
 
 
-def quantize(problem: Quantize, machine: Machine, cycles_each: float = 330) -> Kernel:
-    """The default cost is that of a core without an FPU."""
+def quantize(problem: Quantize, machine: Machine, cycles_each: float) -> Kernel:
     output, bounds = problem.output, np.iinfo(problem.output.dtype)
     floats = np.array([output.scale, bounds.min - output.zero_point, bounds.max - output.zero_point], np.float32)
     code = Code("quantize", {}, {"floats": floats}, {"width": row_width(output), "zero_point": output.zero_point})
@@ -73,10 +73,13 @@ def sigmoid16(problem: Sigmoid16, machine: Machine) -> Kernel:
 
 def softmax(problem: Softmax, machine: Machine) -> Kernel:
     output, table, classes = problem.output, problem.exponentials, problem.output.shape[-1]
-    values = {"bits": 8 * output.itemsize, "lowest": np.iinfo(output.dtype).min}
+    batch, cycles_each, code_bytes = (4, 33, 620) if output.size >= _MANY_SCORES and classes >= 8 else (1, 45, 330)
+    values = {"bits": 8 * output.itemsize, "lowest": np.iinfo(output.dtype).min, "batch": batch}
     scalars = {"width": row_width(output), "classes": classes, "last": len(table) - 1}
     code = Code("softmax", values, {"exponentials": table}, scalars)
-    return elementwise(problem, machine, code, cycles_each=50 + _RECIPROCAL_CYCLES / classes, code_bytes=330)
+    return elementwise(
+        problem, machine, code, cycles_each=cycles_each + _RECIPROCAL_CYCLES / classes, code_bytes=code_bytes
+    )
 
 
 def softmax16(problem: Softmax16, machine: Machine) -> Kernel:

@@ -87,7 +87,9 @@ def _in_links(problem: MatrixVector, machine: Machine, form: Form, links: Links)
         return Code("matrix_vector_links", values, constants)
 
     size, code_bytes = links.weight_bytes + _channel_bytes(form), links.code_bytes + _CODE_BYTES + form.bytes_in_c
-    cycles = links.cycles + len(problem.matrix) * (form.cycles_in_c + _ROW_CYCLES) + machine.flash_cycles_per_byte * size
+    cycles = (
+        links.cycles + len(problem.matrix) * (form.cycles_in_c + _ROW_CYCLES) + machine.flash_cycles_per_byte * size
+    )
     return Variant(code, cycles + machine.call(code_bytes), size + code_bytes)
 
 
