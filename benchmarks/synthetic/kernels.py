@@ -29,6 +29,11 @@ def _float_model(branches: Callable[[Builder], list[Tensor]]) -> Callable[[], Gr
     return wraps(branches)(lambda: in_float(_model(branches)()))
 
 
+def _lighten(weights: Tensor) -> None:
+    """Most trained weights are far below the largest, which some kernels gain from."""
+    weights.data = weights.values // 2
+
+
 @_model
 def convolutions(b: Builder) -> list[Tensor]:
     x = b.conv(b.input((1, 21, 21, 3)), 16, stride=2, activation="relu")
@@ -63,6 +68,7 @@ def pools(b: Builder) -> list[Tensor]:
 @_model
 def dense(b: Builder) -> list[Tensor]:
     x = b.dense(b.input((1, 200)), 64, activation="relu", per_channel=False)
+    _lighten(b.ops[-1].inputs[1])
     return [b.softmax(b.dense(x, 30))]
 
 
@@ -83,7 +89,9 @@ def lstm(b: Builder) -> list[Tensor]:
 
 @_model
 def svdf(b: Builder) -> list[Tensor]:
-    return [b.svdf(b.input((1, 40)), 32, memory=32, rank=2)]
+    x = b.svdf(b.input((1, 80)), 32, memory=32, rank=2)
+    _lighten(b.ops[-1].inputs[1])
+    return [x, b.svdf(b.input((1, 2)), 32, memory=4)]
 
 
 @_model
@@ -185,7 +193,8 @@ def fallbacks(b: Builder) -> list[Tensor]:
     """In plain C, these layers cannot take the kernels that work on several bytes at once."""
     first, second = b.split(b.input((1, 8, 8, 16), "int16"), 2)
     floats, pooled = b.input(_IMAGE, "float32"), b.pool(b.input((1, 24, 24, 1)), "max", 4, 4)
-    return [b.conv(first, 8, 1), b.conv(second, 8, 1), pooled, b.quantize(floats, "int16")]
+    product = b.matmul(b.input((4, 100), "int16"), b.input((100, 8), "int16"))
+    return [b.conv(first, 8, 1), b.conv(second, 8, 1), pooled, b.quantize(floats, "int16"), product]
 
 
 @_float_model

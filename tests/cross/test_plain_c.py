@@ -2,13 +2,16 @@
 
 import random
 from dataclasses import replace
+from itertools import cycle, product
 
 import numpy as np
 import pytest
 
+from nnbake.backends.portable import quads
 from nnbake.compiler import Options, Target
 from nnbake.compiler.schedule.groups import Grouper
 from nnbake.ir import Quantization
+from nnbake.reference import sample_inputs
 from support.any_plan import choose_at_random
 from support.harness import check
 from support.platforms import CORTEX_M0, HOST
@@ -79,6 +82,50 @@ def test_dense_layers_in_several_panels_and_chunks(monkeypatch):
     assert sum(uses(model, "quad_sums") for model in compiled) > 4
 
 
+def test_links_hold_the_largest_sums_of_each_chunk(monkeypatch):
+    """The stored bytes are 255 or 0, and the inputs are all at one end of their range."""
+    monkeypatch.setattr(quads, "suits", lambda matrix: False)
+    shapes = [(8, 256, "int8"), (7, 257, "int8"), (13, 777, "int8"), (4, 128, "uint8"), (9, 391, "uint8")]
+    b = Builder(0)
+    outputs = []
+    for rows, columns, dtype in shapes:
+        outputs.append(b.dense(b.input((1, columns), dtype), rows, per_channel=False))
+        source, weights, _ = b.ops[-1].inputs
+        ends = np.iinfo(dtype)
+        weights.data = np.full(weights.shape, ends.max, dtype)
+        weights.data[2::3] = ends.min
+        outputs[-1].quantization = Quantization.of(
+            source.scale * weights.scale * columns * 520, (ends.max + ends.min) // 2
+        )
+    graph = b.graph(*outputs)
+    inputs = [
+        [np.full(x.shape, getattr(np.iinfo(x.dtype), end), x.dtype) for x in graph.inputs] for end in ("min", "max")
+    ]
+    compiled = check(graph, PLAIN, platforms=[SANITIZED], inputs=[*inputs, *sample_inputs(graph, 2)])
+    assert uses(compiled, "matrix_vector_links") and not uses(compiled, "matrix_vector")
+
+
+@pytest.mark.parametrize("core", CORES[:2])
+def test_computed_matrices_in_pairs_at_the_ends_of_their_range(core, most_scratch):
+    """Two products of -128 and -128 are the one case that does not fit in half a word."""
+    b = Builder(0)
+    outputs = []
+    for (rows, depth, columns), zero_point in zip([(7, 33, 5), (2, 2, 1), (4, 70, 6)], (0, -128, 127), strict=True):
+        left, right = (
+            b.input(shape, quantization=Quantization.of(1, zero_point)) for shape in ((rows, depth), (depth, columns))
+        )
+        outputs.append(b.op("BATCH_MATMUL", left, right, quantization=Quantization.of(300 * depth, -100)))
+    graph = b.graph(*outputs)
+    ends = [
+        [np.full(x.shape, value, np.int8) for x, value in zip(graph.inputs, cycle(pair))]
+        for pair in product((-128, 127), repeat=2)
+    ]
+    compiled = check(
+        graph, replace(PLAIN, target=Target(core)), platforms=[SANITIZED], inputs=[*ends, *sample_inputs(graph, 2)]
+    )
+    assert uses(compiled, "matrix_product_pairs") and not uses(compiled, "matrix_product")
+
+
 def test_thin_convolutions_with_any_stride_and_padding(most_scratch):
     graphs = []
     for seed in range(8):
@@ -111,21 +158,24 @@ def test_the_tiles_for_other_cores_without_a_long_multiply(core, monkeypatch):
 
 def test_lstms_with_light_and_heavy_weights_on_a_cortex_m0():
     graphs = []
-    for seed, (features, units) in enumerate([(7, 9), (20, 35), (33, 5), (16, 12)]):
+    for seed, (features, units) in enumerate([(2, 9), (60, 35), (33, 5), (16, 12)]):
         b = Builder(seed, saturate=seed == 3)
         b.lstm(b.input((1, 9, features)), units)
         for weights in b.ops[0].inputs[1:9] if seed < 2 else ():
             weights.data = np.where(b.rng.random(weights.shape) < 0.3, weights.data, weights.data // 3)
         graphs.append(b.graph())
     compiled = check(graphs, PLAIN, platforms=[CORTEX_M0], runs=4)
-    assert all(any(uses(model, name) for model in compiled) for name in ("project", "project_quads", "project_pairs"))
+    projectors = "project", "project_links", "project_quads", "project_pairs"
+    assert [name for name in projectors if not any(uses(model, name) for model in compiled)] == []
 
 
-@pytest.mark.parametrize(("dtype", "zero_point"), [("int8", -128), ("int8", 5), ("uint8", 255)])
-def test_floats_are_quantized_by_search_as_by_division(dtype, zero_point):
-    scale = np.float32(0.0371)
-    ties = ((np.arange(-260, 260) + 0.5) * scale).astype(np.float32)
-    around = (ties.view(np.int32)[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32)
+@pytest.mark.parametrize(
+    ("dtype", "zero_point", "scale"), [("int8", -128, 2**-8), ("int8", 5, 0.0371), ("uint8", 255, 1023.9)]
+)
+def test_floats_are_quantized_by_table_as_by_division(dtype, zero_point, scale):
+    scale = np.float32(scale)
+    halves = ((np.arange(-520, 520) / 2) * scale).astype(np.float32)
+    around = (halves[halves != 0].view(np.int32)[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32)
     values = np.append(around, np.float32([0, -0.0, 1e-42, -1e-42, 1e6, -1e6]))[None]
     b = Builder(0)
     b.op("QUANTIZE", b.input(values.shape, "float32"), dtype=dtype, quantization=Quantization.of(scale, zero_point))

@@ -20,7 +20,6 @@ from nnbake.ir.arithmetic import ceil_div
 from nnbake.ir.problems import MatrixProduct, row_count
 
 _TERM_CYCLES = 18  # for one element of a row and four columns
-_LONG_SUM_CYCLES = 20  # more, where the sums take 64 bits
 _TILE_CYCLES = 25
 _CODE_BYTES = 450
 
@@ -51,8 +50,7 @@ def matrix_product(problem: MatrixProduct, machine: Machine) -> Kernel:
 
 def _by_four_columns(problem: MatrixProduct, form: Form) -> Method:
     rows, depth, columns = problem.sizes
-    term = _TERM_CYCLES + (_LONG_SUM_CYCLES if form.kind == "plain" else 0)
-    tile = depth * term + LANES * form.cycles_in_c + _TILE_CYCLES
+    tile = depth * _TERM_CYCLES + LANES * form.cycles_in_c + _TILE_CYCLES
     return Method(Code("matrix_product"), rows * ceil_div(columns, LANES) * tile, _CODE_BYTES)
 
 

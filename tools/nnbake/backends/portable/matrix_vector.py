@@ -1,4 +1,4 @@
-"""A matrix times one vector: as quads.py or links.py does it, or four rows at a time with a product in each multiply."""
+"""A matrix times one vector: as quads.py or links.py does it, or four rows at a time with plain products."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The portable back end's projectors: one product to a multiply, links or quads for one vector, and pairs for several."""
+"""The portable projectors: plain products, links or quads for one vector, and pairs for several."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -85,7 +85,7 @@ class _Widened(_InC):
 class _FourRows(_Widened):
     project_template: ClassVar[str] = "project"
     code_bytes = 450
-    _ROW_CYCLES = 22
+    _ROW_CYCLES = 14
 
     @property
     def sum_type(self) -> str:
@@ -111,7 +111,7 @@ class _Links(_Widened):
     links: Links
 
     project_template: ClassVar[str] = "project_links"
-    _ROW_CYCLES = 19
+    _ROW_CYCLES = 15
     _ROW_BYTES = 45
 
     @property
