@@ -87,7 +87,7 @@ _KINDS = [
     _Kind("[su]xt[bh](16)?|[su]h?(add|sub)(8|16)|sel", Unit.FIRST, ARITHMETIC, (Use.OPERAND,)),
     _Kind("(ls[lr]|asr)s?", Unit.SHIFT, ARITHMETIC, (Use.OPERAND,)),
     _Kind("movt", Unit.NONE, ARITHMETIC, (Use.OPERAND,), reads_results=True),
-    _Kind("cmp|tst", Unit.NONE, ARITHMETIC, (Use.OPERAND,), results=0),
+    _Kind("cm[pn]|tst", Unit.NONE, ARITHMETIC, (Use.OPERAND,), results=0),
     _Kind("(add|sub|mov)[sw]?|mvn|rsb|and|orr|eor|bic", Unit.NONE, ARITHMETIC, (Use.OPERAND,)),
 ]
 
@@ -97,7 +97,7 @@ _MULTIPLE = re.compile(r"(ldm|stm)(?:\.w)? (\w+)(!?), \{(.*)\}$")
 _RANGE = re.compile(r"r(\d+)-r(\d+)")
 _SHIFTED_OPERAND = re.compile(r", (?:ls[lr]|asr|ror) #")
 _CONSTANT = re.compile(r"#(\w+)$")
-_SETS_FLAGS = re.compile(r"cmp|tst|(add|sub|mov|ls[lr]|asr)s")
+_SETS_FLAGS = re.compile(r"cm[pn]|tst|(add|sub|mov|ls[lr]|asr)s")
 _SETS_LANE_FLAGS = re.compile(r"[su](add|sub)(8|16)")
 _SIZES = {"b": 1, "h": 2, "": 4}
 
