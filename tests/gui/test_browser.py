@@ -14,8 +14,10 @@ from nnbake.common.paths import MODELS
 from nnbake.data.image_export import write_csv as write_samples
 from nnbake.data.images import read_images
 from nnbake.data.pixels import Crop
+from nnbake.data.scores import Confusion
 from nnbake.ir.labels import stored_classes
 from nnbake.reference import run_reference
+from nnbake.report.html import environment
 from nnbake.tflite import read_model
 from nnbake.virtual import VirtualBoard
 from support.lines import Cable
@@ -199,6 +201,7 @@ def test_the_camera_never_runs_unseen_and_a_server_that_is_gone_shows(page):
     expect(page.get_by_label("True class")).to_have_value(CLASSES[0])
     expect(page.locator("#results tbody tr").nth(1)).to_be_attached()
     assert page.evaluate("streams[1].active") and page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("#results").evaluate("table => table.scrollWidth == table.clientWidth")  # no column is hidden
 
     page.locator("#list").evaluate("list => list.scrollIntoView()")
     page.route("**/*", lambda route: route.abort())
@@ -208,6 +211,17 @@ def test_the_camera_never_runs_unseen_and_a_server_that_is_gone_shows(page):
     page.unroute("**/*")
     expect(page.locator("#status")).to_contain_text("Connected")
     expect(page.locator("#error")).to_be_empty()
+
+
+def test_twelve_long_class_names_fit_a_wide_page_and_a_narrow_one(page):
+    classes = tuple(f"black_headed_gull_{number}" for number in range(12))
+    table = environment().get_template("parts.html").module.matrix(Confusion(np.eye(12, dtype=int) * 9, classes))
+    page.route("**/look", lambda route: None)  # The server would draw its own matrix over this one.
+    page.evaluate("table => { detail.textContent = 'a sample'; confusion.innerHTML = table }", str(table))
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 700})
+        shown, whole = page.locator("#confusion .scrolls").evaluate("box => [box.clientWidth, box.scrollWidth]")
+        assert 300 < shown == whole
 
 
 def test_a_recording_over_time(page, station, tmp_path):

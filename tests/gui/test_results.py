@@ -163,6 +163,16 @@ def test_a_regression_has_errors_and_no_classes(client, station):
     assert "→ 2 classes" in text(answer, "network") and "Accuracy" in text(answer, "tiles")
 
 
+def test_plain_values_are_not_called_classes_until_something_says_so(client, station):
+    assert "→ 2 values, taken as scores unless" in text(post(client, "look"), "network")
+    assert "→ 2 classes" in text(post(client, "send", {"a.npz": zeros(1, y=[1])}, kind="samples"), "network")
+    b = Builder(0)
+    b.dense(b.input((1, 4)), 1).quantization = Quantization.of(1 / 300, -128)  # a quantity within 0 to 1
+    post(client, "models", {"level.tflite": write_model(b.graph())}, board="nucleo_h743", port="virtual")
+    answer = post(client, "connect", board="cloudjam", port="virtual", models=[station.choice.models[-1]])
+    assert text(answer, "network").endswith("→ 1 value")
+
+
 def test_a_zip_needs_no_labels_and_a_table_that_falls_short_is_named(client):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as zipped:
@@ -228,11 +238,21 @@ def test_a_recording_keeps_its_times_and_its_labels(tmp_path, monkeypatch):
         labels = ["walk"] * window + ["Run"] * window
         found, _ = send("s1_walk.csv", np.arange(2 * window) / layout.rate, labels, truth="walk")
         assert [truth for _, truth in found] == ["walk", "", "", "", "", "Run"]
+        assert send("unlabelled.csv", one, ["-1"] * window)[0] == [("10.0 s", "")]
+        assert "the network's rate is 256" in send("slow.csv", 2 * one)[1]["error"]
 
         monkeypatch.setattr(Network, "regression", True)
         (tmp_path / "pulse.csv").write_bytes(as_csv(one, ["60", "", "80"] + [""] * (window - 3)))
         batch = windows.read_windows(tmp_path / "pulse.csv", station.network, station.network.front_end, None)
         assert (batch.targets.tolist(), batch.truths) == ([[70]], [None])
+
+
+def test_a_picture_that_the_region_does_not_suit_is_pointed_to_whole_picture(tmp_path):
+    with closing(Station([MODELS / "ufoodnet.tflite"], load_board("cloudjam"), "virtual", tmp_path)) as station:
+        station.connect()
+        client, wide = create_app(station).test_client(), {"wide.png": png(np.zeros((90, 160), np.uint8))}
+        assert "Tick Whole picture" in post(client, "send", wide, kind="pictures")["error"]
+        assert not post(client, "send", wide, kind="pictures", whole_picture="on")["error"]
 
 
 def test_a_float_that_rounds_the_other_way_is_close_and_a_wrong_output_differs(client, station, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,9 +14,10 @@ from nnbake.cli import main
 from nnbake.common.paths import MODELS
 from nnbake.compiler import compile_model
 from nnbake.ir.labels import LABELS_KEY
+from nnbake.ir.steps import Step
 from nnbake.reference import run_reference
 from nnbake.report import analysis
-from nnbake.report.kernels import spans
+from nnbake.report.entries import entries, spans
 from nnbake.tflite import read_model, write_model
 from support.pages import Page
 from synthetic import Builder, in_float
@@ -83,6 +85,33 @@ def test_a_float_model_says_what_quantizing_would_save(cnn, tmp_path):
 
 def test_layer_numbers_are_shortened_to_spans():
     assert spans([7, 0, 1, 2, 9, 10]) == "0-2,7,9-10"
+    assert spans(range(0, 100, 2), most=4) == "0,2,...,98"
+
+
+def test_unrolled_steps_are_added_up_in_the_tables_but_not_in_json(tmp_path):
+    b = Builder(1)
+    x = b.dense(b.input((1, 3)), 8)
+    for _ in range(20):
+        x = b.dense(b.dense(x, 12), 8)
+    model = tmp_path / "steps.tflite"
+    model.write_bytes(write_model(b.graph()))
+    kernels = json.loads(analyze(model, "--json").stdout)["kernels"]
+    table = analyze(model, "--report", tmp_path / "steps.html").stdout.partition("* Modelled")[0]
+    rows, page = [line.split() for line in table.splitlines() if "%" in line], Page(tmp_path / "steps.html")
+    assert len(kernels) == 41 and [row[0] for row in rows] == ["0", "1,...,39", "2,...,40"]
+    for row, alike in zip(rows[1:], (kernels[1::2], kernels[2::2]), strict=True):
+        macs, cycles, flash = (f"{sum(kernel[key] for kernel in alike):,}" for key in ("macs", "cycles", "flash"))
+        assert row[1:4] == ["20", "x", "FULLY_CONNECTED"] and row[5:7] == [macs, cycles]
+        assert row[-2:] == [f"{max(kernel['ram'] for kernel in alike):,}", flash]
+        assert " ".join(row) in page.text["layers"] and cycles in page.text["cycles"]
+    assert "added up" in page.text["layers"] and "0.00 ms" not in page.text["boards"]
+
+
+def test_counted_cycles_are_added_up_and_layers_that_give_pictures_are_not():
+    step = Step("ADD", (), (1, 8), group=0, macs=0, cycles=1, ram=8, flash=0, probe=None)
+    steps = [replace(step, group=number) for number in range(40)]
+    assert [entry.cycles for entry in entries(steps, range(40))] == [sum(range(40))]
+    assert len(entries([replace(step, shape=(1, 4, 4, 8)) for step in steps])) == 40
 
 
 def test_a_model_too_large_gets_its_figures_and_exit_1(wide):

@@ -165,6 +165,13 @@ def test_mutated_files_load_or_are_refused(tmp_path, text):
     assert refused > 100
 
 
+def test_an_unknown_board_is_answered_with_a_board_file_that_works(tmp_path):
+    with pytest.raises(BadInput, match="three lines") as refusal:
+        load_board("uno")
+    (tmp_path / "mine.toml").write_text("\n".join(str(refusal.value).splitlines()[1:4]))
+    require_drivers(load_board(tmp_path / "mine.toml"))
+
+
 def test_the_manuals_examples_are_board_files(tmp_path, pytestconfig):
     examples = re.findall(r"```toml\n(.*?)```", (pytestconfig.rootpath / "docs/boards.md").read_text(), re.DOTALL)
     assert examples

@@ -14,6 +14,10 @@ from nnbake.common.schema import explain, parse_toml
 from nnbake.common.targets import parse_core
 
 MAX_FILE_BYTES = 1 << 20
+_EXAMPLE = """\
+  format = 1
+  chip = "STM32F429ZI"
+  uart = { tx = "PD8", rx = "PD9" }"""
 
 # pyOCD has these targets built in, by device id and KiB of flash. For any other chip it needs a pack.
 _PYOCD_TARGETS = {
@@ -66,7 +70,7 @@ def _read_board(board: Path | str) -> Board:
     if not path.is_file():
         raise BadInput(
             f"no board named '{board}': choose from {', '.join(board_names())}, or give a board file's path. "
-            f"For an STM32L4, F4 or H7 that file is three lines; see docs/boards.md. {USE_THE_RUNNER}"
+            f"For an STM32L4, F4 or H7 that file is three lines, such as:\n{_EXAMPLE}\n{USE_THE_RUNNER}"
         )
     if path.stat().st_size > MAX_FILE_BYTES:
         raise BadInput(f"{path} is not a board file: it is larger than 1 MiB")

@@ -63,7 +63,7 @@ def _wrong_export(op: Op) -> str | None:
 
 def broken_rules(op: Op) -> list[str]:
     if op.kind not in OPERATORS:
-        return ["not supported; docs/operators.md lists the operators that are"]
+        return ["not supported; `python -m nnbake.report.operators` lists the operators that are"]
     if is_plain_integer(op):
         return [] if op.outputs[0].size else [_EMPTY]
     if (condition := OPERATORS[op.kind].folded_if) and not is_float(op):  # it would be gone by now, had it met this

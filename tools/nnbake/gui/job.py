@@ -9,7 +9,6 @@ import numpy as np
 from werkzeug.datastructures import FileStorage
 
 from nnbake import device
-from nnbake.data.samples import last_layer
 from nnbake.data.scores import predictions
 from nnbake.data.values import real_range
 from nnbake.gui.agreement import Agreement
@@ -18,7 +17,6 @@ from nnbake.gui.network import Network
 from nnbake.gui.results import Result, Setup
 from nnbake.gui.sources import Reader
 from nnbake.gui.uploads import title, unpacked
-from nnbake.ir.ops.convolution import CONVOLUTIONS
 
 _SECONDS_PER_STEP = 0.2
 
@@ -94,5 +92,4 @@ def _predicted(scores: np.ndarray, network: Network) -> int:
         return int(scores.argmax())
     if tensor.quantization:
         return int(predictions(np.vstack([scores, *real_range(tensor)]))[0])
-    is_logit = last_layer(network.graph) in ("FULLY_CONNECTED", *CONVOLUTIONS)
-    return int(scores[0] >= 0 if is_logit else predictions(scores)[0])
+    return int(scores[0] >= 0 if network.ends_linearly else predictions(scores)[0])

@@ -1,4 +1,4 @@
-"""Failures in the page's words. The readers write for the command line, where files have paths and options exist."""
+"""Failures in the page's words. The readers write for the command line, which has paths, options and recipes."""
 
 from nnbake.common.errors import NnbakeError, describe
 from nnbake.gui.uploads import without_scratch_paths
@@ -11,6 +11,11 @@ _CONTROLS = {
     "give --channels-last": "start nnbake gui with --channels-last",
     " (--baud)": "",
     "instead, give the board": "instead, choose the board's Type",
+    "the regions refer to": "the network's region refers to. Tick Whole picture to send all of it.",
+    "the recipe's rate": "the network's rate",
+    "the recipe's range": "the network's range",
+    "Check the unit, or raise the range": "Check the file's unit",
+    "Correct the recipe's unit or, if gravity was taken out, remove its sensor": "Convert the file, with gravity in it",
 }
 
 

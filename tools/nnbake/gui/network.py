@@ -14,6 +14,7 @@ from nnbake.gui.results import Results
 from nnbake.gui.view import View
 from nnbake.ir import Graph, Tensor
 from nnbake.ir.labels import labels_metadata, stored_heads
+from nnbake.ir.ops.convolution import CONVOLUTIONS
 from nnbake.ir.ops.floats import is_float
 
 _SMALLEST_PICTURE = 8
@@ -79,8 +80,22 @@ class Network:
             return False
         if self.question:  # A model that names its outputs names their classes too, where they have any.
             return True
+        return not self._gives_probabilities
+
+    @property
+    def surely_classifies(self) -> bool:
+        """Several plain values may be logits or quantities. They count as scores until the data says otherwise."""
+        return not self.regression and bool(self.names or self.results.regression is False or self._gives_probabilities)
+
+    @property
+    def _gives_probabilities(self) -> bool:
         low, high = real_range(self.scores) if self.scores.quantization else (-1, 1)
-        return not (0 <= low < high <= 1 or last_layer(self.graph) == "LOGISTIC")
+        squashed = last_layer(self.graph) in ("LOGISTIC", "SOFTMAX", "LOG_SOFTMAX")
+        return squashed or (0 <= low < high <= 1 and not self.ends_linearly)  # A quantity may be scaled to 0 to 1 too.
+
+    @property
+    def ends_linearly(self) -> bool:
+        return last_layer(self.graph) in ("FULLY_CONNECTED", *CONVOLUTIONS)
 
     @property
     def graph(self) -> Graph:

@@ -17,6 +17,7 @@ from nnbake.gui.results import Truth
 from nnbake.gui.timeline import Recording
 
 _LABEL_COLUMNS = ("label", "labels", "class", "activity")
+_NO_LABEL = ("", "-1")
 
 
 def read_windows(path: Path, network: Network, front_end: FrontEnd, chosen: Truth) -> Batch:
@@ -50,7 +51,7 @@ def read_windows(path: Path, network: Network, front_end: FrontEnd, chosen: Trut
 
 def _labels(table: Table, column: int, network: Network, otherwise: Truth) -> list[Truth]:
     cells, count = table.texts(column), len(network.classes)
-    meanings: dict[str, Truth] = {cell: cell or otherwise for cell in set(cells)}
+    meanings: dict[str, Truth] = {cell: otherwise if cell in _NO_LABEL else cell for cell in set(cells)}
     for cell in meanings.keys() - set(network.names):
         if cell.isdecimal():
             if int(cell) >= count:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from nnbake.ir import Tensor
 from nnbake.report.analysis import Analysis
-from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows, spans
+from nnbake.report.entries import entries, spans
+from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows
 from nnbake.report.metrics import Metrics
-from nnbake.report.terminal import console, print_facts, print_rows
+from nnbake.report.terminal import console, duration, print_facts, print_rows
 from nnbake.report.trade import Point, trade_note, trade_rows
 
 
@@ -14,10 +15,9 @@ def print_analysis(name: str, analysis: Analysis, trade: Sequence[Point], metric
     """Why a model does not fit is left to `analysis.check()`."""
     out, steps = console(), analysis.compiled.steps
     aim = f"planned for {analysis.options.optimize} on {analysis.options.target.core}"
-    out.print(f"{name}: {analysis.layer_count} layers in {len(steps)} kernels, {aim}")
+    out.print(f"{name}: {analysis.layer_count:,} layers in {len(steps):,} kernels, {aim}")
     print_facts(interface_facts(analysis))
-    cycles = [step.cycles for step in steps]
-    print_rows(kernel_rows(steps, cycles, "cycles*", memory=True, front_end=analysis.front_end), TEXT_COLUMNS)
+    print_rows(kernel_rows(entries(steps), "cycles*", memory=True, front_end=analysis.front_end), TEXT_COLUMNS)
     out.print(
         f"* Modelled: {analysis.cycles_are}. `nnbake bench` counts them on a board.",
         *table_notes(analysis),
@@ -51,7 +51,7 @@ def interface_facts(analysis: Analysis) -> dict[str, str]:
 
 
 def table_notes(analysis: Analysis) -> list[str]:
-    notes = kernel_notes(analysis.compiled.steps)
+    notes = kernel_notes(entries(analysis.compiled.steps))
     if analysis.free_layers:
         notes.append(f"Layers that need no kernel, being views, constants or unused: {spans(analysis.free_layers)}.")
     return notes
@@ -76,8 +76,8 @@ def cost_facts(analysis: Analysis) -> dict[str, str]:
         hops = (f"{hop:,} takes about {cycles:,} cycles" for hop, cycles in analysis.better_hops.items())
         facts["Better"] = f"a hop of {', and one of '.join(hops)}, as more layers reuse their rows"
     bounds = []
-    if board:
-        facts["Time"] = f"about {analysis.milliseconds:,.2f} ms at {board.clock_mhz} MHz{core_caveat(analysis)}"
+    if board and analysis.milliseconds is not None:
+        facts["Time"] = f"about {duration(analysis.milliseconds)} at {board.clock_mhz} MHz{core_caveat(analysis)}"
         beside = "its firmware and the front end" if own else "its firmware"
         bounds.append(
             f"{board.name}: beside {beside}, it has {room.ram:,} bytes for the arena and {room.flash:,} of flash"

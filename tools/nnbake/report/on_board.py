@@ -10,6 +10,7 @@ from nnbake.device import Bench, Validation
 from nnbake.device.origin import as_words
 from nnbake.device.ports import VIRTUAL
 from nnbake.device.setting import Setting
+from nnbake.report.entries import entries
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows
 from nnbake.report.terminal import console, print_facts, print_rows
 from nnbake.report.verdict import agreement, gaps, headline, what_was_compared
@@ -43,12 +44,13 @@ def print_validation(result: Validation) -> None:
 
 
 def print_bench(result: Bench) -> None:
-    out, steps = console(), result.compiled.steps
+    out = console()
     print_setting(out, result.setting)
     if any(result.step_cycles):
-        print_rows(kernel_rows(steps, result.step_cycles, result.setting.counts), TEXT_COLUMNS)
+        listed = entries(result.compiled.steps, result.step_cycles)
+        print_rows(kernel_rows(listed, result.setting.counts), TEXT_COLUMNS)
         timing = f"Kernels were timed in a separate run that stops after each call: {sum(result.step_cycles):,} in all."
-        out.print(timing, *kernel_notes(steps), "", sep="\n")
+        out.print(timing, *kernel_notes(listed), "", sep="\n")
     print_facts(bench_facts(result))
 
 

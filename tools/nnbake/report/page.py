@@ -16,6 +16,7 @@ from nnbake.device import Bench, Validation
 from nnbake.ir.steps import Step
 from nnbake.report import estimates, kernels, verdict
 from nnbake.report.analysis import Analysis
+from nnbake.report.entries import Entry, entries, spans
 from nnbake.report.html import environment
 from nnbake.report.metrics import Metrics
 from nnbake.report.on_board import bench_facts
@@ -44,15 +45,17 @@ def write_report(
         raise CheckFailed("there are no timings to report: the firmware's nnbake_port has no ticks that advance")
     if bench:
         analysis = replace(analysis, compiled=bench.compiled)
-    steps, own = analysis.compiled.steps, analysis.front_end
-    cycles = bench.step_cycles if bench else [step.cycles for step in steps]
+    steps = analysis.compiled.steps
+    listed = entries(steps, bench.step_cycles if bench else None)
     unit = bench.setting.counts if bench else "estimated cycles"
     boards = {board.path: board for board in (analysis.board, *map(load_board, board_names())) if board}
     pictures = metrics.pictures if metrics else {}
     # The front end's cycles are an estimate, which must not pass for one of the board's counts.
-    listed = None if bench else own
+    front_end = None if bench else analysis.front_end
     points = trade(analysis) if points is None else points
-    peak = _peak(steps)
+    peak = max((step.ram for step in steps), default=0)
+    # The front end's row comes first in the table.
+    peak_rows = [number for number, entry in enumerate(listed, 1 if front_end else 0) if entry.ram == peak]
     page = environment().get_template("report.html")
     text = page.render(
         name=name,
@@ -67,14 +70,14 @@ def write_report(
         trade_rows=trade_rows(points, "estimated cycles") if points else None,
         trade_note=trade_note(analysis),
         facts=estimates.interface_facts(analysis) | (bench_facts(bench) if bench else estimates.cost_facts(analysis)),
-        rows=kernels.kernel_rows(steps, cycles, unit, memory=True, front_end=listed),
+        rows=kernels.kernel_rows(listed, unit, memory=True, front_end=front_end),
         text_columns=kernels.TEXT_COLUMNS,
         table_notes=estimates.table_notes(analysis),
-        ranking=_ranking(steps, cycles, listed.cycles if listed else 0),
+        ranking=_ranking(listed, front_end.cycles if front_end else 0),
         MOST_BARS=_MOST_BARS,
         peak=peak,
-        peak_names=_names([steps[number] for number in peak]),
-        peak_rows=[number + 1 for number in peak] if listed else peak,  # The front end's row comes first.
+        peak_names=_names([step for step in steps if step.ram == peak]),
+        peak_rows=peak_rows,
         fits=[analysis.on(board) for board in track(list(boards.values()), "Planning for each board")],
         metrics=metrics,
         pictures={about: base64.b64encode(png).decode() for about, png in pictures.items()},
@@ -89,25 +92,15 @@ def _ticks(largest: int) -> range:
     return range(0, max(math.ceil(largest / step), 1) * step + 1, step)
 
 
-def _ranking(steps: Sequence[Step], cycles: Sequence[int], front_end: int) -> list[tuple[str, int]]:
+def _ranking(listed: Sequence[Entry], front_end: int) -> list[tuple[str, int]]:
     """Return each kernel's name and cycles, the slowest first."""
     spent = Counter({kernels.FRONT_END: front_end})
-    for step, each in zip(steps, cycles, strict=True):
-        spent[_name(step)] += each
+    for entry in listed:
+        spent[entry.name] += entry.cycles
     return [(name, each) for name, each in spent.most_common() if each > 0]
-
-
-def _peak(steps: Sequence[Step]) -> list[int]:
-    """Return the numbers of the kernels during which the most RAM is in use."""
-    most = max((step.ram for step in steps), default=0)
-    return [number for number, step in enumerate(steps) if step.ram == most]
 
 
 def _names(steps: Sequence[Step]) -> str:
     if len(steps) > _MOST_PEAK_NAMES:
-        return f"layers {kernels.spans([layer for step in steps for layer in step.layers])}"
-    return ", ".join(map(_name, steps))
-
-
-def _name(step: Step) -> str:
-    return f"{step.label} ({kernels.spans(step.layers)})" if step.layers else step.label
+        return f"layers {spans([layer for step in steps for layer in step.layers])}"
+    return ", ".join(Entry([step]).name for step in steps)

@@ -18,6 +18,11 @@ def console(stderr: bool = False) -> Console:
     return out
 
 
+def duration(milliseconds: float) -> str:
+    """A small network takes microseconds, which must not read as 0.00 ms."""
+    return f"{milliseconds:,.2f} ms" if milliseconds >= 0.1 else f"{milliseconds:.4f} ms"
+
+
 def print_rows(rows: Rows, text_columns: int = 1) -> None:
     """The columns after the text hold numbers, which are never cut short."""
     table = Table(box=None, pad_edge=False)

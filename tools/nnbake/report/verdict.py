@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nnbake import reference
 from nnbake.device import Validation
 from nnbake.reference.coverage import Unexercised
-from nnbake.report.kernels import spans
+from nnbake.report.entries import spans
 
 _REASONS = {"constant": "never changed", "saturated": "only jumped between the lowest and highest values"}
 _MOST_KINDS = 4
