@@ -8,9 +8,21 @@ import numpy as np
 
 from nnbake.backends.dsp import smlad
 from nnbake.backends.dsp.convolution_loops import Reduction
+from nnbake.backends.dsp.encodings import (
+    CHAIN_OFFSET,
+    CHAIN_ROWS,
+    HIGH_BYTES,
+    PAIRED_LIMIT,
+    Encoding,
+    can_pair,
+    encode,
+    encode_starts,
+    sxtb16_order,
+)
 from nnbake.backends.dsp.rescaling import Rescaling
-from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, Load, Shape, Start, load
+from nnbake.backends.dsp.smlad import Load, Start, load
 from nnbake.backends.dsp.thumb import LDM_BYTES, LONGEST_ADVANCE, SHORT_LOAD_REACH
+from nnbake.backends.dsp.tile_shapes import Shape
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form
 from nnbake.backends.portable.weights import is_wide, stepping_back
@@ -162,7 +174,7 @@ class Tiles:
             or (form.kind == "scaled" and np.abs(form.words[:, 1]).max() >= PAIRED_LIMIT // 2)
         ):
             return False
-        return bool(form.largest[channels].max() < PAIRED_LIMIT and smlad.can_pair(self.filters[channels]))
+        return bool(form.largest[channels].max() < PAIRED_LIMIT and can_pair(self.filters[channels]))
 
     @cached_property
     def paired(self) -> bool:
@@ -170,7 +182,7 @@ class Tiles:
 
     @property
     def can_chain(self) -> bool:
-        return self.lanes == smlad.CHAIN_ROWS and self._can_share_words(self.channels)
+        return self.lanes == CHAIN_ROWS and self._can_share_words(self.channels)
 
     @cached_property
     def shape(self) -> Shape:
@@ -185,7 +197,7 @@ class Tiles:
     @property
     def linking_constants(self) -> tuple[int, int]:
         """These turn the stored links into those that the tiles read."""
-        return smlad.HIGH_BYTES, smlad.CHAIN_OFFSET
+        return HIGH_BYTES, CHAIN_OFFSET
 
     @property
     def gains(self) -> list[int]:
@@ -287,9 +299,9 @@ class Tiles:
         """Each group gets its biases, its weights in the order of the loops, and each channel's rescaling words."""
         groups = len(self.channels)
         runs = self.filters.reshape(len(self.filters), -1, reduction.run)
-        runs = np.pad(smlad.sxtb16_order(runs) if shuffled else runs, ((0, 0), (0, 0), (0, reduction.overrun)))
-        weights = smlad.encode(runs[self.channels].reshape(groups, self.lanes, -1), self.stored_shape.encoding)
+        runs = np.pad(sxtb16_order(runs) if shuffled else runs, ((0, 0), (0, 0), (0, reduction.overrun)))
+        weights = encode(runs[self.channels].reshape(groups, self.lanes, -1), self.stored_shape.encoding)
         bias = self.form.bias - self.zero_point * self.filters.sum((1, 2, 3), dtype=np.int64)
-        starts, words = smlad.encode_starts(bias[self.channels], self.shape.encoding), self.form.words[self.channels]
+        starts, words = encode_starts(bias[self.channels], self.shape.encoding), self.form.words[self.channels]
         words[:, :, 1] <<= np.array(self.gains, np.int32)
         return np.hstack([starts, weights.view(np.int32), words.reshape(groups, -1)])

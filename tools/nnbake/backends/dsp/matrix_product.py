@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnbake.backends.dsp import smlad
+from nnbake.backends.dsp.encodings import Encoding, sxtb16_order
 from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Tile
 from nnbake.backends.dsp.rescaling import Rescaling
 from nnbake.backends.kernel import Code, Kernel
@@ -32,7 +32,7 @@ def matrix_product(problem: MatrixProduct, machine: Machine) -> Kernel:
         return in_c.matrix_product(problem, machine)
     rescaling, groups, calls = Rescaling(form), ceil_div(columns, _COLUMNS), ceil_div(rows, _ROWS)
     finish = _ROWS * _COLUMNS * rescaling.instructions + _TILE_INSTRUCTIONS
-    tile = Tile(machine, depth, "widened", smlad.Encoding.HALFWORDS, rows=_COLUMNS, vectors=_ROWS)
+    tile = Tile(machine, depth, "widened", Encoding.HALFWORDS, rows=_COLUMNS, vectors=_ROWS)
     room = machine.code_cache_bytes - 4 * finish - _DRIVER_BYTES
     tile = tile.unrolled(len(problem.pairs) * calls * groups, _BYTE_CYCLES, room)
 
@@ -44,7 +44,7 @@ def matrix_product(problem: MatrixProduct, machine: Machine) -> Kernel:
     values = {
         "tile": tile,
         "column_tile": replace(tile, vectors=_COLUMNS),
-        "order": smlad.sxtb16_order(np.arange(2 * tile.pairs)).tolist(),
+        "order": sxtb16_order(np.arange(2 * tile.pairs)).tolist(),
         "rescaling": rescaling,
     }
     size, scratch = tile.code_bytes + 4 * finish + _DRIVER_BYTES, 4 * tile.pairs * (groups * _COLUMNS + _ROWS)

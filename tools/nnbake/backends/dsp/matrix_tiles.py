@@ -7,8 +7,10 @@ from typing import Literal
 import numpy as np
 
 from nnbake.backends.dsp import smlad
-from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start, load
+from nnbake.backends.dsp.encodings import CHAIN_ROWS, Encoding, encode, encode_starts, sxtb16_order
+from nnbake.backends.dsp.smlad import Load, Start, load
 from nnbake.backends.dsp.thumb import CACHE_LINE_BYTES, SHORT_LOAD_REACH
+from nnbake.backends.dsp.tile_shapes import Shape
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.weights import grouped
 from nnbake.ir.arithmetic import ceil_div
@@ -63,7 +65,7 @@ class Tile:
 
     @property
     def vector_words(self) -> int:
-        """For a chain, one more word follows a widened vector. It makes up for smlad.CHAIN_OFFSET."""
+        """For a chain, one more word follows a widened vector. It makes up for CHAIN_OFFSET."""
         return self.pairs + self.chained
 
     @property
@@ -116,7 +118,7 @@ class Tile:
 
     def unpair_instructions(self, keep_gain: bool) -> int:
         """For a chain, these include setting the mask and taking the offset off."""
-        chains = self.vectors * self.rows // smlad.CHAIN_ROWS
+        chains = self.vectors * self.rows // CHAIN_ROWS
         return len(self.unpair(keep_gain).splitlines()) + (2 + self.vectors + chains if self.chained else 0)
 
     def ragged_load(self, register: str) -> str:
@@ -167,12 +169,12 @@ class Tile:
         """The halfwords come in the order in which the loop reads them, a row for each group of `rows` rows."""
         order = np.arange(2 * self.pairs)
         if self.source != "int16":
-            order = smlad.sxtb16_order(order)
+            order = sxtb16_order(order)
         # The input after an odd last one is read as 0. Repeating a weight for it adds no value to a packed table.
-        return smlad.encode(grouped(matrix, self.rows)[:, :, np.minimum(order, self.inputs - 1)], self.shape.encoding)
+        return encode(grouped(matrix, self.rows)[:, :, np.minimum(order, self.inputs - 1)], self.shape.encoding)
 
     def starts(self, bias: np.ndarray) -> np.ndarray:
-        return smlad.encode_starts(grouped(bias, self.rows), self.encoding)
+        return encode_starts(grouped(bias, self.rows), self.encoding)
 
 
 @lru_cache(256)

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from nnbake.backends.dsp.encodings import CHAIN_ROWS, PAIRED_LIMIT, Encoding, can_pair
 from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Source, Tile
 from nnbake.backends.dsp.packing import UNPACK_BYTES, Packing, has_few_values
 from nnbake.backends.dsp.rescaling import Rescaling
-from nnbake.backends.dsp.smlad import CHAIN_ROWS, PAIRED_LIMIT, Encoding, can_pair
 from nnbake.backends.kernel import Code, Kernel, Variant
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.rescale_forms import Form, cheapest_form, shared_form

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from nnbake.backends.dsp.encodings import PAIRED_LIMIT, Encoding, can_pair
 from nnbake.backends.dsp.matrix_tiles import WIDEN_BYTES, Tile
 from nnbake.backends.dsp.packing import UNPACK_BYTES, Packing, has_few_values
-from nnbake.backends.dsp.smlad import PAIRED_LIMIT, Encoding, can_pair
 from nnbake.backends.dsp.thumb import LDM_BYTES
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.projection import Projectors, left_shifts, scaling_words

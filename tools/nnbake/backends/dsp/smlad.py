@@ -1,11 +1,7 @@
 """The inner loop of every matrix product: a tile of sums in registers, fed two inputs at a time by SMLAD.
 
-A tile is 2, 4 or 8 rows of weights times 1 or 2 vectors. This module lays out its weights, gives it registers, orders
-its loads and writes its instructions. Callers only say where the operands lie: r0 and r1 are theirs for that.
-
-A byte of weight fills only half of an SMLAD operand, so three multiplies can do the work of four rows a, b, c and d.
-They accumulate the chain of sums A + 256 B, B + 256 C and C + 256 D. The first, less 256 times the second, plus 65536
-times the third, is A + 2^24 D. Its low 24 bits are A, and each link of the chain then gives the next row.
+This module orders a tile's loads and writes its instructions. Callers only say where the operands lie: r0 and r1 are
+theirs for that.
 """
 
 from collections.abc import Iterator
@@ -14,49 +10,15 @@ from functools import cache, lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
+from nnbake.backends.dsp.encodings import CHAIN_LINKS, CHAIN_ROWS, Encoding
 from nnbake.backends.dsp.thumb import LONGEST_ADVANCE
-from nnbake.backends.portable.weights import is_wide
+from nnbake.backends.dsp.tile_shapes import REGISTERS, Shape, in_runs
 from nnbake.ir.arithmetic import ceil_div
-
-PAIRED_LIMIT = 1 << 23  # an odd row's sum, or in a chain any row's, is held times 256
-CHAIN_ROWS, CHAIN_LINKS = 4, 3
-CHAIN_OFFSET = 128  # which CHAINED adds to the weights of each chain's first row
-HIGH_BYTES = 0xFF00FF00
 
 COUNTING_LIMIT = 1 << 24  # a sum that stays under this can count a loop's turns, as counter.j2 does
 MOST_COUNTED_TURNS = 63
 
 _SETTLED_PAIRS = 12  # the order of loads that is best for so many is best for any more
-_REGISTERS = ("r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
-_FOR_SUMS = ("r8", "r9", "r10", "r11", "r6", "r7", "r12", "lr")  # operands get the low ones, whose loads are short
-_FOR_LINKS = ("r8", "r9", "r10", "r11", "r12", "lr")
-_FOR_FIRST_ROWS = ("r6", "r7")  # these hold operands until the chain is undone
-
-
-class Encoding(Enum):
-    """This is what a word of weights holds for a pair of inputs."""
-
-    # Two rows, with 256 * odd + even in each half. One SMLAD on the word itself and one on its SXTB16 give both
-    # rows, so half of the widening is never done. The even sum is subtracted from the odd one at the end.
-    PAIRED = auto()
-    BYTES = auto()  # two rows, a byte each
-    HALFWORDS = auto()  # one row
-    # One link of a chain, so three words hold four rows. That is the fastest form, for weights that lie in RAM.
-    LINKS = auto()
-    # The first or the last link of a chain. The middle one is made from their bytes, with a register for the mask.
-    # The first link's high byte is only b if a is not negative, so a has CHAIN_OFFSET added. The caller takes that
-    # many times the sum of the inputs off the first link.
-    CHAINED = auto()
-
-    @property
-    def is_chain(self) -> bool:
-        return self in (Encoding.LINKS, Encoding.CHAINED)
-
-    @staticmethod
-    def of(paired: bool, wide: bool) -> "Encoding":
-        return Encoding.HALFWORDS if wide else Encoding.PAIRED if paired else Encoding.BYTES
 
 
 class Start(Enum):
@@ -65,68 +27,6 @@ class Start(Enum):
     OWN = auto()  # their own first values
     LAST_VECTOR = auto()  # the last vector's sums hold the first values of all
     NOTHING = auto()  # nothing, and they start from 0
-
-
-class Shape(NamedTuple):
-    rows: int
-    vectors: int
-    encoding: Encoding
-    byte_inputs: bool = False  # a word of inputs holds two pairs, which are widened here
-    unsigned_inputs: bool = False
-
-    @property
-    def paired(self) -> bool:
-        return self.encoding is Encoding.PAIRED
-
-    @property
-    def words_each_pair(self) -> int:
-        return self.multiplies if self.encoding in (Encoding.HALFWORDS, Encoding.LINKS) else self.rows // 2
-
-    @property
-    def multiplies(self) -> int:
-        """Each vector takes so many for a pair of inputs."""
-        return self.rows // CHAIN_ROWS * CHAIN_LINKS if self.encoding.is_chain else self.rows
-
-    @property
-    def accumulators(self) -> list[list[str]]:
-        """Each vector's multiplies add to these. They ascend, as STM needs them."""
-        count = self.multiplies * self.vectors
-        taken = sorted((_FOR_LINKS if self.encoding.is_chain else _FOR_SUMS)[:count], key=_REGISTERS.index)
-        return _in_runs(taken, self.multiplies)
-
-    @property
-    def sums(self) -> list[list[str]]:
-        """These hold each vector's rows after `unpair`."""
-        if not self.encoding.is_chain:
-            return self.accumulators
-        chains = _in_runs(list(chain(*self.accumulators)), CHAIN_LINKS)
-        rows = [row for first, links in zip(_FOR_FIRST_ROWS, chains, strict=False) for row in (first, *links)]
-        return _in_runs(rows, self.rows)
-
-    @property
-    def mask(self) -> str | None:
-        """The caller puts HIGH_BYTES in this register. Its lowest byte may hold anything."""
-        return _FOR_FIRST_ROWS[-1] if self.encoding is Encoding.CHAINED else None
-
-    @property
-    def free(self) -> list[str]:
-        taken = {*chain(*self.accumulators), self.mask}
-        return [register for register in _REGISTERS if register not in taken]
-
-    def gains(self, keep_gain: bool) -> list[int]:
-        """`unpair` leaves each row shifted left by so many bits."""
-        return [
-            8 if keep_gain and (self.encoding.is_chain or (self.paired and row % 2)) else 0 for row in range(self.rows)
-        ]
-
-    @property
-    def spare(self) -> str:
-        """This register is unused during the first load of inputs. With BYTES, it takes the odd row's weights."""
-        return self.free[-1]
-
-
-def _in_runs(registers: list[str], length: int) -> list[list[str]]:
-    return [registers[start : start + length] for start in range(0, len(registers), length)]
 
 
 class Load(NamedTuple):
@@ -168,49 +68,6 @@ def _multiply(target: str, a: str, b: str, accumulator: str | None) -> str:
     return f"smlad {target}, {a}, {b}, {accumulator}" if accumulator else f"smuad {target}, {a}, {b}"
 
 
-def can_pair(weights: np.ndarray) -> bool:
-    """256 * -128 plus a negative neighbour would not fit in a halfword."""
-    return bool(weights.min() > -128) and not is_wide(weights)
-
-
-def encode(weights: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """From [group, row, input] to each group's halfwords, in the order in which a tile reads them."""
-    groups, _, inputs = weights.shape
-    halves = weights.astype(np.int16)
-    if encoding is Encoding.LINKS:
-        halves = _links(halves)
-    elif encoding is not Encoding.HALFWORDS:
-        even, odd = halves[:, ::2], halves[:, 1::2]
-        halves = 256 * odd + (even & 0xFF if encoding is Encoding.BYTES else even)
-    if encoding is Encoding.CHAINED:
-        halves[:, ::2] += CHAIN_OFFSET
-    return np.ascontiguousarray(halves.reshape(groups, -1, inputs // 2, 2).swapaxes(1, 2)).reshape(groups, -1)
-
-
-def _links(rows: np.ndarray) -> np.ndarray:
-    """From [group, row, ...] to [group, link, ...]."""
-    chains = rows.reshape(len(rows), -1, CHAIN_ROWS, *rows.shape[2:])
-    return (chains[:, :, :-1] + 256 * chains[:, :, 1:]).reshape(len(rows), -1, *rows.shape[2:])
-
-
-def encode_starts(starts: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """From the first value of each [group, row] to what the group's accumulators have to start as."""
-    encoded = starts.astype(np.int64)
-    if encoding.is_chain:
-        encoded = _links(encoded)
-    elif encoding is Encoding.PAIRED:
-        encoded[:, 1::2] = 256 * encoded[:, 1::2] + encoded[:, ::2]
-    return encoded.astype(np.int32)
-
-
-def sxtb16_order(values: np.ndarray) -> np.ndarray:
-    """SXTB16 takes every other byte, so each whole four along the last axis come in the order 0 2 1 3."""
-    order = np.arange(values.shape[-1])
-    fours = order[: len(order) // 4 * 4].reshape(-1, 4)
-    fours[:] = fours[:, [0, 2, 1, 3]]
-    return values[..., order]
-
-
 def _greedy(shape: Shape, pairs: int, held: int) -> Iterator[Load | _Multiply]:
     """The inputs of `held` pairs are loaded at a time, and each run of weights fills the registers that are free."""
     free, words = shape.free[:-1] if shape.encoding is Encoding.BYTES else shape.free, shape.words_each_pair
@@ -219,7 +76,7 @@ def _greedy(shape: Shape, pairs: int, held: int) -> Iterator[Load | _Multiply]:
     weights, inputs, first_link = list[str](), list[str](), None
 
     def take(count: int) -> list[str]:
-        free.sort(key=_REGISTERS.index)
+        free.sort(key=REGISTERS.index)
         return [free.pop(0) for _ in range(count)]
 
     for pair in range(pairs):
@@ -316,10 +173,10 @@ def unpair(shape: Shape, keep_gain: bool = False) -> str:
     """The code that turns the accumulators into each row's sum. With `keep_gain`, it leaves `shape.gains`."""
     sums, lines = list(chain(*shape.sums)), list[str]()
     if shape.encoding.is_chain:
-        for rows in _in_runs(sums, CHAIN_ROWS):
+        for rows in in_runs(sums, CHAIN_ROWS):
             lines += _unchain(rows, keep_gain)
     elif shape.paired:
-        for even, odd in _in_runs(sums, 2):
+        for even, odd in in_runs(sums, 2):
             lines += [f"sub {odd}, {odd}, {even}", *([] if keep_gain else [f"asr {odd}, {odd}, #8"])]
     return "\n".join(lines)
 

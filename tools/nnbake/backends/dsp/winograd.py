@@ -11,10 +11,12 @@ import numpy as np
 
 from nnbake.backends.dsp import smlad, winograd_transforms
 from nnbake.backends.dsp.convolution_tiles import GROUP
+from nnbake.backends.dsp.encodings import Encoding, sxtb16_order
 from nnbake.backends.dsp.rescaling import Rescaling
-from nnbake.backends.dsp.smlad import Encoding, Load, Shape, Start, load
+from nnbake.backends.dsp.smlad import Load, Start, load
 from nnbake.backends.dsp.staging import staging_cycles, staging_of
 from nnbake.backends.dsp.thumb import GREATEST_OFFSET, cycles_of
+from nnbake.backends.dsp.tile_shapes import Shape
 from nnbake.backends.dsp.winograd_algorithms import ACROSS, DOWN, Algorithm
 from nnbake.backends.kernel import Code, Variant, bands
 from nnbake.backends.machine import Machine
@@ -211,7 +213,7 @@ class Winograd:
         """Each group gets 18 bytes for each channel and pair of inputs, and then each channel's bias and words."""
         conv, channels = self.conv, stepping_back(self.conv.channels, GROUP)
         taps = conv.filters.reshape(-1, 9, conv.depth).astype(np.int8)
-        taps = smlad.sxtb16_order(taps) if self.staging.shuffled else taps
+        taps = sxtb16_order(taps) if self.staging.shuffled else taps
         taps = np.pad(taps, ((0, 0), (0, 0), (0, 2 * self.pairs - conv.depth)))[channels]
         # Two channels' 18 taps make 9 words, each of two taps for two inputs, as SXTB16 takes them apart.
         taps = taps.reshape(len(channels), 2, 9, 2, self.pairs, 2).transpose(0, 4, 1, 2, 5, 3)
