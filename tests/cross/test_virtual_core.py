@@ -203,7 +203,10 @@ def test_a_reset_keeps_ram_and_clears_the_core(boot):
     assert notes(boot(main)) == [0, PEND_SV]
 
 
-def test_ctrl_c_inside_a_peripheral_stops_the_run(boot):
+def test_ctrl_c_inside_a_peripheral_stops_the_run(boot, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     class Interrupting(Peripheral):
         def write(self, offset, value):
             os.kill(os.getpid(), signal.SIGINT)

@@ -143,7 +143,7 @@ def test_a_bad_file_is_refused_with_the_cause(tmp_path, old, new, message):
 
 
 def test_an_unknown_name_lists_the_boards():
-    with pytest.raises(BadInput, match=f"cloudjam, cloudjam_f401, iot01a, nucleo_f411, .*{TO_THE_RUNNER}"):
+    with pytest.raises(BadInput, match=f"(?s)cloudjam, cloudjam_f401, iot01a, nucleo_f411, .*{TO_THE_RUNNER}"):
         load_board("nucleo")
 
 

@@ -167,6 +167,14 @@ def test_noise_gives_no_wrong_result(model, port, hasty):
     assert line.counts["damaged"] > 5
 
 
+def test_windows_that_noise_has_shrunk_grow_again(model, port, hasty):
+    with connect(port=port, baud=921_600) as device:
+        link = device.connection.link
+        link.port, link.window = NoisyLine(link.port, 0.03), 1
+        assert_runs_exactly(device, model)
+        assert link.window > 1
+
+
 def test_a_run_may_take_long_with_no_heartbeat_and_is_done_once(model, tmp_path, hasty):
     firmware = host_firmware(model, tmp_path, "-O0", edit=pause_first_run(2500))
     with on_a_port(firmware) as port, connect(port=port) as device:

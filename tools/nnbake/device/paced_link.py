@@ -47,8 +47,13 @@ class PacedLink(Link):
                 return payload_of(self._reply, command)
             self.resends += 1
             if lost and attempt:  # A first loss may be noise on the line, and not a full buffer.
-                self.window = next((size for size in WINDOWS if size < min(self.window, len(request))), 1)
+                self.window = self._next_window(len(request))
         raise self._no_answer(garbled=True)
+
+    def _next_window(self, request_bytes: int) -> int:
+        """If even single bytes get lost, the cause is noise, and large windows give it the fewest exchanges to hit."""
+        smaller = (size for size in WINDOWS if size < min(self.window, request_bytes))
+        return next(smaller, WINDOWS[0])
 
     def _call(self, seconds: float) -> None:
         """Call until the runner is ready, or until the reply to an earlier attempt comes at the end of a long run."""
