@@ -204,10 +204,21 @@ def test_the_camera_never_runs_unseen_and_a_server_that_is_gone_shows(page):
     assert page.locator("#results").evaluate("table => table.scrollWidth == table.clientWidth")  # no column is hidden
 
     page.locator("#list").evaluate("list => list.scrollIntoView()")
+    expect(page.get_by_role("button", name="Stop camera")).to_be_in_viewport()
+    page.get_by_role("button", name="Stop camera").click()
+    wait_until("!streams[1].active")
+    expect(page.get_by_role("button", name="Stop camera")).to_be_hidden()
+    page.locator(".sample").last.click()
+    expect(page.locator("#detail img")).to_be_in_viewport(ratio=1)
+
+    page.get_by_role("button", name="Preview").click()
+    wait_until("streams.length == 3")
+    page.evaluate("deliver()")
+    page.locator("#list").evaluate("list => list.scrollIntoView()")
     page.route("**/*", lambda route: route.abort())
     expect(page.locator("#status")).to_contain_text("The server is gone")
     expect(page.locator("#error")).to_be_in_viewport()
-    wait_until("!streams[1].active")
+    wait_until("!streams[2].active")
     page.unroute("**/*")
     expect(page.locator("#status")).to_contain_text("Connected")
     expect(page.locator("#error")).to_be_empty()

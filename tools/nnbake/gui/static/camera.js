@@ -55,6 +55,7 @@ function showState() {
     const button = document.querySelector(`[data-camera=${mode}]`);
     if (button) button.textContent = text;
   }
+  document.getElementById("stop-camera").hidden = !session;
 }
 
 /** Resolves once the camera plays at the chosen resolution. Calls share one opening, so no stream is ever orphaned. */

@@ -23,6 +23,7 @@ async function submit(control) {
   await post(action, data);
   document.getElementById("waiting").textContent = "";
   if (["list", "go"].includes(action)) document.getElementById("results").scrollTop = 0;
+  if (action === "show") document.getElementById("detail").scrollIntoView({ block: "nearest" });
 }
 
 addEventListener("click", (event) => {
@@ -31,6 +32,7 @@ addEventListener("click", (event) => {
   event.preventDefault();
   if (button.dataset.post) submit(button);
   if ("dismiss" in button.dataset) say("");
+  if (button.id === "stop-camera") closeCamera();
   // The second half of a double click would undo the first.
   if (button.dataset.camera && event.detail < 2) {
     say("");
