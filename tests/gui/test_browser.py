@@ -6,10 +6,12 @@ import re
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 from nnbake.apps import build_firmware
 from nnbake.apps.activity.front_end import FrontEnd
+from nnbake.cli import main
 from nnbake.common.paths import MODELS
 from nnbake.data.image_export import write_csv as write_samples
 from nnbake.data.images import read_images
@@ -233,6 +235,16 @@ def test_twelve_long_class_names_fit_a_wide_page_and_a_narrow_one(page):
         page.set_viewport_size({"width": width, "height": 700})
         shown, whole = page.locator("#confusion .scrolls").evaluate("box => [box.clientWidth, box.scrollWidth]")
         assert 300 < shown == whole
+    assert page.locator("#confusion tbody th").first.inner_html() == "black_<wbr>headed_<wbr>gull_<wbr>0"
+
+
+def test_a_narrow_report_cuts_off_no_figure_of_its_plans_or_boards(browser, tmp_path):
+    report = tmp_path / "report.html"
+    CliRunner().invoke(main, ["analyze", str(MODELS / "ubottlenet.tflite"), "--report", str(report)])
+    with browser.new_page(viewport={"width": 390, "height": 700}) as page:
+        page.set_content(report.read_text("utf-8"))
+        for box in ("html", "#cycles .scrolls", "#trade .scrolls", "#boards .scrolls"):
+            assert page.locator(box).evaluate("box => box.scrollWidth == box.clientWidth"), box
 
 
 def test_a_recording_over_time(page, station, tmp_path):
@@ -245,7 +257,9 @@ def test_a_recording_over_time(page, station, tmp_path):
     send(page, "Recording", "Choose a recording", path)
     expect(tile(page, "Board against interpreter")).to_have_text("✓ 5 exact")
     expect(page.locator("#timeline path")).to_have_count(4)
-    expect(page.locator("#timeline span.good")).to_have_text("✓ walk")
+    expect(page.locator(".lanes span.good")).to_have_text("✓ walk")
+    expect(page.locator(".axis span")).to_have_text(["0.0 s", "4.5 s", "9.0 s", "13.5 s", "18.0 s"])
+    expect(page.locator("#timeline")).to_contain_text("■ right ■ wrong ■ not scored")
     widths = page.locator(".lane rect").evaluate_all("rects => rects.map(rect => rect.width.baseVal.value)")
     assert sum(widths) == 5 * layout.hop / layout.rate
     assert [row["sample"] for row in exported(page)] == [f"ann_walk at {second}.0 s" for second in range(10, 19, 2)]

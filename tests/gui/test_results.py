@@ -156,11 +156,13 @@ def test_another_board_starts_with_no_time_and_is_shown_as_the_chip_that_it_repo
 def test_a_regression_has_errors_and_no_classes(client, station):
     answer = post(client, "network", network=list(station.networks)[1])
     assert "→ 1 value" in text(answer, "network") and not text(answer, "confusion")
+    assert "Wrong" not in text(answer, "listing")
     answer = post(client, "send", {"a.npz": zeros(3, y=[2.5, -4.25, np.nan])}, kind="samples")
     errors = [abs(float(row["output 0"]) - float(row["target 0"])) for row in exported(client)[:2]]
     assert f"2 with a target Mean error {np.mean(errors):.4g} worst {max(errors):.4g}" in text(answer, "tiles")
     answer = post(client, "send", {"logits.npz": zeros(2, y=[0, 1])}, kind="samples")
     assert "→ 2 classes" in text(answer, "network") and "Accuracy" in text(answer, "tiles")
+    assert "Score of 1" in text(answer, "results")
 
 
 def test_plain_values_are_not_called_classes_until_something_says_so(client, station):
@@ -198,6 +200,7 @@ def test_messages_are_in_the_pages_words(client, station, monkeypatch):
     target = {"board": "cloudjam", "port": "virtual", "models": [*station.choice.models]}
     assert post(client, "models", {"x.tflite": b"text"}, **target)["error"].startswith("cannot read x.tflite")
     assert post(client, "connect", ram_limit="100", **target)["error"].startswith("small.tflite: the model does not")
+    assert post(client, "connect", board="cloudjam", port="virtual")["error"] == "tick at least one model"
     station.own_port = str(station.captures / "ttyACM0")
     assert "Errno" not in post(client, "connect", board="cloudjam", port=station.own_port)["error"]
     monkeypatch.setitem(actions.ACTIONS, "look", lambda station: 1 / 0)

@@ -10,6 +10,7 @@ _CONTROLS = {
     "give --values quantized or --values pixels": "set Values to Quantized or Pixels",
     "give --channels-last": "start nnbake gui with --channels-last",
     " (--baud)": "",
+    "the runner needs at least one model": "tick at least one model",
     "instead, give the board": "instead, choose the board's Type",
     "the regions refer to": "the network's region refers to. Tick Whole picture to send all of it.",
     "the recipe's rate": "the network's rate",
