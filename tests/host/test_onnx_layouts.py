@@ -8,6 +8,7 @@ import pytest
 
 from nnbake.ir import STATE_KEY, Activation, Fused
 from nnbake.ir.ops.lstm import LSTM
+from nnbake.quantize import quantize
 from nnbake.reference import run_reference
 from nnbake.tflite import write_model
 from support.onnx_models import imported, kinds
@@ -143,6 +144,15 @@ def test_stacked_bidirectional_lstms_are_fused_and_forget_their_state():
     assert kinds(graph).count(LSTM) == 3  # Nothing reads the second layer's forward pass.
     assert "TRANSPOSE" not in kinds(graph)
     assert graph.metadata[STATE_KEY] == b"reset"
+
+
+def test_the_quantizers_report_does_not_blame_the_next_layer_for_a_gru():
+    net = Net()
+    _, last = recurrent(net, "GRU", net.Transpose(net.input("batch", 6, 3), perm=[1, 0, 2]), 3, 4, name="memory")
+    graph = imported(net.model(net.linear(net.Gather(last, -1), 4, 2)))
+    rows = quantize(graph, np.random.default_rng(0).normal(size=(50, 6, 3))).report.layers
+    assert [row.kind for row in rows[:3]] == ["Input", "unrolled steps", "FULLY_CONNECTED"]
+    assert rows[1].name.startswith("memory")
 
 
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])

@@ -7,7 +7,7 @@ import numpy as np
 from nnbake.data.scores import predictions
 from nnbake.data.shapes import sample_shape
 from nnbake.data.values import to_real
-from nnbake.ir import Graph, Tensor
+from nnbake.ir import Graph, Op, Tensor
 from nnbake.ir.ops import OPERATORS
 from nnbake.ir.ops.reshapes import RESHAPES
 from nnbake.quantize.error import relative_error
@@ -21,6 +21,7 @@ from nnbake.tflite import Model
 _FEWEST_SAMPLES, _MOST_SAMPLES = 8, 32
 _AFFORDABLE_MACS = 100_000_000  # in all those samples together, as the reference kernels are slow
 _SETTING_UP_MACS = 10_000  # take as long as preparing one operator, which is done anew for each sample
+_STEPS = "unrolled steps"
 
 
 def layer_name(tensor: Tensor) -> str:
@@ -70,16 +71,25 @@ def _shown_tensors(attempt: Attempt, kinds: Mapping[str, str]) -> dict[Tensor, s
     stepped = {tensor for op in in_steps for tensor in op.outputs}
     ends: dict[str, tuple[Tensor, str]] = {}
     for op in (op for op in graph.ops if op not in in_steps):
+        from_steps = stepped.intersection(op.inputs)
+        if len(from_steps) == 1 and not kinds and not _ends_its_layer(op, *from_steps):
+            last = from_steps.pop()  # The next layer must not be blamed for what the steps lose.
+            ends[last.name] = last, _STEPS
         if op.kind in RESHAPES and op.outputs[0] not in graph.outputs:
             source = op.inputs[0]
             if source in graph.inputs or (source.name in ends and source.name != op.outputs[0].name):
                 continue  # Its row would repeat the one before.
         for tensor in reals(op.outputs):
             computes = not OPERATORS[op.kind].move or tensor in graph.outputs
-            kind = "unrolled steps" if stepped.intersection(op.inputs) else op.kind if computes else None
+            kind = _STEPS if from_steps else op.kind if computes else None
             if kind := kinds.get(tensor.name) if kinds else kind:
                 ends[tensor.name] = tensor, kind
     return dict.fromkeys(reals(graph.inputs), "Input") | dict(ends.values())
+
+
+def _ends_its_layer(op: Op, part: Tensor) -> bool:
+    """The importers name a layer's parts after its result, as in "gru/hidden". Saving state has no result."""
+    return all(part.name.startswith(f"{result.name}/") for result in op.outputs)
 
 
 def compare_outputs(attempt: Attempt, floats: list[np.ndarray], labels: np.ndarray | None) -> list[OutputError]:
