@@ -20,10 +20,11 @@ from nnbake.data.scores import Confusion
 from nnbake.ir.labels import stored_classes
 from nnbake.reference import run_reference
 from nnbake.report.html import environment
-from nnbake.tflite import read_model
+from nnbake.tflite import read_model, write_model
 from nnbake.virtual import VirtualBoard
 from support.lines import Cable
 from support.signals import write_csv
+from synthetic import Builder
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs Playwright").expect
 
@@ -236,6 +237,21 @@ def test_twelve_long_class_names_fit_a_wide_page_and_a_narrow_one(page):
         shown, whole = page.locator("#confusion .scrolls").evaluate("box => [box.clientWidth, box.scrollWidth]")
         assert 300 < shown == whole
     assert page.locator("#confusion tbody th").first.inner_html() == "black_<wbr>headed_<wbr>gull_<wbr>0"
+
+
+def test_a_regression_of_several_values_hides_no_column(page, tmp_path):
+    b = Builder(0)
+    b.dense(b.input((1, 6)), 4)
+    (tmp_path / "box.tflite").write_bytes(write_model(b.graph()))
+    np.savez(tmp_path / "box.npz", x=np.ones((1, 6), np.int8), y=np.full((1, 4), -12345.6))
+    page.get_by_label("Add a model").set_input_files(tmp_path / "box.tflite")
+    expect(page.get_by_label("box", exact=True)).to_be_checked()
+    for model in ("ufoodnet", "ucagenet"):
+        page.get_by_label(model, exact=True).uncheck()
+    connect(page)
+    send(page, "Samples", "Choose a CSV", tmp_path / "box.npz")
+    expect(page.locator("#results")).to_contain_text("Target")
+    assert page.locator("#results").evaluate("table => table.scrollWidth == table.clientWidth")
 
 
 def test_a_narrow_report_cuts_off_no_figure_of_its_plans_or_boards(browser, tmp_path):
