@@ -226,6 +226,15 @@ def test_every_verdict_names_a_layer_that_no_input_moves(nnbake, on_board, tmp_p
         assert [each.layer for each in on_board.validate(path).unexercised] == [0]
 
 
+def test_one_of_each_is_not_written_in_the_plural(nnbake, tmp_path):
+    path, data = tmp_path / "dense.tflite", tmp_path / "sample.npy"
+    path.write_bytes(biased_dense(0.5))
+    np.save(data, np.zeros((1, 512), np.int8))
+    text = nnbake("validate", path, "--data", data).stdout
+    assert "the one kernel," in text and "on 1 sample of data" in text
+    assert "1 layer in 1 kernel," in CliRunner().invoke(main, ["analyze", str(path)]).stdout
+
+
 def test_the_verdict_says_what_the_data_left_unexercised(nnbake, tmp_path):
     path, data = tmp_path / "biased.tflite", tmp_path / "noise.npy"
     path.write_bytes(biased_dense(0.5))

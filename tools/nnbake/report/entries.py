@@ -64,6 +64,10 @@ def entries(steps: Sequence[Step], counted: Sequence[int] | None = None) -> list
     return [Entry(each) for each in alike.values()]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def spans(numbers: Sequence[int], most: int = _MOST_SPANS) -> str:
     """Write the numbers as ranges, such as "0-3,7". Of more than `most` ranges, the middle ones become "..."."""
     parts = []

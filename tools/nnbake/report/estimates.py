@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nnbake.ir import Tensor
 from nnbake.report.analysis import Analysis
-from nnbake.report.entries import entries, spans
+from nnbake.report.entries import counted, entries, spans
 from nnbake.report.kernels import TEXT_COLUMNS, kernel_notes, kernel_rows
 from nnbake.report.metrics import Metrics
 from nnbake.report.terminal import console, duration, print_facts, print_rows
@@ -15,7 +15,7 @@ def print_analysis(name: str, analysis: Analysis, trade: Sequence[Point], metric
     """Why a model does not fit is left to `analysis.check()`."""
     out, steps = console(), analysis.compiled.steps
     aim = f"planned for {analysis.options.optimize} on {analysis.options.target.core}"
-    out.print(f"{name}: {analysis.layer_count:,} layers in {len(steps):,} kernels, {aim}")
+    out.print(f"{name}: {counted(analysis.layer_count, 'layer')} in {counted(len(steps), 'kernel')}, {aim}")
     print_facts(interface_facts(analysis))
     print_rows(kernel_rows(entries(steps), "cycles*", memory=True, front_end=analysis.front_end), TEXT_COLUMNS)
     out.print(

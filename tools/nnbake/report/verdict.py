@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nnbake import reference
 from nnbake.device import Validation
 from nnbake.reference.coverage import Unexercised
-from nnbake.report.entries import spans
+from nnbake.report.entries import counted, spans
 
 _REASONS = {"constant": "never changed", "saturated": "only jumped between the lowest and highest values"}
 _MOST_KINDS = 4
@@ -31,7 +31,8 @@ def agreement(result: Validation) -> str:
 def what_was_compared(result: Validation) -> list[str]:
     total = len(result.compiled.steps)
     kernels = f"all {total}" if result.compared_steps == total else f"{result.compared_steps} of the {total}"
-    lines = [f"Compared the results of {kernels} kernels, and the outputs, on {result.runs} generated inputs."]
+    compared = "the one kernel" if result.compared_steps == total == 1 else f"{kernels} kernels"
+    lines = [f"Compared the results of {compared}, and the outputs, on {counted(result.runs, 'generated input')}."]
     if result.compared_steps < total:
         lines.append("The other kernels write no whole tensor of the model, and are checked by the layers after them.")
     if stream := result.compiled.stream:
@@ -48,7 +49,7 @@ def what_was_compared(result: Validation) -> list[str]:
             "by itself, from the board's own values, and the outputs may differ by more."
         )
     if result.samples:
-        lines.append(f"Compared the outputs on {result.samples:,} samples of data.")
+        lines.append(f"Compared the outputs on {counted(result.samples, 'sample')} of data.")
     return lines
 
 
