@@ -38,12 +38,13 @@ def test_any_variant_at_any_size_and_cell_scale(monkeypatch):
     check(models)
 
 
-def test_the_table_over_many_values():
+@pytest.mark.parametrize("options", [Options(), FOR_M7], ids=["in_turn", "pipelined"])
+def test_the_table_over_many_values(options):
     """Long runs with strong gates take the cell through its whole range, at each scale that has its own code."""
     graphs = [stack(n, (1, 400, 4), [12], saturate=n % 2, cell_power=n - 15, cell_clip=n // 3 * 20) for n in range(7)]
     for graph in graphs:
         graph.ops[0].inputs[13].data[:8] += abs(graph.ops[0].inputs[13].data).max() * 4  # forget less
-    for compiled in check(graphs, platforms=[DSP]):
+    for compiled in check(graphs, options, platforms=[DSP]):
         assert ": table" in compiled.files[f"{compiled.name}_weights.h"]
 
 

@@ -23,6 +23,7 @@ from nnbake.backends.dsp import (
     thumb,
     widening,
 )
+from nnbake.backends.kernel import Kernel
 from nnbake.backends.machine import Machine
 from nnbake.backends.portable.elementwise import dequantize
 from nnbake.backends.portable.lstm import CellCost, lstm
@@ -59,6 +60,14 @@ CORTEX_M7 = replace(
     preload_bytes=96,
 )
 
+_CELL_IN_TURN = CellCost(cycles_each=112, code_bytes=400)
+_PIPELINED_CELL = CellCost(cycles_each=112, code_bytes=660)
+
+
+def _lstm(problem: problems.Lstm, machine: Machine) -> Kernel:
+    return lstm(problem, machine, projection.offer, _PIPELINED_CELL if machine.dual_issue else _CELL_IN_TURN)
+
+
 BACKEND = Backend(
     CORTEX_M4,
     kernels={
@@ -69,7 +78,7 @@ BACKEND = Backend(
         problems.Dequantize: partial(dequantize, cycles_each=13),
         problems.Expansion: expansion.expansion,
         problems.Lookup: blocks.lookup,
-        problems.Lstm: partial(lstm, offer=projection.offer, tabled_cell=CellCost(cycles_each=112, code_bytes=400)),
+        problems.Lstm: _lstm,
         problems.MatrixProduct: matrix_product.matrix_product,
         problems.MatrixVector: matrix_vector.matrix_vector,
         problems.Pooling: pooling.pooling,

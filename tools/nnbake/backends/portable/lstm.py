@@ -31,6 +31,7 @@ _STEP_CYCLES = 90
 _CALL_CYCLES = 60
 _MOST_OUTPUT_SHIFT = 23  # an output's zero point then still fits in a word, shifted left by as much
 _REST_CHECK_CYCLES = 9  # for each unit, to see that the state is cleared
+_READ_PAST_GATES = 16  # bytes, as a cell may look two units ahead; the widened vectors lie there
 
 
 class CellCost(NamedTuple):
@@ -58,7 +59,8 @@ class Plan:
 
     @property
     def widened_bytes(self) -> int:
-        return 4 * max(self.chunk * self.from_input.vector_words, self.from_hidden[0].vector_words)
+        words = max(self.chunk * self.from_input.vector_words, self.from_hidden[0].vector_words)
+        return max(4 * words, _READ_PAST_GATES)
 
     @property
     def projector_scratch(self) -> int:
