@@ -21,6 +21,7 @@ _FOR_SPEED = (
     kernels.expansions,
     kernels.pools,
     kernels.dense,
+    kernels.long_dense,
     kernels.lstm,
     kernels.svdf,
     kernels.arithmetic,

@@ -15,6 +15,7 @@ from budget.program import Program
 from nnbake.backends import BACKENDS, portable
 
 _WITHOUT_KERNELS = {"prelude.c.j2", "routine.c.j2", "strict_floats.c.j2"}  # these hold only directives and macros
+_ONLY_IN_TWINS = {"chain_row.c.j2"}
 _DEFINITION = re.compile(r"^(?:INLINE |KERNEL |\w+_TWIN |(?:const )?void )[\w *]*?(\w+)\(", re.MULTILINE)
 
 
@@ -23,7 +24,7 @@ def owned_templates(core: str) -> dict[str, Path]:
     added = [folder for folder in BACKENDS[core].templates if folder not in portable.BACKEND.templates]
     paths = [path for folder in added or portable.BACKEND.templates for path in folder.glob("*.[cs].j2")]
     twins = {path.name.replace(".s.j2", ".c.j2") for path in paths if path.name.endswith(".s.j2")}
-    left_out = _WITHOUT_KERNELS | twins
+    left_out = _WITHOUT_KERNELS | _ONLY_IN_TWINS | twins
     return {f"{path.parents[1].name}/{path.name}": path for path in paths if path.name not in left_out}
 
 

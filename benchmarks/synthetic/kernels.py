@@ -73,6 +73,12 @@ def dense(b: Builder) -> list[Tensor]:
 
 
 @_model
+def long_dense(b: Builder) -> list[Tensor]:
+    """Its sums are too large for a chain, unless they are taken in pieces."""
+    return [b.dense(b.input((1, 2000)), 24)]
+
+
+@_model
 def few_weight_values(b: Builder) -> list[Tensor]:
     """These weights can be stored packed, which a plan for the least flash does."""
     outputs = [b.conv(b.input((1, 4, 4, 32)), 32), b.dense(b.input((1, 300)), 32), b.lstm(b.input((1, 4, 48)), 32)]

@@ -51,12 +51,13 @@ def test_sums_too_long_for_one_accumulator(monkeypatch):
 
 
 def test_chained_rows_at_the_largest_sums_that_they_hold(monkeypatch):
-    """Each row's weights have one sign, so the extreme inputs take its sum to within 2% of 2^23."""
-    sources = {253: "int8", 254: "widened", 255: "widened", 256: "int8"}
+    """Each row's weights have one sign, so the extreme inputs take its sum, or each piece's, close to 2^23."""
+    sources = {253: "int8", 254: "widened", 255: "widened", 256: "int8", 960: "int8", 1003: "int8"}
 
     def only_chains(layer, every=matrix_vector._Layer.variants):
         tiles = {variant: variant.code().values["plan"].tile for variant in every(layer)}
-        return [variant for variant, tile in tiles.items() if tile.chained and tile.source == sources[tile.inputs]]
+        source = sources[layer.problem.matrix.shape[1]]
+        return [variant for variant, tile in tiles.items() if tile.chained and tile.source == source]
 
     monkeypatch.setattr(matrix_vector._Layer, "variants", only_chains)
     b = Builder(0, saturate=True)

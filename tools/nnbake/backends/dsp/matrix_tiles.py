@@ -131,11 +131,12 @@ class Tile:
         stalls = self.machine.stream_cycles_per_byte * self.weight_bytes if from_flash else 0
         return looping + self._straight_cycles(self.rest, from_flash) + stalls
 
-    def _straight_cycles(self, pairs: int, from_flash: bool) -> int:
-        """A core that issues in pairs loses nothing on a run of loads."""
-        if self.machine.dual_issue:
-            return smlad.instruction_count(self.shape, pairs)
-        return smlad.cycles(self.shape, pairs, from_flash)
+    def _straight_cycles(self, pairs: int, from_flash: bool) -> float:
+        """A core that issues in pairs loses nothing on a run of loads, and finds a partner for all of two chains."""
+        if not self.machine.dual_issue:
+            return smlad.cycles(self.shape, pairs, from_flash)
+        instructions = smlad.instruction_count(self.shape, pairs)
+        return instructions / (2 * self.machine.pace) if self.chained and self.rows > CHAIN_ROWS else instructions
 
     @property
     def widen_cycles(self) -> float:

@@ -20,13 +20,15 @@ from nnbake.ir.problems import MatrixVector
 _PIECE = 480  # inputs whose sum cannot overflow a tile, whatever the weights
 _BYTE_CYCLES = (0.5, 12.0)  # what a byte of code may cost, for the fast and for the small variant
 _SHARED_WORDS = 4
+_CHAINED_HEIGHTS = (CHAIN_ROWS, 2 * CHAIN_ROWS)
 _SOURCES: dict[str, Source] = {"int8": "int8", "uint8": "uint8", "int16": "int16"}
 
 _FUSED_BYTES = 90
 _FUSED_GROUP_INSTRUCTIONS = 9
 _FUSED_GROUP_CYCLES = 4
 _PIECED_BYTES = 300
-_PIECE_CALL_CYCLES = 65
+_PIECE_CALL_CYCLES = 35
+_PIECE_ROW_CYCLES = 8
 _PIECED_ROW_CYCLES = 24
 _SETUP_CYCLES = 20
 # The loop over pieces shares the instruction cache with the tiles' own loops, which get these bytes each.
@@ -51,6 +53,10 @@ class Plan:
     @property
     def tile(self) -> Tile:
         return self.pieces[0][0]
+
+    @property
+    def piece_count(self) -> int:
+        return sum(count for _, count in self.pieces)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +103,9 @@ class _Layer:
                 plans += [self._fused(tile, byte_cycles) for tile in sources for byte_cycles in _BYTE_CYCLES]
             if rows < 8 and (not self.rescaling.has_assembly or paired != pairable or self._packable):
                 plans += self._pieced(replace(whole, encoding=Encoding.of(pairable, is_wide(matrix))))
+        if pairable and not (paired and self.rescaling.has_assembly):  # Each piece's sums are small enough for a chain.
+            for rows in (rows for rows in _CHAINED_HEIGHTS if rows <= self.outputs):
+                plans += self._pieced(Tile(self.machine, matrix.shape[1], "int8", Encoding.CHAINED, rows))
         return map(self._variant, dict.fromkeys(plans))
 
     def _heights(self, paired: bool) -> Iterator[int]:
@@ -133,7 +142,7 @@ class _Layer:
         sizes = (_PIECE, whole.inputs // _PIECE), (whole.inputs % _PIECE, 1)
         pieces = tuple(piece(inputs, count) for inputs, count in sizes if inputs and count)
         yield Plan(pieces, fused=False)
-        if self._packable and (packing := Packing.of(self._weights(whole))):
+        if self._packable and not whole.chained and (packing := Packing.of(self._weights(whole))):
             yield Plan(pieces, fused=False, packing=packing)
 
     def _weights(self, tile: Tile) -> np.ndarray:
@@ -147,14 +156,17 @@ class _Layer:
         group = machine.flash_cycles_per_byte * parameter_bytes
         for piece, count in plan.pieces:
             unpacking = packing.cycles(piece.weight_bytes, machine) if packing else 0
-            group += count * (piece.cycles(not packing) + unpacking + (0 if plan.fused else _PIECE_CALL_CYCLES))
+            call = 0 if plan.fused else _PIECE_CALL_CYCLES + _PIECE_ROW_CYCLES * tile.rows
+            group += count * (piece.cycles(not packing) + unpacking + call)
         if plan.fused:
             code_bytes += 4 * self._finish_instructions(tile) + _FUSED_BYTES
             group += self._finish_instructions(tile) + _FUSED_GROUP_CYCLES + (0 if self.shares_words else tile.rows)
         else:
             code_bytes += _PIECED_BYTES
             group += tile.rows * max(_PIECED_ROW_CYCLES, self.form.cycles_in_c)
-        cycles, scratch, widens = groups * group + tile.summing_cycles + _SETUP_CYCLES, 0, tile.source == "widened"
+        summing = sum(count * piece.summing_cycles for piece, count in plan.pieces)
+        cycles, widens = groups * group + summing + _SETUP_CYCLES, tile.source == "widened"
+        scratch = 4 * plan.piece_count if tile.chained and not plan.fused else 0  # for each piece's offset
         if packing:
             cycles, scratch = cycles + packing.table_cycles(machine), packing.scratch(tile.weight_bytes)
             code_bytes, weight_bytes = code_bytes + UNPACK_BYTES, packing.stored_bytes(weight_bytes)
