@@ -5,13 +5,16 @@ from itertools import accumulate
 from nnbake.ir import Graph
 
 _SCRATCH_BYTES = 1536
-_LSTM_SCRATCH_BYTES = 3072  # more, for each: its tensors are small, but its gates are eight times their size
+# An LSTM gets more: its tensors are small, but its gates are eight times their size.
+_LSTM_UNIT_BYTES = 100
+_MOST_LSTM_BYTES = 3072
 
 
 def usual_ram(graph: Graph) -> int:
     """The graph must be as the file has it, before any layers are merged."""
-    lstms = sum(op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" for op in graph.ops)
-    return layer_by_layer(graph) + _SCRATCH_BYTES + _LSTM_SCRATCH_BYTES * lstms
+    units = [op.outputs[0].shape[-1] for op in graph.ops if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM"]
+    for_lstms = sum(min(_LSTM_UNIT_BYTES * count, _MOST_LSTM_BYTES) for count in units)
+    return layer_by_layer(graph) + _SCRATCH_BYTES + for_lstms
 
 
 def layer_by_layer(graph: Graph) -> int:

@@ -285,7 +285,7 @@ class Tiles:
             group += machine.fetch_cycles_per_byte * size
         if self.chained:
             group += _LINKING_START_CYCLES + _LINKING_PAIR_CYCLES * reduction.pairs
-            group += machine.flash_cycles_per_byte * stream
+            group += machine.stream_cycles_per_byte * stream
         elif copied:
             group += _COPY_START_CYCLES + WEIGHT_COPY_CYCLES_PER_BYTE * stream
         elif stream <= machine.data_cache_bytes:

@@ -193,7 +193,7 @@ class Winograd:
     @cached_property
     def _group_cycles(self) -> float:
         machine = self.machine
-        two_filters = cycles_of(self.filter_transform) + _TURN_CYCLES + machine.flash_cycles_per_byte * 36
+        two_filters = cycles_of(self.filter_transform) + _TURN_CYCLES + machine.stream_cycles_per_byte * 36
         return _GROUP_CYCLES + 2 * self.pairs * two_filters + machine.fetch_cycles_per_byte * self._group_code_bytes
 
     @cached_property
