@@ -73,6 +73,19 @@ def test_a_strided_pointwise_layer_stages_only_the_pixels_that_it_reads(monkeypa
     assert sum("stage_pixels.s.j2" in model.templates for model in check(graphs, runs=3)) == 4
 
 
+def test_a_sequence_of_odd_depth_reads_its_odd_steps_from_a_copy(monkeypatch):
+    choose_at_random(monkeypatch, 8)
+    monkeypatch.setattr("nnbake.backends.dsp.convolution._LEAST_DOUBLED_BAND", 1)
+    methods = Direct.methods.func
+    monkeypatch.setattr(Direct, "methods", property(lambda self: methods(self) if self.doubled_rows else []))
+    graphs = []
+    for seed, (steps, depth, taps, stride) in enumerate([(20, 3, 3, 1), (31, 1, 6, 1), (64, 9, 2, 3), (15, 5, 5, 1)]):
+        b = Builder(seed)
+        x = b.input((1 + seed % 2, steps, 1, depth), "int16" if seed == 3 else "int8")
+        graphs.append(b.graph(b.conv(x, 4 + seed, (taps, 1), (stride, 1), "same" if seed % 3 else "valid")))
+    assert all("move(staged + " in "".join(model.files.values()) for model in check(graphs, runs=3))
+
+
 def test_sliding_depthwise_filters_with_any_padding_and_line(monkeypatch):
     choose_at_random(monkeypatch, 4)
     planes = Planes.variants

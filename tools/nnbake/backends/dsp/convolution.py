@@ -12,6 +12,8 @@ from nnbake.backends.portable.expansion import convolution_variants
 from nnbake.backends.portable.rescale_forms import cheapest_form
 from nnbake.ir.problems import Convolution
 
+_LEAST_DOUBLED_BAND = 8
+
 
 def convolution(problem: Convolution, machine: Machine) -> Kernel:
     form = cheapest_form(problem.rescale)
@@ -21,8 +23,10 @@ def convolution(problem: Convolution, machine: Machine) -> Kernel:
     winograd, packed = winograd_methods(problem, machine, form), packed_methods(direct)
 
     def variants(band: int) -> list[Variant]:
+        is_worth_doubling = direct.rows_straddle_words and band >= _LEAST_DOUBLED_BAND
+        for_band = replace(direct, doubled_rows=problem.y.span(band)).methods if is_worth_doubling else []
         return [
-            *(method.variant(band) for method in methods),
+            *(method.variant(band) for method in methods + for_band),
             *(method.variant(band) for method in winograd),
             *convolution_variants(problem, form, machine, table_cycles, band),
             *(method.variant(band) for method in packed),

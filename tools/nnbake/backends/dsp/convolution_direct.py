@@ -56,6 +56,7 @@ class Direct:
     machine: Machine
     form: Form
     doubled: bool = False  # each staged row is followed by a copy that starts between two words, for the odd pixels
+    doubled_rows: int = 0  # or a band of so many is copied whole, where each row gives one pixel, as in a Conv1D
     strided: Convolution | None = None  # the real layer, if `conv` is what is left of it after staging skips pixels
 
     @cached_property
@@ -79,9 +80,19 @@ class Direct:
         return x.stride * self.conv.depth % 2 == 1 and x.dilation == 1 and x.outputs > 1
 
     @property
+    def rows_straddle_words(self) -> bool:
+        """Each row gives one pixel, and every other one starts between two words."""
+        y = self.conv.y
+        return self.conv.x.outputs == 1 and y.stride * self.staging.pitch % 2 == 1 and y.dilation == 1
+
+    @property
     def doubled_elements(self) -> int:
-        """So many of a row are copied, which `move` does in whole blocks."""
-        return round_up(self.conv.x.width * self.conv.depth, _MOVE_BLOCK // 2)
+        """So many of a row or a band are copied, which `move` does in whole blocks."""
+        return round_up((self.doubled_rows or 1) * self.conv.x.width * self.conv.depth, _MOVE_BLOCK // 2)
+
+    @property
+    def _copy_at(self) -> int:
+        return 2 * (self.doubled_elements + 1) if self.doubled or self.doubled_rows else 0
 
     @cached_property
     def staging(self) -> Staging:
@@ -102,9 +113,9 @@ class Direct:
         across = Step(2 * x.stride * conv.depth, conv.output_pitch)
         down = Step(2 * y.stride * self.staging.pitch, x.outputs * conv.output_pitch)
         if self.doubled:
-            return [Walk("x", across, down, steps_back=True, copy_at=2 * (self.doubled_elements + 1))]
+            return [Walk("x", across, down, steps_back=True, copy_at=self._copy_at)]
         if x.outputs == 1:
-            return [Walk("all", down, Step(0, 0), steps_back=False)]
+            return [Walk("all", down, Step(0, 0), steps_back=False, copy_at=self._copy_at)]
         if y.outputs == 1 or down.scratch == x.outputs * across.scratch:
             return [Walk("all", across, Step(0, 0), steps_back=True)]
         if x.outputs % 2:  # a line along x would end in half a tile
@@ -182,7 +193,7 @@ class Method:
         conv, staging, reduction = self.layer.conv, self.layer.staging, self.reduction
         staged = overrun = 0
         if self.staged:
-            staged = staging.bytes_for(conv.y.span(band))
+            staged = 2 * self.walk.copy_at if self.layer.doubled_rows else staging.bytes_for(conv.y.span(band))
             # The second pixel of an odd line's last tile may read on past the band, as do zero weights.
             beyond = 0 if self.walk.steps_back else self.walk.pixel.scratch
             overrun = max(beyond + 2 * reduction.overrun, 2 * staging.before)
@@ -201,8 +212,9 @@ class Method:
             cycles *= C_SLOWDOWN
         if self.staged:
             cycles += staging_cycles(layer.staging, layer.conv.y.span(rows))
-        if layer.doubled:
-            cycles += layer.conv.y.span(rows) * (_MOVE_CYCLES + _DOUBLING_CYCLES * layer.doubled_elements)
+        if self.walk.copy_at:
+            copies = 1 if layer.doubled_rows else layer.conv.y.span(rows)
+            cycles += copies * (_MOVE_CYCLES + _DOUBLING_CYCLES * layer.doubled_elements)
         return cycles + layer.machine.call(self._code_bytes + _STAGING_BYTES * self.staged)
 
     def _code(self, staged: int) -> Code:
