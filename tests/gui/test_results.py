@@ -184,7 +184,7 @@ def test_a_zip_needs_no_labels_and_a_table_that_falls_short_is_named(client):
     assert "lists 1 of the 2 pictures" in text(post(client, "send", files, kind="pictures"), "notes")
     assert [row["truth"] for row in exported(client)] == ["", "1"]
     answer = post(client, "send", files | {"labels.csv": b"file,pet\na.png,cat\n"}, kind="pictures")
-    assert "head one of pet as 'label'" in text(answer, "notes")
+    assert "heading must be 'label', and it has pet" in text(answer, "notes")
 
 
 def test_messages_are_in_the_pages_words(client, station, monkeypatch):

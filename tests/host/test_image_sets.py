@@ -153,7 +153,7 @@ def test_the_folder_inside_a_zip_is_no_class_unless_it_is_named_after_one(tmp_pa
     ("name", "text", "said"),
     [
         ("labels.csv", "file,label\n1.png,on\n", ["labels.csv lists 1 of the 2 pictures; the rest were left out"]),
-        ("labels.csv", "file,lamp\n1.png,on\n2.png,on\n", ["head one of lamp as 'label' or 'door'"]),
+        ("labels.csv", "file,lamp\n1.png,on\n2.png,on\n", ["heading must be 'label' or 'door', and it has lamp"]),
         ("truth.csv", "file,label\n1.png,on\n", ["truth.csv was not read"]),
         ("labels.csv", "file,door\n1.png,on\n2.png,\n", []),
     ],

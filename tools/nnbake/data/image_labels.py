@@ -61,7 +61,8 @@ class Catalogue:
         unrelated = set(map(folded, ("", *others))) - set(map(folded, classes))
         examples = dict(zip(cells, self.names, strict=True))
         answers = (cell for cell in examples if folded(cell) not in unrelated)
-        numbers = {cell: class_number(cell, classes, examples[cell]) for cell in answers}
+        place = "by its folder, {}" if FOLDER in self.columns else "{}"
+        numbers = {cell: class_number(cell, classes, place.format(examples[cell])) for cell in answers}
         return np.array([numbers.get(cell, -1) for cell in cells])
 
 

@@ -36,7 +36,8 @@ class ImageSet:
         if catalogue.column(question, classes) is None:
             if catalogue.columns:
                 wanted = f"'label' or {question!r}" if question else "'label'"
-                notes.append(f"{table} gave no true classes: head one of {', '.join(catalogue.columns)} as {wanted}")
+                headings = ", ".join(catalogue.columns)
+                notes.append(f"{table} gave no true classes: their heading must be {wanted}, and it has {headings}")
             notes += [f"{name} was not read: a table of labels must be named {table}" for name in self.unread_tables]
         return tuple(notes)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnbake.common import templating
 from nnbake.data.scores import Confusion
+from nnbake.report.entries import counted
 from nnbake.report.terminal import duration
 
 MOST_CLASSES_IN_A_MATRIX = 16
@@ -18,7 +19,7 @@ def environment(*other_folders: Path) -> jinja2.Environment:
     """Templates named .html are escaped, so users' text stays text."""
     templates = templating.environment(*other_folders, Path(__file__).with_name("templates"))
     templates.filters |= {"grouped": "{:,}".format, "percent": "{:.1%}".format, "duration": duration}
-    templates.filters |= {"shown_classes": _shown_classes}
+    templates.filters |= {"counted": counted, "shown_classes": _shown_classes}
     templates.globals |= {"MOST_CLASSES_IN_A_MATRIX": MOST_CLASSES_IN_A_MATRIX}
     return templates
 

@@ -46,7 +46,7 @@ def overflows_int32(op: Op) -> bool:
 
 
 def sums_fit(op: Op) -> bool:
-    """no input may make a sum overflow int32 after rescaling, or before it unless the sums are int64"""
+    """no input may make a sum overflow int32 after rescaling, or before it unless sums are int64; calibrate again"""
     # LiteRT converts a float64 to int32 after rescaling, so beyond that range its result depends on the computer.
     largest, scales = _largest_sums(op)
     rescaled_fits = (largest * scales + abs(op.outputs[0].zero_point) < _INT32_MAX).all()
