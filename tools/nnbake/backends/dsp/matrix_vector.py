@@ -28,7 +28,7 @@ _FUSED_GROUP_INSTRUCTIONS = 9
 _FUSED_GROUP_CYCLES = 4
 _PIECED_BYTES = 300
 _PIECE_CALL_CYCLES = 35
-_PIECE_ROW_CYCLES = 8
+_ADDING_CYCLES = 8  # for each row of each piece
 _PIECED_ROW_CYCLES = 24
 _SETUP_CYCLES = 20
 # The loop over pieces shares the instruction cache with the tiles' own loops, which get these bytes each.
@@ -156,7 +156,7 @@ class _Layer:
         group = machine.flash_cycles_per_byte * parameter_bytes
         for piece, count in plan.pieces:
             unpacking = packing.cycles(piece.weight_bytes, machine) if packing else 0
-            call = 0 if plan.fused else _PIECE_CALL_CYCLES + _PIECE_ROW_CYCLES * tile.rows
+            call = 0 if plan.fused else _PIECE_CALL_CYCLES + _ADDING_CYCLES * tile.rows
             group += count * (piece.cycles(not packing) + unpacking + call)
         if plan.fused:
             code_bytes += 4 * self._finish_instructions(tile) + _FUSED_BYTES
