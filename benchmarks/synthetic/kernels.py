@@ -75,7 +75,7 @@ def dense(b: Builder) -> list[Tensor]:
 @_model
 def long_dense(b: Builder) -> list[Tensor]:
     """Its sums are too large for a chain, unless they are taken in pieces."""
-    return [b.dense(b.input((1, 2000)), 24)]
+    return [b.dense(b.input((1, 3000)), 16, per_channel=False)]
 
 
 @_model

@@ -31,6 +31,7 @@ pytestmark = [
         (Build("zig", "riscv32", "-O2"), "riscv32", "int16 float_recurrent"),
         (Build("gcc", "cortex-m7", "-Og"), "cortex-m7", "convolutions lstm"),
         (Build("clang", "cortex-m33", "-O3 -mno-unaligned-access"), "cortex-m33", "convolutions float_layers"),
+        (Build("clang", "cortex-m7", "-O3"), "cortex-m7", "long_dense"),
         (Build("gcc", "cortex-m4", "-O2 -ffixed-r9"), "cortex-m4", "few_weight_values"),
         (Build("gcc", "cortex-m4", "-O0"), "cortex-m4", "functions float_recurrent"),
         (Build("clang", "cortex-m3", "-O0"), "cortex-m3", "lstm float_recurrent"),

@@ -20,7 +20,6 @@ from nnbake.ir.problems import MatrixVector
 _PIECE = 480  # inputs whose sum cannot overflow a tile, whatever the weights
 _BYTE_CYCLES = (0.5, 12.0)  # what a byte of code may cost, for the fast and for the small variant
 _SHARED_WORDS = 4
-_CHAINED_HEIGHTS = (CHAIN_ROWS, 2 * CHAIN_ROWS)
 _SOURCES: dict[str, Source] = {"int8": "int8", "uint8": "uint8", "int16": "int16"}
 
 _FUSED_BYTES = 90
@@ -104,7 +103,8 @@ class _Layer:
             if rows < 8 and (not self.rescaling.has_assembly or paired != pairable or self._packable):
                 plans += self._pieced(replace(whole, encoding=Encoding.of(pairable, is_wide(matrix))))
         if pairable and not (paired and self.rescaling.has_assembly):  # Each piece's sums are small enough for a chain.
-            for rows in (rows for rows in _CHAINED_HEIGHTS if rows <= self.outputs):
+            most = CHAIN_ROWS if self.form.kind == "plain" else 2 * CHAIN_ROWS  # Long totals would fill the stack.
+            for rows in range(CHAIN_ROWS, min(most, self.outputs) + 1, CHAIN_ROWS):
                 plans += self._pieced(Tile(self.machine, matrix.shape[1], "int8", Encoding.CHAINED, rows))
         return map(self._variant, dict.fromkeys(plans))
 
