@@ -47,13 +47,13 @@ class Entry:
         return sum(step.flash for step in self.steps)
 
 
-def entries(steps: Sequence[Step], counted: Sequence[int] | None = None) -> list[Entry]:
-    """List the steps in the order in which they first run, with a board's `counted` cycles in place of the estimates.
+def entries(steps: Sequence[Step], timings: Sequence[int] | None = None) -> list[Entry]:
+    """List the steps in the order in which they first run, with a board's `timings` in place of the estimates.
 
     A file does not say which operators were one recurrent layer, but the kernels of a time step each give a vector.
     """
-    if counted is not None:
-        steps = [replace(step, cycles=cycles) for step, cycles in zip(steps, counted, strict=True)]
+    if timings is not None:
+        steps = [replace(step, cycles=cycles) for step, cycles in zip(steps, timings, strict=True)]
     group_sizes = Counter(step.group for step in steps)
     alike: defaultdict[Hashable, list[Step]] = defaultdict(list)
     for number, step in enumerate(steps):

@@ -25,7 +25,8 @@ class Encoding(Enum):
     PAIRED = auto()
     BYTES = auto()  # two rows, a byte each
     HALFWORDS = auto()  # one row
-    # One link of a chain, so three words hold four rows. That is the fastest form, for weights that lie in RAM.
+    # One link of a chain, so three words hold four rows. That is the fastest form. It is never stored: a kernel makes
+    # it from CHAINED as it copies the weights to RAM.
     LINKS = auto()
     # The first or the last link of a chain. The middle one is made from their bytes, with a register for the mask.
     # The first link's high byte is only b if a is not negative, so a has CHAIN_OFFSET added. The caller takes that
@@ -50,9 +51,7 @@ def encode(weights: np.ndarray, encoding: Encoding) -> np.ndarray:
     """From [group, row, input] to each group's halfwords, in the order in which a tile reads them."""
     groups, _, inputs = weights.shape
     halves = weights.astype(np.int16)
-    if encoding is Encoding.LINKS:
-        halves = _links(halves)
-    elif encoding is not Encoding.HALFWORDS:
+    if encoding is not Encoding.HALFWORDS:
         even, odd = halves[:, ::2], halves[:, 1::2]
         halves = 256 * odd + (even & 0xFF if encoding is Encoding.BYTES else even)
     if encoding is Encoding.CHAINED:
@@ -60,17 +59,12 @@ def encode(weights: np.ndarray, encoding: Encoding) -> np.ndarray:
     return np.ascontiguousarray(halves.reshape(groups, -1, inputs // 2, 2).swapaxes(1, 2)).reshape(groups, -1)
 
 
-def _links(rows: np.ndarray) -> np.ndarray:
-    """From [group, row, ...] to [group, link, ...]."""
-    chains = rows.reshape(len(rows), -1, CHAIN_ROWS, *rows.shape[2:])
-    return (chains[:, :, :-1] + 256 * chains[:, :, 1:]).reshape(len(rows), -1, *rows.shape[2:])
-
-
 def encode_starts(starts: np.ndarray, encoding: Encoding) -> np.ndarray:
     """From the first value of each [group, row] to what the group's accumulators have to start as."""
     encoded = starts.astype(np.int64)
     if encoding.is_chain:
-        encoded = _links(encoded)
+        chains = encoded.reshape(len(starts), -1, CHAIN_ROWS)
+        encoded = (chains[:, :, :-1] + 256 * chains[:, :, 1:]).reshape(len(starts), -1)
     elif encoding is Encoding.PAIRED:
         encoded[:, 1::2] = 256 * encoded[:, 1::2] + encoded[:, ::2]
     return encoded.astype(np.int32)
